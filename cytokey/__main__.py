@@ -1,0 +1,3 @@
+from cytokey.cli import main
+
+main()

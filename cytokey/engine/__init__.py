@@ -1,0 +1,1 @@
+"""Fits a compiled DAG to counts, and scores cells with the result."""

@@ -1,0 +1,23 @@
+"""The errors that bad input raises. Each message gives the place, the cause and a remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CytokeyError(Exception):
+    """Bad input. The command line prints the message, without a traceback, and exits with 1."""
+
+
+class DataError(CytokeyError):
+    """Counts, their metadata or a saved model cannot be used as given."""
+
+
+def suggestion(wrong: str, choices: Iterable[str], *, most: int = 12) -> str:
+    """The remedy for a name that is not among `choices`: the closest one, or else a list of them."""
+    by_folded = {str(choice).casefold(): str(choice) for choice in choices}
+    if close := get_close_matches(wrong.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    if not by_folded:
+        return "There are none to choose from."
+    listed = ", ".join(map(repr, list(by_folded.values())[:most]))
+    return f"Choose from {listed}{', ...' if len(by_folded) > most else '.'}"

@@ -1,0 +1,1 @@
+"""The built-in documents, the gene-name tables, and gene matching."""

@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from cytokey.cli import main
+
+settings.register_profile(
+    "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and reference results beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("needs the real data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """Keep every test away from the user's own registries and cache."""
+    monkeypatch.setenv("CYTOKEY_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process, and return its `status`, `out` and `err`."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=captured.out, err=captured.err)
+
+    return run
