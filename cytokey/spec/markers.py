@@ -1,0 +1,100 @@
+"""Marker lists: sibling cell types and the genes that tell them apart."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from cytokey.errors import suggestion
+from cytokey.spec import limits
+from cytokey.spec.base import UNIQUE, Document, Gene, Id, Line, Model, TypeId, abridged, count
+from cytokey.spec.patterns import ONTOLOGY
+from cytokey.spec.problems import Fault
+
+PROTEIN_PREFIX = "protein:"
+
+MarkerGenes = Annotated[tuple[Gene, ...], Field(max_length=limits.MAX_MARKERS), UNIQUE]
+IndexGenes = Annotated[tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_MARKERS), UNIQUE]
+TypeIds = Annotated[tuple[Id, ...], Field(max_length=limits.MAX_TYPES), UNIQUE]
+OntologyId = Annotated[str, StringConstraints(pattern=ONTOLOGY)]
+
+
+class CellType(Model):
+    """One cell type. A marker is a gene symbol, or `protein:` and the name of a protein."""
+
+    label: Line | None = None
+    """The name shown to readers: any text."""
+
+    ontology: OntologyId | None = None
+    """A Cell Ontology id, such as "CL:0000625"."""
+
+    index: IndexGenes
+    """The few markers that define the type."""
+
+    predictors: MarkerGenes = ()
+    """Markers that go with the index markers, and stand in for them where counts are sparse."""
+
+    negative: MarkerGenes = ()
+    """Markers that speak against the type."""
+
+    yields_to: TypeIds = ()
+    """Siblings that win where a cell shows the markers of both."""
+
+    siblings_negative: bool = True
+    """Whether the predictors of siblings, unless listed here too, speak against the type."""
+
+    def describe(self, type_id: str) -> str:
+        """One line: the id, the label and the first index markers."""
+        names = ", ".join(filter(None, [self.label if self.label != type_id else None, self.ontology]))
+        return f"{type_id}{f' ({names})' if names else ''}: {abridged(self.index)}"
+
+
+CellTypes = Annotated[dict[TypeId, CellType], Field(min_length=1, max_length=limits.MAX_TYPES)]
+
+
+class Markers(Document):
+    """Cell types that exclude one another."""
+
+    kind: Literal["markers"] = "markers"
+
+    types: CellTypes
+    """The types, by id."""
+
+    def summary(self) -> str:
+        return count(len(self.types), "type")
+
+    def outline(self) -> Iterator[str]:
+        return (cell_type.describe(type_id) for type_id, cell_type in self.types.items())
+
+    def problems(self, others: Collection[str] = ()) -> Iterator[Fault]:
+        """`others` are the ids that join these types in a level."""
+        first_spelling: dict[str, str] = {}
+        siblings = dict.fromkeys([*self.types, *others])
+        for type_id, cell_type in self.types.items():
+            if (first := first_spelling.setdefault(type_id.casefold(), type_id)) != type_id:
+                yield ("types", type_id), f"This id differs from {first!r} in letter case only. Rename one."
+            for path, message in sibling_problems(type_id, cell_type, siblings):
+                yield ("types", type_id, *path), message
+
+
+def sibling_problems(type_id: str, cell_type: CellType, siblings: Collection[str]) -> Iterator[Fault]:
+    """What is wrong with one type among the ids of its level."""
+    for position, other in enumerate(cell_type.yields_to):
+        if other == type_id:
+            yield ("yields_to", position), "A type cannot yield to itself. Remove this."
+        elif other not in siblings:
+            choices = (sibling for sibling in siblings if sibling != type_id)
+            yield ("yields_to", position), f"{other!r} is not a sibling of this type. {suggestion(other, choices)}"
+            return
+    positive = {gene.casefold() for gene in (*cell_type.index, *cell_type.predictors)}
+    for position, gene in enumerate(cell_type.negative):
+        if gene.casefold() in positive:
+            yield ("negative", position), f"{gene!r} is also a positive marker of this type. Remove one of the two."
+
+
+def without_absent_rivals(types: Mapping[str, CellType]) -> dict[str, CellType]:
+    """The types, with `yields_to` cut down to those that are here."""
+    return {
+        type_id: cell_type.model_copy(update={"yields_to": tuple(o for o in cell_type.yields_to if o in types)})
+        for type_id, cell_type in types.items()
+    }

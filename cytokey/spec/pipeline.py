@@ -1,0 +1,40 @@
+"""Pipelines: named steps, run together on one data set."""
+
+from collections.abc import Iterator
+from textwrap import indent
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cytokey.spec import limits
+from cytokey.spec.base import Document, Id, count
+from cytokey.spec.hierarchy import Hierarchy
+from cytokey.spec.markers import Markers
+from cytokey.spec.problems import Fault
+from cytokey.spec.steps import AnyStep
+
+
+class Pipeline(Document):
+    """Steps to run on one data set."""
+
+    kind: Literal["pipeline"] = "pipeline"
+
+    steps: Annotated[dict[Id, AnyStep], Field(min_length=1, max_length=limits.MAX_STEPS)]
+    """The steps, by name."""
+
+    def summary(self) -> str:
+        return count(len(self.steps), "step")
+
+    def outline(self) -> Iterator[str]:
+        for name, step in self.steps.items():
+            yield f"{name}: {step.do}"
+            for key, value in step:
+                if key != "do" and value not in (None, ()):
+                    yield f"  {key}: {list(value) if isinstance(value, tuple) else value!r}"
+                if isinstance(value, Hierarchy | Markers):
+                    yield indent("\n".join(value.outline()), "    ")
+
+    def problems(self) -> Iterator[Fault]:
+        for name, step in self.steps.items():
+            for path, message in step.problems(self.steps):
+                yield ("steps", name, *path), message
