@@ -1,0 +1,147 @@
+"""From a draft to a document: the tree, safe and unique ids, and an account of what changed on the way."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from cytokey.registry.formats import index
+from cytokey.registry.formats.draft import Draft, Entry
+from cytokey.registry.formats.source import Source
+from cytokey.spec import limits
+from cytokey.spec.base import UNKNOWN, abridged
+
+Tree = dict[Entry | None, list[Entry]]
+"""The types under each type, parents first. `None` stands for the root."""
+
+_ROOM_FOR_A_NUMBER = 6
+
+
+def gene_sets_fields(draft: Draft, source: Source) -> dict[str, Any]:
+    """One set for each entry: its positive markers."""
+    filled = [entry for entry in draft.entries if entry.genes]
+    draft.note("Left out, for lack of genes", [entry.name for entry in draft.entries if not entry.genes])
+    draft.note("Gene sets have no negative genes; left out for", [entry.name for entry in filled if entry.negative])
+    draft.note("Gene sets have no weights; left out for", [e.name for e in filled if draft.are_sets and e.weights])
+    draft.note("Gene sets form no tree; the parents are lost of", [entry.name for entry in filled if entry.parent])
+    if not filled:
+        raise source.error("No genes were found. List at least one set with its genes.")
+    uses = Counter(entry.name for entry in filled)
+    sets: dict[str, list[str]] = {}
+    for entry in filled:
+        name = f"{entry.parent.name}: {entry.name}" if entry.parent and uses[entry.name] > 1 else entry.name
+        sets.setdefault(name, []).extend(entry.genes)
+    return {"kind": "gene_sets", "sets": sets}
+
+
+def hierarchy_fields(draft: Draft, source: Source) -> dict[str, Any]:
+    """A hierarchy with every level inline."""
+    if len(draft.entries) > limits.MAX_TYPES:
+        raise source.error(f"There are {len(draft.entries):,} types. Keep to the limit of {limits.MAX_TYPES:,}.")
+    tree = _with_markers(_tree(draft.entries, source), draft)
+    if not tree:
+        raise source.error("No markers were found. List at least one type with a positive marker.")
+    ids, level_names = _names(tree)
+    draft.note("Renamed, to be safe and unique as ids", [f"{e.name} -> {i}" for e, i in ids.items() if e.name != i])
+    levels = {
+        level_names[parent]: {
+            "parent": ids[parent] if parent else None,
+            "markers": {"kind": "markers", "format": 1, "name": level_names[parent], "types": _types(siblings, ids)},
+        }
+        for parent, siblings in tree.items()
+    }
+    return {"kind": "hierarchy", "levels": levels}
+
+
+def _tree(entries: list[Entry], source: Source) -> Tree:
+    below: Tree = defaultdict(list)
+    for entry in entries:
+        below[entry.parent].append(entry)
+    tree: Tree = {}
+    queue: list[Entry | None] = [None]
+    for parent in queue:
+        if parent in below:
+            tree[parent] = below.pop(parent)
+            queue += tree[parent]
+    if stranded := tuple(entry.name for entry in below if entry):
+        raise source.error(
+            f"The parents form a cycle, among {abridged(stranded)}. Leave the top type without a parent."
+        )
+    return tree
+
+
+def _with_markers(tree: Tree, draft: Draft) -> Tree:
+    """The tree, once every type in it has index markers. Children are settled before their parent."""
+    empty, pooled, picked, contradicted = [], [], [], []
+    for parent in reversed(tree):
+        empty += [entry.name for entry in tree[parent] if not entry.genes]
+        siblings = tree[parent] = [entry for entry in tree[parent] if entry.genes]
+        picked += [entry.name for entry in siblings if not entry.index]
+        index.pick_index(siblings)
+        for entry in siblings:
+            positive = set(map(str.casefold, entry.genes))
+            contradicted += [f"{gene} of {entry.name}" for gene in entry.negative if gene.casefold() in positive]
+            entry.negative = [gene for gene in entry.negative if gene.casefold() not in positive]
+        if parent and siblings and not parent.genes:
+            index.pool_markers(parent, siblings)
+            pooled.append(parent.name)
+    draft.note("Left out, for lack of a positive marker", empty)
+    draft.note("Given the markers of their subtypes, for lack of their own", pooled)
+    draft.note("Both positive and negative, and kept as positive", contradicted)
+    if picked:
+        draft.note("Index markers were picked for", picked)
+        draft.notes[-1] += f" {index.RULE}"
+    return {parent: siblings for parent, siblings in tree.items() if siblings}
+
+
+def _names(tree: Tree) -> tuple[dict[Entry, str], dict[Entry | None, str]]:
+    """The id of each type, and the name of the level under each parent."""
+    depth: dict[Entry | None, int] = {None: 0}
+    depths_by_name = defaultdict(list)
+    for parent, siblings in tree.items():
+        for entry in siblings:
+            depth[entry] = depth[parent] + 1
+            depths_by_name[entry.name.casefold()].append(depth[entry])
+    ids: dict[Entry, str] = {}
+    levels: dict[Entry | None, str] = {}
+    taken_ids, taken_levels = {UNKNOWN, "zarr.json"}, set[str]()
+    for parent, siblings in tree.items():
+        level = levels[parent] = _claim(siblings[0].level or (ids[parent] if parent else "root"), taken_levels)
+        for entry in siblings:
+            # Of types that share a name, only one that stands above all the others keeps it.
+            rivals = sum(other <= depth[entry] for other in depths_by_name[entry.name.casefold()])
+            is_free = rivals == 1 and entry.name.casefold() != UNKNOWN
+            ids[entry] = _claim(entry.name if is_free else f"{level}_{entry.name}", taken_ids)
+    return ids, levels
+
+
+def _claim(name: str, taken: set[str]) -> str:
+    """A valid id that resembles `name` and is not yet taken, whatever the letter case."""
+    stem = re.sub(r"^[\s._]+", "", re.sub(r"[/\\]", "-", name))
+    if len(stem) > limits.MAX_ID_LENGTH or stem.casefold() in taken:
+        stem = stem[: limits.MAX_ID_LENGTH - _ROOM_FOR_A_NUMBER]
+    claimed = next(option for option in _numbered(stem.strip() or "type") if option.casefold() not in taken)
+    taken.add(claimed.casefold())
+    return claimed
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}_{number}" for number in count(2))
+
+
+def _types(siblings: list[Entry], ids: dict[Entry, str]) -> dict[str, dict[str, Any]]:
+    id_by_name = {entry.name: ids[entry] for entry in siblings}
+    return {
+        ids[entry]: {
+            "label": entry.label or entry.name,
+            "ontology": entry.ontology,
+            "index": entry.index,
+            "predictors": entry.positive,
+            "negative": entry.negative,
+            "yields_to": [id_by_name[name] for name in entry.yields_to if name in id_by_name],
+            "siblings_negative": entry.siblings_negative,
+        }
+        for entry in siblings
+    }

@@ -1,0 +1,47 @@
+"""What a reader finds in a file, before ids, levels and index markers are settled."""
+
+from dataclasses import dataclass, field
+
+from cytokey.spec.base import abridged
+
+
+@dataclass(eq=False)
+class Entry:
+    """One cell type or gene set, under the name that the file gives it."""
+
+    name: str
+    parent: "Entry | None" = field(default=None, repr=False)
+    level: str | None = None
+    label: str | None = None
+    ontology: str | None = None
+    index: list[str] = field(default_factory=list)
+    positive: list[str] = field(default_factory=list)
+    negative: list[str] = field(default_factory=list)
+    yields_to: list[str] = field(default_factory=list)
+    """Names of siblings. Those that are not there are ignored."""
+    siblings_negative: bool = True
+    weights: dict[str, float] = field(default_factory=dict)
+    """How good the file holds each positive marker to be: above 0, and 1 where it does not say."""
+
+    @property
+    def genes(self) -> list[str]:
+        """The index markers and the other positive ones, each once."""
+        return list(dict.fromkeys([*self.index, *self.positive]))
+
+
+@dataclass
+class Draft:
+    """The content of one file."""
+
+    entries: list[Entry] = field(default_factory=list)
+    are_sets: bool = False
+    """Whether the entries become gene sets, unless another kind is asked for."""
+    has_levels: bool = False
+    """Whether the file names its levels, so that even a single one stays a hierarchy."""
+    species: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, what: str, names: list[str]) -> None:
+        """Tell the user what happened to `names`, if there are any."""
+        if names:
+            self.notes.append(f"{what}: {abridged(tuple(dict.fromkeys(names)))}.")

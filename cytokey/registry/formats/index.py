@@ -1,0 +1,37 @@
+"""Choosing index markers for types whose file only lists markers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+
+from cytokey.registry.formats.draft import Entry
+
+MOST_PICKED = 8
+
+RULE = (
+    "A marker scores its weight in the file (1 if it has none), divided by the number of sibling types that list it. "
+    "Those with more than half of the type's best score qualify; if some of these are the type's alone, only they do. "
+    f"The best {MOST_PICKED} are taken, ties in the order of the file."
+)
+
+
+def pick_index(siblings: Sequence[Entry]) -> None:
+    """Give index markers, by `RULE`, to each of the types of one level that has none."""
+    listed = Counter(gene for entry in siblings for gene in set(map(str.casefold, entry.genes)))
+    for entry in siblings:
+        if entry.index:
+            continue
+        scores = {gene: entry.weights.get(gene, 1) / listed[gene.casefold()] for gene in entry.positive}
+        best = max(scores.values())
+        good = [gene for gene in sorted(scores, key=scores.__getitem__, reverse=True) if 2 * scores[gene] > best]
+        entry.index = ([gene for gene in good if listed[gene.casefold()] == 1] or good)[:MOST_PICKED]
+        entry.positive = [gene for gene in entry.positive if gene not in entry.index]
+
+
+def pool_markers(group: Entry, members: Sequence[Entry]) -> None:
+    """Give a group without markers those of its members. What all of them have counts double."""
+    # Taking turns lets every member have a say in the first few.
+    in_turns = chain.from_iterable(zip_longest(*(member.genes for member in members)))
+    group.positive = list(dict.fromkeys(filter(None, in_turns)))
+    common = set.intersection(*(set(member.genes) for member in members))
+    group.weights = dict.fromkeys(common, 2)
