@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +13,6 @@ from pydantic import (
     StringConstraints,
     Tag,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -22,7 +21,7 @@ from cytokey.spec.explain import UnknownKey, explain
 from cytokey.spec.patterns import ID, LINE, TEXT, VERSION
 from cytokey.spec.problems import DocumentError, Fault, Problem
 
-FORMAT = 1
+FORMAT: Final = 1
 UNKNOWN = "unknown"
 
 T = TypeVar("T")
@@ -42,6 +41,14 @@ def _not_reserved(type_id: str) -> str:
     return type_id
 
 
+def _known_format(value: Any) -> int:
+    if isinstance(value, bool) or value != FORMAT:
+        raise ValueError(f"This release reads format {FORMAT} only. Write the number {FORMAT}, or upgrade cytokey.")
+    return FORMAT
+
+
+Format = Annotated[Literal[1], BeforeValidator(_known_format)]
+
 Id = Annotated[str, StringConstraints(pattern=ID, max_length=limits.MAX_ID_LENGTH)]
 """A name that is safe as a key in HDF5 and zarr."""
 
@@ -50,6 +57,7 @@ Line = Annotated[str, StringConstraints(pattern=LINE, max_length=limits.MAX_LINE
 Text = Annotated[str, StringConstraints(pattern=TEXT, max_length=limits.MAX_TEXT_LENGTH)]
 Version = Annotated[str, StringConstraints(pattern=VERSION)]
 Gene = Annotated[Line, StringConstraints(strip_whitespace=True)]
+Lines = Annotated[tuple[Line, ...], Field(fail_fast=True)]
 
 FROM_LIST = BeforeValidator(_list_as_tuple)
 UNIQUE = AfterValidator(_without_repeats)
@@ -102,7 +110,7 @@ class Document(Model):
 
     kind: str
 
-    format: Literal[1] = 1
+    format: Format = FORMAT
     """The version of the document format."""
 
     name: Line = "untitled"
@@ -117,17 +125,10 @@ class Document(Model):
     """Whose gene symbols these are, such as "human" or "mouse"."""
 
     license: Line | None = None
-    authors: tuple[Line, ...] = ()
+    authors: Lines = ()
 
-    references: tuple[Line, ...] = ()
+    references: Lines = ()
     """Citations, DOIs or URLs. cytokey never opens them."""
-
-    @field_validator("format", mode="before")
-    @classmethod
-    def _known_format(cls, value: Any) -> Any:
-        if isinstance(value, bool) or value != FORMAT:
-            raise ValueError(f"This release reads format {FORMAT} only. Write the number {FORMAT}, or upgrade cytokey.")
-        return FORMAT
 
     @property
     def title(self) -> str:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from cytokey.errors import suggestion
+from cytokey.spec import limits
 from cytokey.spec.patterns import REMEDIES
 from cytokey.spec.problems import Fault, JsonPath
 
@@ -36,7 +37,10 @@ class UnknownKey:
 
 def explain(error: ValidationError, data: Any) -> Iterator[Fault]:
     """Each of the mistakes in `data`, with its place and remedy."""
-    details = error.errors(include_url=False)
+    if error.error_count() > limits.MAX_KEYS:
+        yield (), f"There are {error.error_count():,} mistakes. Check that this is the file that you meant."
+        return
+    details = error.errors(include_url=False)[: limits.MAX_PROBLEMS]
     spoiled = {detail["loc"][:end] for detail in details for end in range(len(detail["loc"]))}
     for detail in details:
         # A list whose only item is invalid is also reported as empty.

@@ -23,7 +23,9 @@ from cytokey.spec.base import (
 
 _MOST_SHOWN = 100
 
-SetGenes = Annotated[tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_SET_GENES), UNIQUE, FROM_LIST]
+SetGenes = Annotated[
+    tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_SET_GENES, fail_fast=True), UNIQUE, FROM_LIST
+]
 
 
 class GeneSets(Document):

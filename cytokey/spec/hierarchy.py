@@ -33,7 +33,7 @@ class Selection(Model):
     source: MarkersRef = Field(alias="from")
     """The marker list."""
 
-    take: Annotated[tuple[Id, ...], Field(min_length=1, max_length=limits.MAX_TYPES)]
+    take: Annotated[tuple[Id, ...], Field(min_length=1, max_length=limits.MAX_TYPES, fail_fast=True)]
     """The ids of the types to take."""
 
 
@@ -110,13 +110,13 @@ class Hierarchy(Document):
     drop_types: TypeIds = ()
     """Types to remove, with all below them."""
 
-    levels: Annotated[dict[Id, Level], Field(max_length=limits.MAX_TYPES)] = {}
+    levels: Annotated[dict[Id, Level], Field(max_length=limits.MAX_TYPES)] = Field(default_factory=dict)
     """The levels, by name. With `extend`: the levels to add."""
 
-    add_types: Annotated[dict[Id, CellTypes], Field(max_length=limits.MAX_TYPES)] = {}
+    add_types: Annotated[dict[Id, CellTypes], Field(max_length=limits.MAX_TYPES)] = Field(default_factory=dict)
     """Types to add, by the name of their level."""
 
-    change_types: Annotated[dict[Id, Change], Field(max_length=limits.MAX_TYPES)] = {}
+    change_types: Annotated[dict[Id, Change], Field(max_length=limits.MAX_TYPES)] = Field(default_factory=dict)
     """Edits, by type id."""
 
     @classmethod

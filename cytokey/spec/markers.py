@@ -13,9 +13,9 @@ from cytokey.spec.problems import Fault
 
 PROTEIN_PREFIX = "protein:"
 
-MarkerGenes = Annotated[tuple[Gene, ...], Field(max_length=limits.MAX_MARKERS), UNIQUE]
-IndexGenes = Annotated[tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_MARKERS), UNIQUE]
-TypeIds = Annotated[tuple[Id, ...], Field(max_length=limits.MAX_TYPES), UNIQUE]
+MarkerGenes = Annotated[tuple[Gene, ...], Field(max_length=limits.MAX_MARKERS, fail_fast=True), UNIQUE]
+IndexGenes = Annotated[tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_MARKERS, fail_fast=True), UNIQUE]
+TypeIds = Annotated[tuple[Id, ...], Field(max_length=limits.MAX_TYPES, fail_fast=True), UNIQUE]
 OntologyId = Annotated[str, StringConstraints(pattern=ONTOLOGY)]
 
 
@@ -66,14 +66,12 @@ class Markers(Document):
     def outline(self) -> Iterator[str]:
         return (cell_type.describe(type_id) for type_id, cell_type in self.types.items())
 
-    def problems(self, others: Collection[str] = ()) -> Iterator[Fault]:
-        """`others` are the ids that join these types in a level."""
+    def problems(self) -> Iterator[Fault]:
         first_spelling: dict[str, str] = {}
-        siblings = dict.fromkeys([*self.types, *others])
         for type_id, cell_type in self.types.items():
             if (first := first_spelling.setdefault(type_id.casefold(), type_id)) != type_id:
                 yield ("types", type_id), f"This id differs from {first!r} in letter case only. Rename one."
-            for path, message in sibling_problems(type_id, cell_type, siblings):
+            for path, message in sibling_problems(type_id, cell_type, self.types):
                 yield ("types", type_id, *path), message
 
 

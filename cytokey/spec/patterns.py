@@ -7,8 +7,12 @@ LINE = rf"^ *[^ {_CONTROL}][^{_CONTROL}]*$"
 TEXT = r"^[^\x00-\x08\x0b-\x1f\x7f-\x9f]*$"
 VERSION = r"^(0|[1-9][0-9]{0,8})(\.(0|[1-9][0-9]{0,8})){0,2}$"
 ONTOLOGY = r"^[A-Za-z][A-Za-z0-9]{0,30}:[0-9]{1,30}$"
+NAME = r"^[a-z0-9]([a-z0-9._-]{0,98}[a-z0-9])?$"
+SHA256 = r"^[0-9a-f]{64}$"
 
 REMEDIES = {
+    NAME: 'is not a name for a registry or its documents. Use a-z, 0-9 and - _ . between them, as in "my-lab".',
+    SHA256: "is not a SHA-256 hash. Write 64 hexadecimal digits in lower case.",
     ID: "is not a valid id. Leave out / and \\, spaces at either end, and a leading . or _. A label takes any text.",
     LINE: "is blank or holds a control character. Write one line of text.",
     TEXT: "holds a control character. Remove it.",

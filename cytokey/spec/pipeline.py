@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cytokey.spec import limits
-from cytokey.spec.base import Document, Id, count
+from cytokey.spec.base import Document, Id, Line, count
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.markers import Markers
 from cytokey.spec.problems import Fault
@@ -19,6 +19,12 @@ class Pipeline(Document):
 
     kind: Literal["pipeline"] = "pipeline"
 
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Fixes every random draw of the run."""
+
+    batch: Line | None = None
+    """The `obs` column that says which batch each cell is from."""
+
     steps: Annotated[dict[Id, AnyStep], Field(min_length=1, max_length=limits.MAX_STEPS)]
     """The steps, by name."""
 
@@ -26,6 +32,7 @@ class Pipeline(Document):
         return count(len(self.steps), "step")
 
     def outline(self) -> Iterator[str]:
+        yield f"seed: {self.seed}" + (f", batch: {self.batch}" if self.batch else "")
         for name, step in self.steps.items():
             yield f"{name}: {step.do}"
             for key, value in step:
