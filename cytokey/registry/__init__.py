@@ -1,22 +1,30 @@
 """Finding, fetching and publishing documents. A registry is static files in a folder, git repository or web site."""
 
-from cytokey.registry.catalogue import Listing, search
-from cytokey.registry.catalogue import list_documents as list
-from cytokey.registry.home import registries
-from cytokey.registry.resolve import ImportNote
-from cytokey.registry.sharing import add, fetch, publish, remove, terms
-from cytokey.registry.transfer import RegistryError
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "ImportNote",
-    "Listing",
-    "RegistryError",
-    "add",
-    "fetch",
-    "list",
-    "publish",
-    "registries",
-    "remove",
-    "search",
-    "terms",
-]
+# Names load on first use, so that reading a local document does not wait for git and the network code.
+_HOMES = {
+    "ImportNote": "resolve.ImportNote",
+    "Listing": "catalogue.Listing",
+    "RegistryError": "transfer.RegistryError",
+    "add": "sharing.add",
+    "fetch": "sharing.fetch",
+    "list": "catalogue.list_documents",
+    "publish": "sharing.publish",
+    "registries": "home.registries",
+    "remove": "sharing.remove",
+    "search": "catalogue.search",
+    "terms": "sharing.terms",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module, attribute = _HOMES[name].split(".")
+    return getattr(import_module(f"{__name__}.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)
