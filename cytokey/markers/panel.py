@@ -1,0 +1,264 @@
+"""The features that a data set measures, and the one place where markers are matched to them."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+
+from cytokey.errors import DataError
+from cytokey.markers import symbols
+from cytokey.markers.columns import Kind, as_symbols, column_kinds, column_names, keys_of
+from cytokey.markers.proteins import Antibodies
+from cytokey.markers.symbols import Gene, key_of
+
+PROTEIN_PREFIX = "protein:"
+
+_SAMPLED_NAMES = 300
+_HANDFUL = 5
+_FAIR_SHARE = 0.2
+
+
+class Match(NamedTuple):
+    """A marker's feature, or -1, and how it was found or why it was not."""
+
+    feature: int
+    how: str
+
+
+_MISS = Match(-1, "not on the panel")
+
+
+class Panel:
+    """The genes and proteins of a count matrix. Columns that bear the same name make one *feature*.
+
+    Attributes:
+        feature_of_column: the feature that each column adds to; -1 for controls and other kinds of feature.
+        names: one unique name per feature. Those of proteins start with `protein:`.
+        is_protein: per feature.
+        is_negative_probe: per column.
+    """
+
+    def __init__(self, written: list[str], kinds: np.ndarray, keys: list[str], names: list[str]) -> None:
+        labels = np.array(names, dtype=object)
+        for column, original in _repeats(names, keys, kinds):
+            labels[column] = original
+        for column in np.flatnonzero(kinds == Kind.PROTEIN):
+            labels[column] = PROTEIN_PREFIX + written[column].removeprefix(PROTEIN_PREFIX)
+        labels[kinds > Kind.PROTEIN] = None
+        codes, unique = pd.factorize(labels)
+        self.feature_of_column: np.ndarray = codes.astype(np.int32)
+        self.names: np.ndarray = unique
+        self.is_protein: np.ndarray = np.zeros(len(unique), dtype=bool)
+        self.is_protein[codes[kinds == Kind.PROTEIN]] = True
+        self.is_negative_probe: np.ndarray = kinds == Kind.NEGATIVE_PROBE
+        self._n_columns = np.bincount(codes[codes >= 0], minlength=len(unique))
+        self._ids = {codes[i]: name for i, name in enumerate(written) if name != names[i]} if names != written else {}
+        self._matches: dict[str, Match] = {}
+
+    @classmethod
+    def from_var(cls, var: pd.DataFrame, *, proteins: Sequence[str] = (), gene_column: str | None = None) -> "Panel":
+        """The panel of a matrix whose columns are the rows of `var`, followed by `proteins`."""
+        written = column_names(var, gene_column)
+        names = as_symbols(written)
+        keys = keys_of(names)
+        extra = [str(name).strip() for name in proteins]
+        kinds = np.concatenate([column_kinds(var, keys), np.full(len(extra), Kind.PROTEIN, dtype=np.int8)])
+        return cls(written + extra, kinds, keys + extra, names + extra)
+
+    def find(self, names: Iterable[str]) -> np.ndarray:
+        """The feature of each marker, or -1. A marker's answer never depends on the markers beside it."""
+        return np.array([self.match(name).feature for name in names], dtype=np.intp)
+
+    def match(self, name: str) -> Match:
+        """The feature of one marker, and how it was found."""
+        if name not in self._matches:
+            bare = name.strip()
+            is_protein = bare.lower().startswith(PROTEIN_PREFIX)
+            feature, how = self._match_protein(bare[len(PROTEIN_PREFIX) :]) if is_protein else self._match_gene(bare)
+            notes = [] if how == "exact" else [how]
+            if feature in self._ids and feature >= 0:
+                notes.append(f"from {self._ids[feature]}")
+            if feature >= 0 and self._n_columns[feature] > 1:
+                notes.append(f"sum of {self._n_columns[feature]} columns")
+            self._matches[name] = Match(feature, ", ".join(notes) or "exact")
+        return self._matches[name]
+
+    def matches(self, names: Iterable[str]) -> pd.DataFrame:
+        """A row for each distinct marker: `marker`, `feature` ("" for a miss) and `how` it was found, or why not."""
+        found = {name: self.match(name) for name in names}
+        rows = [(name, self.names[feature] if feature >= 0 else "", how) for name, (feature, how) in found.items()]
+        return pd.DataFrame(rows, columns=["marker", "feature", "how"], dtype=object)
+
+    def require(self, names: Iterable[str], *, what: str) -> None:
+        """Refuse markers of which so few are found that a result would rest on accidents. `what` names their list."""
+        markers = list(dict.fromkeys(names))
+        genes = [name for name in markers if not name.lower().startswith(PROTEIN_PREFIX)]
+        n_genes = len(self.names) - int(self.is_protein.sum())
+        found = [name for name in markers if self.match(name).feature >= 0]
+        if len(found) == len(markers):
+            return
+        n_genes_found = len(set(found).intersection(genes))
+        unreadable = n_genes_found < _FAIR_SHARE * min(len(genes), n_genes) and not self._names_are_known
+        expected = sum(map(self._could_be_measured, markers))
+        if found and not unreadable and len(found) >= min(_HANDFUL, _FAIR_SHARE * expected):
+            return
+        listed = f" ({', '.join(found[:_HANDFUL])}{', ...' if len(found) > _HANDFUL else ''})" if found else ""
+        raise DataError(
+            f"{what}: {len(found):,} of {len(markers):,} markers are in the data{listed}, which is too few. "
+            f"{self._likely_cause(markers, genes)}"
+        )
+
+    @cached_property
+    def species(self) -> str:
+        """The species, "human" or "mouse", whose symbols the names resemble more."""
+        lead = 0
+        for name in self._sample:
+            human, mouse = (symbols.approved(key_of(name), species) for species in symbols.SPECIES)
+            if mouse and (not human or human.symbol != name == mouse.symbol):
+                lead -= 1
+            elif human and not mouse:
+                lead += 1
+        return "mouse" if lead < 0 else "human"
+
+    @cached_property
+    def _sample(self) -> list[str]:
+        """Some gene names, chosen without regard to their order."""
+        genes = self.names[~self.is_protein].tolist()
+        step = 1 + len(genes) // _SAMPLED_NAMES
+        return [name for name in genes if not crc32(name.encode(errors="replace")) % step]
+
+    @property
+    def _names_are_known(self) -> bool:
+        known = sum(bool(symbols.approved(key_of(name), self.species)) for name in self._sample)
+        return known >= _FAIR_SHARE * len(self._sample)
+
+    @cached_property
+    def _genes(self) -> dict[str, int]:
+        """Gene features by key. A key that several share, such as those of the fly's dl and Dl, has -1."""
+        features = np.flatnonzero(~self.is_protein).tolist()
+        keys = keys_of(self.names[features].tolist())
+        index = dict(zip(keys, features, strict=True))
+        if len(index) < len(keys):
+            index.update({key: -1 for key, feature in zip(keys, features, strict=True) if index[key] != feature})
+        return index
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, list[Match]]:
+        """Features that measure a gene without bearing one of its names, by the gene's key."""
+        index: dict[str, list[Match]] = {}
+        for probe, genes in symbols.combined_probes().items():
+            for gene in genes if probe in self._genes else ():
+                how = "combined probe" if len(genes) > 1 else "alias"
+                index.setdefault(gene, []).append(Match(self._genes[probe], how))
+        for key in [key for key in self._genes if key < "A" or key.startswith(("X", "MAR-", "SEP", "OCT-", "DEC-"))]:
+            if key[0] == "X" and key[1:2].isdigit():
+                index.setdefault(key[1:], []).append(Match(self._genes[key], "name changed by R"))
+            if symbols.symbols_behind_date(key) and len(meant := symbols.meaning_of(key, (self.species,)).genes) == 1:
+                index.setdefault(key_of(meant[0].symbol), []).append(Match(self._genes[key], "Excel date"))
+        return index
+
+    @cached_property
+    def _antibodies(self) -> Antibodies:
+        features = np.flatnonzero(self.is_protein).tolist()
+        return Antibodies({self.names[i].removeprefix(PROTEIN_PREFIX): i for i in features}, self._genes)
+
+    def _match_protein(self, name: str) -> Match:
+        features = self._antibodies.find(name.strip())
+        exact = [self.names[feature] for feature in features] == [PROTEIN_PREFIX + name]
+        return self._only([Match(feature, "exact" if exact else "antibody name") for feature in features])
+
+    def _match_gene(self, name: str) -> Match:
+        key = key_of(name)
+        if key in self._genes and len(symbols.symbols_behind_date(key)) < 2:
+            return self._by_spelling(name)
+        search = symbols.SPECIES if self.species == "human" else symbols.SPECIES[::-1]
+        how, genes = symbols.meaning_of(name, search)
+        if parts := symbols.combined_probes().get(key) if not genes else None:
+            on_panel = [self._genes[part] for part in parts if part in self._genes]
+            alike = [match.feature for match in self._stand_ins.get(parts[0], [])]
+            return self._only([Match(feature, "part of a combined probe") for feature in on_panel or alike])
+        if len(genes) > 1:
+            return Match(-1, f"ambiguous: {' or '.join(gene.symbol for gene in genes)}")
+        if not genes:
+            return self._only(self._stand_ins.get(key, []))
+        gene = genes[0] if genes[0].species == self.species else symbols.counterpart(genes[0])
+        if gene is None:
+            return Match(-1, f"no single {self.species} orthologue")
+        feature, way = self._locate(gene)
+        steps = [how, "orthologue" if gene is not genes[0] else "", way]
+        steps = [step for step in dict.fromkeys(steps) if step not in ("", "symbol")]
+        return Match(feature, ", ".join(steps) if feature >= 0 else way)
+
+    def _by_spelling(self, name: str) -> Match:
+        feature = self._genes[key_of(name)]
+        if feature >= 0:
+            return Match(feature, "exact" if self.names[feature] == name else "spelling")
+        exact = np.flatnonzero(self.names == name)
+        return Match(int(exact[0]), "exact") if len(exact) else Match(-1, "ambiguous: spelled in several ways")
+
+    def _locate(self, gene: Gene) -> Match:
+        key = key_of(gene.symbol)
+        if key in self._genes:
+            feature, how = self._by_spelling(gene.symbol)
+            return Match(feature, "" if feature >= 0 else how)
+        if key in self._stand_ins:
+            return self._only(self._stand_ins[key])
+        older = [
+            Match(self._genes[other], symbols.meaning_of(other, (gene.species,)).how)
+            for other in gene.other_keys
+            if self._genes.get(other, -1) >= 0 and other not in symbols.combined_probes()
+        ]
+        return self._only([match for match in older if match.how == "previous symbol"] or older)
+
+    def _only(self, candidates: list[Match]) -> Match:
+        if len(candidates) > 1:
+            return Match(-1, f"ambiguous: {' or '.join(sorted(self.names[match.feature] for match in candidates))}")
+        return candidates[0] if candidates else _MISS
+
+    def _could_be_measured(self, name: str) -> bool:
+        if name.lower().startswith(PROTEIN_PREFIX):
+            return bool(self.is_protein.any())
+        return bool(self._genes) and not self.match(name).how.startswith("no single")
+
+    def _likely_cause(self, markers: list[str], genes: list[str]) -> str:
+        if not len(self.names):
+            return "The data has no genes or proteins, only controls or other kinds of feature."
+        if not self._genes:
+            example = self.names[0]
+            return f"The data holds only proteins. Use a list that names those that it has, such as {example!r}."
+        if not genes:
+            return f'{markers[0]!r} and the others are proteins. Give the data a table of them in obsm["protein"].'
+        if self._names_are_known:
+            return (
+                f"The data's {len(self._genes):,} genes do not cover this list. "
+                "Choose a list for this tissue and panel, or use the data from before genes were filtered."
+            )
+        example = min(self._sample or self.names.tolist())
+        if example.isdigit():
+            look = "are numbers (row numbers or Entrez ids)"
+        elif example.upper().startswith("ENS"):
+            look = "are Ensembl ids, but not those of human or mouse genes"
+        elif len(example) >= 12 and sum(map(example.count, "ACGT")) >= 12:
+            return f"The data's gene names, such as {example!r}, look like cell barcodes. Transpose the matrix."
+        else:
+            look = "are not human or mouse symbols"
+        return (
+            f"The data's gene names, such as {example!r}, {look}. "
+            'Put symbols in var_names, or in var["gene_symbols"] beside ids, or write the markers with the same names.'
+        )
+
+
+def _repeats(names: list[str], keys: list[str], kinds: np.ndarray) -> Iterable[tuple[int, str]]:
+    """The columns that scanpy or R renamed to be unique (TBCE-1, TBCE.1), each with its original name."""
+    column_of = dict(zip(names, range(len(names)), strict=True))
+    for first in [name for name in names if name.endswith(("-1", ".1")) and name[:-2] in column_of]:
+        original, number = first[:-2], 1
+        while (column := column_of.get(f"{first[:-1]}{number}")) is not None:
+            is_own_gene = symbols.meaning_of(keys[column]).how in ("symbol", "previous symbol")
+            if is_own_gene or kinds[column] != Kind.GENE or kinds[column_of[original]] != Kind.GENE:
+                break
+            yield column, original
+            number += 1

@@ -1,0 +1,193 @@
+"""Text files, plain or gzipped, and the layout of the tables in them. Only the standard library is used."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from cytokey.errors import CytokeyError
+from cytokey.files import StrPath
+
+MAX_TEXT_BYTES = 256 * 2**20
+"""The most text that is read in one piece, after unpacking. Count matrices are streamed, and have no such limit."""
+
+PROBED_LINES = 40
+"""A table's header must lie within this many lines, not counting blank ones."""
+
+# In order of preference: commas also stand inside cells and decimals, and spaces inside names.
+_SEPARATORS = "\t;,| "
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+
+Row = tuple[int, list[str]]
+"""A row's line number, from 1, and its cells."""
+
+HeaderTest = Callable[[list[str]], bool]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a delimited table is laid out."""
+
+    separator: str
+    header: list[str]
+    """The names of the columns. A column of row names may have the name ""."""
+    header_line: int
+    """The number of the header's line, from 1."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A small table, without titles and blank rows. Cells are stripped, and no row is shorter than the header."""
+
+    header: list[str]
+    rows: list[Row]
+
+
+@contextmanager
+def open_bytes(path: StrPath) -> Iterator[io.BufferedIOBase]:
+    """Open a file, unpacking it if it is gzipped. Faults met while the block reads it become our errors."""
+    try:
+        with Path(path).open("rb") as file:
+            # The content decides: browsers unpack downloads and keep their names.
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    except FileNotFoundError:
+        raise CytokeyError(f"{path} does not exist. Check the path.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise CytokeyError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from None
+    except UnicodeDecodeError:
+        raise CytokeyError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8").') from None
+    except OSError as error:
+        raise CytokeyError(f"{path} cannot be read: {error.strerror or error}.") from None
+
+
+def read_text(path: StrPath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The whole of a UTF-8 file, which may be gzipped."""
+    with open_bytes(path) as file:
+        content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
+            raise CytokeyError(f"{path} holds more than the limit of {max_bytes / 2**20:g} MB. Is it the right file?")
+        text = content.decode("utf-8-sig")
+    if not text or text.isspace():
+        raise _empty(path)
+    return text
+
+
+def read_rows(path: StrPath, *, is_header: HeaderTest | None = None, quoted: bool = True) -> Table:
+    """A small delimited file as a table."""
+    return parse_table(read_text(path), path, is_header=is_header, quoted=quoted)
+
+
+def parse_table(text: str, source: StrPath, *, is_header: HeaderTest | None = None, quoted: bool = True) -> Table:
+    """Delimited text as a table. Without `quoted`, quotation marks are ordinary characters."""
+    layout = find_layout(io.StringIO(text, newline=None), source, is_header=is_header)
+    rows = split_rows(text, layout.separator, source, quoted=quoted)
+    return _table(layout.header, (row for row in rows if row[0] > layout.header_line))
+
+
+def table_of(cells: Iterable[Sequence[object]], source: StrPath, *, is_header: HeaderTest | None = None) -> Table:
+    """The rows of a spreadsheet as a table."""
+    texts = (_trimmed("" if cell is None else str(cell) for cell in row) for row in cells)
+    rows = [(line, row) for line, row in enumerate(texts, 1) if row]
+    if not rows:
+        raise _empty(source)
+    if not (found := _find_header(rows[:PROBED_LINES], is_header)):
+        raise _no_header(source)
+    return _table(found[1], (row for row in rows if row[0] > found[0]))
+
+
+def split_rows(text: str, separator: str, source: StrPath, *, quoted: bool = True) -> Iterator[Row]:
+    """The rows of delimited text that are not blank, without their trailing empty cells."""
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+    try:
+        yield from ((reader.line_num, cells) for cells in map(_trimmed, reader) if cells)
+    except csv.Error as error:
+        raise CytokeyError(f"{source}, line {reader.line_num}: {error}. Look for an unclosed quotation mark.") from None
+
+
+def probe_layout(path: StrPath, *, is_header: HeaderTest | None = None) -> Layout:
+    """The layout of a delimited file of any size, from its first lines."""
+    with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig") as text:  # type: ignore[type-var]
+        return find_layout(iter(lambda: text.readline(MAX_TEXT_BYTES // PROBED_LINES), ""), path, is_header=is_header)
+
+
+def find_layout(lines: Iterable[str], source: StrPath, *, is_header: HeaderTest | None = None) -> Layout:
+    """Find the separator, and the header below any titles and blank rows.
+
+    The header is the first row that passes `is_header` or, without that test, the first that fills the table's width.
+    """
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '"\r\n'))
+    if not (head := list(islice(filled, PROBED_LINES))):
+        raise _empty(source)
+    candidates = []
+    for separator in _SEPARATORS:
+        if separator == " " and candidates:
+            break
+        split = [(number, _split_line(line, separator)) for number, line in head if separator in line]
+        if rows := [row for row in split if row[1]]:
+            found = _find_header(rows, is_header)
+            if found and len(found[1]) > 1:
+                fitting = sum(number >= found[0] and len(cells) <= len(found[1]) for number, cells in rows)
+                candidates.append((fitting, Layout(separator, found[1], found[0])))
+    if not candidates:
+        raise _no_header(source)
+    return max(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _find_header(rows: list[Row], is_header: HeaderTest | None) -> Row | None:
+    width = max((count, length) for length, count in Counter(len(cells) for _, cells in rows).items())[1]
+    if is_header:
+        position = next((position for position, (_, cells) in enumerate(rows) if is_header(cells)), None)
+    else:
+        full = (len(cells) >= width and 2 * cells[1:].count("") < len(cells) for _, cells in rows)
+        position = next((position for position, is_full in enumerate(full) if is_full), None)
+        if position and len(rows[position - 1][1]) == width - 1 and _holds_numbers(rows[position][1]):
+            position -= 1
+    if position is None:
+        return None
+    line, header = rows[position]
+    below = [cells for _, cells in rows[position + 1 :]]
+    # R's write.table gives the column of row names no cell in the header.
+    if below and all(len(cells) == len(header) + 1 and _holds_numbers(cells) for cells in below):
+        header = ["", *header]
+    return line, header
+
+
+def _holds_numbers(cells: list[str]) -> bool:
+    return any(map(_NUMBER.fullmatch, cells[1:]))
+
+
+def _split_line(line: str, separator: str) -> list[str]:
+    try:
+        return _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+    except csv.Error:  # A wrong separator makes one huge cell of a long line.
+        return []
+
+
+def _trimmed(cells: Iterable[str]) -> list[str]:
+    stripped = [cell.strip() for cell in cells]
+    while stripped and not stripped[-1]:
+        stripped.pop()
+    return stripped
+
+
+def _table(header: list[str], rows: Iterable[Row]) -> Table:
+    return Table(header, [(line, cells + [""] * (len(header) - len(cells))) for line, cells in rows])
+
+
+def _empty(source: StrPath) -> CytokeyError:
+    return CytokeyError(f"{source} is empty. Export or copy it again.")
+
+
+def _no_header(source: StrPath) -> CytokeyError:
+    return CytokeyError(
+        f"{source}: no header row was found in the first {PROBED_LINES} lines. "
+        "The file needs a row of column names, separated by commas, tabs or semicolons."
+    )
