@@ -190,7 +190,7 @@ class _Resolver:
                 raise RegistryError(f"The references form a cycle: {cycle}. Remove one.")
             document = self._from_place(_Context(place, chain, context.depth), reference.kinds[0])
             self._require_room()
-            return _of_kind(document, reference)
+            return _of_kind(document, reference).model_copy(update={"schema_url": None})
         except DocumentError as error:
             self.problems += error.problems
             raise _Unusable from None

@@ -1,5 +1,6 @@
 """What all documents share: strictness, the common fields, ids and references."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, TypeVar
@@ -18,7 +19,7 @@ from pydantic import (
 
 from cytokey.spec import limits
 from cytokey.spec.explain import UnknownKey, explain
-from cytokey.spec.patterns import ID, LINE, TEXT, VERSION
+from cytokey.spec.patterns import ID, LINE, RESERVED, TEXT, VERSION
 from cytokey.spec.problems import DocumentError, Fault, Problem
 
 FORMAT: Final = 1
@@ -36,7 +37,7 @@ def _without_repeats(values: tuple[T, ...]) -> tuple[T, ...]:
 
 
 def _not_reserved(type_id: str) -> str:
-    if type_id.lower() in (UNKNOWN, "zarr.json"):
+    if re.match(RESERVED, type_id):
         raise ValueError(f"The id {type_id!r} is reserved. Choose another.")
     return type_id
 
@@ -52,7 +53,7 @@ Format = Annotated[Literal[1], BeforeValidator(_known_format)]
 Id = Annotated[str, StringConstraints(pattern=ID, max_length=limits.MAX_ID_LENGTH)]
 """A name that is safe as a key in HDF5 and zarr."""
 
-TypeId = Annotated[Id, AfterValidator(_not_reserved)]
+TypeId = Annotated[Id, AfterValidator(_not_reserved), Field(json_schema_extra={"not": {"pattern": RESERVED}})]
 Line = Annotated[str, StringConstraints(pattern=LINE, max_length=limits.MAX_LINE_LENGTH)]
 Text = Annotated[str, StringConstraints(pattern=TEXT, max_length=limits.MAX_TEXT_LENGTH)]
 Version = Annotated[str, StringConstraints(pattern=VERSION)]

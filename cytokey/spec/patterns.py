@@ -3,6 +3,7 @@
 _CONTROL = r"\x00-\x1f\x7f-\x9f"
 
 ID = rf"^[^\s/\\._{_CONTROL}]([^/\\{_CONTROL}]*[^\s/\\{_CONTROL}])?$"
+RESERVED = r"^([Uu][Nn][Kk][Nn][Oo][Ww][Nn]|zarr\.json)$"
 LINE = rf"^ *[^ {_CONTROL}][^{_CONTROL}]*$"
 TEXT = r"^[^\x00-\x08\x0b-\x1f\x7f-\x9f]*$"
 VERSION = r"^(0|[1-9][0-9]{0,8})(\.(0|[1-9][0-9]{0,8})){0,2}$"
