@@ -1,0 +1,33 @@
+"""Reviewing documents: warnings about one, and the changes between two."""
+
+from cytokey.api.documents import load
+from cytokey.registry.diff import diff as diff_resolved
+from cytokey.registry.lint import Finding
+from cytokey.registry.lint import lint as lint_resolved
+from cytokey.registry.resolve import Source
+
+
+def lint(source: Source) -> list[Finding]:
+    """Warnings about a valid document, in any form that `load` takes: those that `cytokey validate` prints.
+
+    Each has a `place`, a `rule` and a `message`.
+
+    Examples
+    --------
+    >>> lint("blood")
+    []
+    """
+    return lint_resolved(load(source))
+
+
+def diff(old: Source, new: Source) -> list[str]:
+    """One sentence for each change from `old` to `new`, each in any form that `load` takes.
+
+    References and `extend` are resolved first, so what is compared is what would run.
+
+    Examples
+    --------
+    >>> diff("blood", {"kind": "hierarchy", "format": 1, "name": "blood", "extend": "blood", "drop_types": ["pdc"]})[-1]
+    "Removed type 'pdc' from the root."
+    """
+    return diff_resolved(load(old), load(new))
