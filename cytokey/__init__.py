@@ -9,7 +9,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `cytokey --help` and `validate` never wait for numpy.
 _HOMES = {
-    "annotate": "api.run",
+    "DocumentError": "spec.problems",
+    "annotate": "api.annotate",
     "apply": "api.apply",
     "check": "api.check",
     "compile": "api.compile",

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import warnings
 from importlib import import_module
 from typing import Annotated
 
@@ -38,7 +39,9 @@ for module in pkgutil.iter_modules(commands.__path__):
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Exits with 0 on success, 1 for bad input and 2 for bad usage."""
     try:
-        app(arguments, prog_name="cytokey")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+            app(arguments, prog_name="cytokey")
     except CytokeyError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)

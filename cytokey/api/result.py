@@ -1,0 +1,26 @@
+"""What a run returns."""
+
+from dataclasses import dataclass
+
+from anndata import AnnData
+
+from cytokey.engine.model import Model
+from cytokey.results import StepResult, steps
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """The fitted model, and the AnnData that now holds the results under `key`."""
+
+    model: Model
+    adata: AnnData
+    key: str
+
+    @property
+    def steps(self) -> dict[str, StepResult]:
+        """This run's steps by name. Each has its `tables`, and gives its columns by `obs(suffix)` and `obsm(suffix)`."""
+        stored = steps(self.adata, key=self.key)
+        return {name: stored[name] for name in self.model.outputs if name in stored}
+
+    def __repr__(self) -> str:
+        return f"<cytokey result: {', '.join(self.steps)} on {self.adata.n_obs:,} cells>"

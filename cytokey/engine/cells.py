@@ -1,0 +1,77 @@
+"""Some cells in memory: a block being scored, or a sample being fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.engine.sparse import as_counts, row_sums, select_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What each column of a count matrix measures. Nodes know features only, so they work on any gene order."""
+
+    feature_of_column: np.ndarray
+    """-1 for controls, and for genes that an applied model was not fitted on."""
+
+    is_protein: np.ndarray
+    """By feature."""
+
+    @cached_property
+    def is_rna(self) -> np.ndarray:
+        """By column."""
+        return np.append(~self.is_protein, False)[self.feature_of_column]
+
+    def slots(self, features: Sequence[int] | np.ndarray) -> np.ndarray:
+        """For each column, the position of its feature among `features`, or -1."""
+        slot_of_feature = np.full(len(self.is_protein) + 1, -1, np.int32)
+        slot_of_feature[np.asarray(features, dtype=np.intp)] = np.arange(len(features))
+        return slot_of_feature[self.feature_of_column]
+
+
+@dataclass(eq=False)
+class Cells:
+    """Counts, with the little else that nodes may know about these cells."""
+
+    counts: sp.csr_array
+    columns: Columns
+
+    batch: np.ndarray
+    """Each cell's batch number, or -1 for a batch that the model has not seen."""
+
+    obs: pd.DataFrame
+    """Only the columns that nodes have declared."""
+
+    own_graph: sp.csr_array | None = None
+    """The user's graph among these cells, which are then the whole study."""
+
+    scores: dict[Any, Any] = field(default_factory=dict)
+    """What each fitted node has computed for these cells so far."""
+
+    def __len__(self) -> int:
+        return self.counts.shape[0]
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """Each cell's RNA counts."""
+        return row_sums(self.counts, self.columns.is_rna)
+
+    @cached_property
+    def is_empty(self) -> np.ndarray:
+        """Whether a cell has neither RNA nor protein."""
+        if not self.columns.is_protein.any():
+            return self.totals == 0
+        return (self.totals == 0) & (np.diff(self.select(np.flatnonzero(self.columns.is_protein)).indptr) == 0)
+
+    def select(self, features: Sequence[int] | np.ndarray) -> sp.csr_array:
+        """The counts of these distinct features, as a new float32 matrix."""
+        return select_columns(self.counts, self.columns.slots(features), len(features))
+
+    def subset(self, rows: np.ndarray) -> "Cells":
+        """A copy of some of the cells."""
+        return Cells(as_counts(self.counts[rows]), self.columns, self.batch[rows], self.obs.iloc[rows])

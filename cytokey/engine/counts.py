@@ -1,0 +1,95 @@
+"""The one full pass before fitting: it checks that values are counts, and sums them by gene and batch."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cytokey.engine.cells import Cells
+from cytokey.engine.fitted import Context, Fitted
+from cytokey.engine.threads import kernel
+from cytokey.errors import DataError
+from cytokey.spec.nodes import CountsNode
+
+
+class NotCountsError(DataError):
+    """The matrix holds values that counts cannot have. The message only says which; callers add place and remedy."""
+
+    def __init__(self, message: str, fractional: bool = False) -> None:
+        super().__init__(message)
+        self.fractional = fractional
+
+
+@dataclass(frozen=True, eq=False)
+class Counts(Fitted[np.ndarray], kind="counts"):
+    """Scores each cell's RNA total."""
+
+    sums: np.ndarray
+    """Batches by features. One more row holds all batches, and so serves batch -1."""
+
+    n_cells: int
+
+    is_protein: np.ndarray
+
+    @classmethod
+    def fit(cls, node: CountsNode, context: Context) -> "Counts":
+        study, columns = context.study, context.study.columns
+        sums = np.zeros((len(study.batches) + 1, len(columns.is_protein) + 1))
+        for batches, block_sums in study.map(partial(checked_sums, study.assume_counts), scoring=False):
+            for batch, row in zip(batches, block_sums, strict=True):
+                sums[batch] += np.bincount(columns.feature_of_column + 1, row, sums.shape[1])
+        sums[-1] = sums[:-1].sum(axis=0)
+        return cls(sums[:, 1:], study.n_cells, columns.is_protein)
+
+    def score(self, cells: Cells) -> np.ndarray:
+        return cells.totals
+
+    @property
+    def mean_total(self) -> float:
+        return float(self.sums[-1, ~self.is_protein].sum() / self.n_cells)
+
+    def shares(self, features: np.ndarray) -> np.ndarray:
+        """Each feature's share of the RNA counts: batches (and all of them together) by features."""
+        return self.sums[:, features] / np.maximum(self.sums @ ~self.is_protein, 1e-30)[:, None]
+
+
+def checked_sums(assume_counts: bool, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """The batches among these cells, and the column sums of each. Refuses RNA values that are not counts."""
+    counts = cells.counts
+    batches, batch_of_cell = np.unique(cells.batch, return_inverse=True)
+    sums = np.zeros((len(batches), counts.shape[1]))
+    doubtful = _sum_columns(counts.data, counts.indices, counts.indptr, batch_of_cell, sums)
+    if doubtful < 0:
+        raise DataError("The sparse count matrix is damaged: it has entries beyond its last column. Export it again.")
+    if doubtful:
+        is_feature = cells.columns.feature_of_column >= 0
+        if not np.isfinite(counts.data[is_feature[counts.indices]]).all():
+            raise NotCountsError("it holds missing or infinite values")
+        rna = counts.data[cells.columns.is_rna[counts.indices]]
+        if (rna < 0).any():
+            raise NotCountsError(f"it holds negative values such as {rna.min():.4g}, as scaled data does")
+        # Counts that were once logged and restored are a rounding error away from whole numbers.
+        fractional = rna[np.abs(rna - np.rint(rna)) > 1e-3 + 1e-6 * rna]
+        if len(fractional) and not assume_counts:
+            raise NotCountsError(f"it holds fractions such as {fractional[0]:.4g}, as normalised data does", True)
+    return batches, sums
+
+
+@kernel
+def _sum_columns(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, batch_of_cell: np.ndarray, sums: np.ndarray
+) -> int:
+    """Returns -1 for a column out of range, else how many values are not whole numbers from 0 up."""
+    doubtful, outside = 0, 0
+    for row in range(len(batch_of_cell)):
+        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        for entry in range(start, stop):
+            value = np.float32(data[entry])
+            doubtful += not ((value >= 0) & (value < np.inf) & (value == np.floor(value)))
+            outside += np.uint32(indices[entry]) >= sums.shape[1]
+        if outside:
+            return -1
+        target = sums[batch_of_cell[row]]
+        for entry in range(start, stop):
+            target[np.uint32(indices[entry])] += data[entry]
+    return doubtful

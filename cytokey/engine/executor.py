@@ -1,0 +1,63 @@
+"""Walks a compiled DAG to fit it, and scores a study with the result. It knows no node by name."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+import cytokey.engine.kinds  # noqa: F401
+from cytokey.engine.cells import Cells
+from cytokey.engine.fitted import Context, Fitted, Outcome, Output
+from cytokey.engine.study import Study
+from cytokey.errors import CytokeyError
+from cytokey.markers.panel import Panel
+
+
+def fit(
+    graph: nx.DiGraph, study: Study, panel: Panel, *, seed: int, on_node: Callable[[str], None] = lambda node_id: None
+) -> dict[str, Fitted[Any]]:
+    """Fit every node after those that it depends on."""
+    fitted: dict[str, Fitted[Any]] = {}
+    samples: dict[Any, Cells] = {}
+    for node_id in nx.topological_sort(graph):
+        on_node(node_id)
+        node = graph.nodes[node_id]["node"]
+        inputs = {
+            port: fitted[sources] if isinstance(sources, str) else tuple(fitted[source] for source in sources)
+            for port, sources in graph.nodes[node_id]["inputs"].items()
+        }
+        context = Context(study, panel, generator(seed, node_id), samples)
+        try:
+            fitted[node_id] = Fitted.kinds[node.kind].fit(node, context, **inputs)
+        except CytokeyError:
+            raise
+        except Exception as error:
+            error.add_note(f"This happened while fitting the node {node_id!r}.")
+            raise
+    return fitted
+
+
+def score(outputs: dict[str, Output], study: Study) -> dict[str, Outcome]:
+    """Score all cells for all steps, in one pass over the counts."""
+    gathered: dict[str, dict[str, np.ndarray]] = {step: {} for step in outputs}
+    start = 0
+    for n_cells, block in study.map(partial(_score_block, outputs)):
+        for step, scores in block.items():
+            for name, values in scores.items():
+                if name not in gathered[step]:
+                    gathered[step][name] = np.empty((study.n_cells, *values.shape[1:]), values.dtype)
+                gathered[step][name][start : start + n_cells] = values
+        start += n_cells
+    return {step: output.outcome(gathered[step]) for step, output in outputs.items()}
+
+
+def generator(seed: int, node_id: str) -> np.random.Generator:
+    """A node's own random numbers, so that no result depends on the order of the walk, or on other nodes."""
+    return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(node_id.encode()).digest()[:8])])
+
+
+def _score_block(outputs: dict[str, Output], cells: Cells) -> tuple[int, dict[str, dict[str, np.ndarray]]]:
+    return len(cells), {step: output(cells) for step, output in outputs.items()}

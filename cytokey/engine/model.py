@@ -1,0 +1,28 @@
+"""A fitted pipeline, which can score other cells."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cytokey.engine.fitted import Fitted, Output
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What a run learned."""
+
+    pipeline: str
+    """The resolved pipeline, as JSON."""
+
+    features: tuple[str, ...]
+    """The genes and proteins of the data that it was fitted on. Nodes refer to them by position."""
+
+    batches: tuple[str, ...]
+
+    nodes: dict[str, Fitted[Any]]
+    """By node id, each after those that it depends on."""
+
+    outputs: dict[str, Output]
+    """By step."""
+
+    def __repr__(self) -> str:
+        return f"<cytokey model: steps {', '.join(self.outputs)}; {len(self.features):,} features>"

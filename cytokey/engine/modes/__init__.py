@@ -1,0 +1,1 @@
+"""Pathway modes, and annotation by gene sets."""

@@ -1,0 +1,171 @@
+"""The few sparse operations that scipy does slowly, or only by copying."""
+
+import numpy as np
+import scipy.sparse as sp
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from cytokey.engine.threads import kernel, map_slices
+
+
+def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: int) -> sp.csr_array:
+    """Wrap three arrays as they are. scipy's constructor would scan them, and copy views of larger arrays."""
+    matrix = sp.csr_array((len(indptr) - 1, n_columns), dtype=data.dtype)
+    matrix.data, matrix.indices, matrix.indptr = data, indices, indptr
+    return matrix
+
+
+def as_counts(matrix: sp.sparray | np.ndarray) -> sp.csr_array:
+    """Any matrix as CSR with int32 indices and int32 or float32 values, the only forms that kernels compile for."""
+    if not sp.issparse(matrix):
+        matrix = sp.csr_array(np.asarray(matrix, dtype=np.float32))
+    matrix = matrix.tocsr()
+    data = np.ascontiguousarray(matrix.data, dtype=np.int32 if matrix.dtype == np.int32 else np.float32)
+    indices, indptr = (np.ascontiguousarray(array, dtype=np.int32) for array in (matrix.indices, matrix.indptr))
+    return csr(data, indices, indptr, matrix.shape[1])
+
+
+def row_range(matrix: sp.csr_array, rows: slice) -> sp.csr_array:
+    """Consecutive rows, as a view."""
+    indptr = matrix.indptr[rows.start : rows.stop + 1]
+    entries = slice(indptr[0], indptr[-1])
+    return csr(matrix.data[entries], matrix.indices[entries], indptr - indptr[0], matrix.shape[1])
+
+
+def stack_rows(parts: list[sp.csr_array]) -> sp.csr_array:
+    return parts[0] if len(parts) == 1 else as_counts(sp.vstack(parts, format="csr"))
+
+
+def select_columns(matrix: sp.csr_array, slot_of_column: np.ndarray, n_slots: int) -> sp.csr_array:
+    """Move each column to its slot, summing those that share one and dropping those at -1.
+
+    The result is float32 with sorted indices, so that no later sum depends on how the input was stored.
+    """
+
+    def select(rows: slice) -> sp.csr_array:
+        indptr = matrix.indptr[rows.start : rows.stop + 1]
+        room = int(indptr[-1] - indptr[0]) + 1
+        values, slots, ends = np.empty(room, np.float32), np.empty(room, np.int32), np.zeros(len(indptr), np.int32)
+        sums, filled = np.zeros(n_slots, np.float32), np.zeros(n_slots // 64 + 1, np.uint64)
+        _select(matrix.data, matrix.indices, indptr, slot_of_column, sums, filled, values, slots, ends)
+        return csr(values[: ends[-1]], slots[: ends[-1]], ends, n_slots)
+
+    return stack_rows(map_slices(select, matrix.shape[0], 16_384))
+
+
+def row_sums(matrix: sp.csr_array, column_weights: np.ndarray) -> np.ndarray:
+    """`matrix @ column_weights` in float64, without the converted copy of the matrix that scipy would make."""
+    sums, weights = np.empty(matrix.shape[0]), np.ascontiguousarray(column_weights, dtype=np.float64)
+    plain = bool(np.all(weights == 1))
+
+    def add(rows: slice) -> None:
+        _row_sums(matrix.data, matrix.indices, matrix.indptr[rows.start : rows.stop + 1], weights, plain, sums[rows])
+
+    map_slices(add, matrix.shape[0], 16_384)
+    return sums
+
+
+def scale_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
+    data = np.repeat(factors.astype(np.float32), np.diff(matrix.indptr))
+    data *= matrix.data
+    return with_data(matrix, data)
+
+
+def with_data(matrix: sp.csr_array, data: np.ndarray) -> sp.csr_array:
+    """The same pattern of entries, holding other values."""
+    return csr(data, matrix.indices, matrix.indptr, matrix.shape[1])
+
+
+def dot(matrix: sp.csr_array, dense: np.ndarray) -> np.ndarray:
+    """`matrix @ dense` as float32, on the run's threads."""
+    dense = np.ascontiguousarray(dense, dtype=np.float32)
+    parts = map_slices(lambda rows: row_range(matrix, rows) @ dense, matrix.shape[0])
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def dense_product(left: sp.csr_array, right: sp.csr_array, columns: np.ndarray) -> np.ndarray:
+    """`left @ right[:, columns]` as a dense matrix. The columns must be distinct."""
+    # Other columns land in one spare slot, which costs less than a branch for each entry.
+    slot_of_column = np.full(right.shape[1], len(columns), np.uint32)
+    slot_of_column[columns] = np.arange(len(columns))
+    out = np.zeros((left.shape[0], len(columns) + 1), np.float32)
+    _dense_product(left.data, left.indices, left.indptr, right.data, right.indices, right.indptr, slot_of_column, out)
+    return out[:, :-1]
+
+
+def dense_rows(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`matrix[rows][:, columns]` as a dense matrix."""
+    steps = np.arange(len(rows) + 1, dtype=np.int32)
+    picker = csr(np.ones(len(rows), np.float32), rows.astype(np.int32), steps, matrix.shape[0])
+    return np.ascontiguousarray(dense_product(picker, matrix, columns))
+
+
+# Kernels index with unsigned integers, which spares numba a test for negative indices at every step.
+
+
+@kernel
+def _select(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    slot_of_column: np.ndarray,
+    sums: np.ndarray,
+    filled: np.ndarray,
+    values: np.ndarray,
+    slots: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    for row in range(len(indptr) - 1):
+        start = hits = np.uint64(ends[row])
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            # Always write, and keep by advancing: a branch here would be mispredicted all the time.
+            slot = slot_of_column[np.uint32(indices[entry])]
+            slots[hits], values[hits] = slot, data[entry]
+            hits += np.uint64(slot >= 0)
+        for hit in range(start, hits):
+            target = np.uint64(slots[hit])
+            sums[target] += values[hit]
+            filled[target >> np.uint64(6)] |= np.uint64(1) << (target & np.uint64(63))
+        end = start
+        for word in range(len(filled)):
+            bits, filled[word] = filled[word], 0
+            while bits:
+                target = np.uint64(word * 64) + trailing_zeros(bits)
+                slots[end], values[end] = target, sums[target]
+                end += np.uint64(sums[target] != 0)
+                sums[target] = 0
+                bits &= bits - np.uint64(1)
+        ends[row + 1] = end
+
+
+@kernel
+def _row_sums(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, weights: np.ndarray, plain: bool, sums: np.ndarray
+) -> None:
+    for row in range(len(sums)):
+        total = 0.0
+        if plain:
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                total += data[entry]
+        else:
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                total += data[entry] * weights[np.uint32(indices[entry])]
+        sums[row] = total
+
+
+@kernel
+def _dense_product(
+    left_data: np.ndarray,
+    left_indices: np.ndarray,
+    left_indptr: np.ndarray,
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    slot_of_column: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(out)):
+        target = out[row]
+        for link in range(np.uint64(left_indptr[row]), np.uint64(left_indptr[row + 1])):
+            weight, other = left_data[link], left_indices[link]
+            for entry in range(np.uint64(indptr[other]), np.uint64(indptr[other + 1])):
+                target[slot_of_column[np.uint32(indices[entry])]] += weight * data[entry]

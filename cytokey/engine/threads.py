@@ -1,0 +1,75 @@
+"""All of the engine's parallelism. Libraries are held to one thread each, and we spread whole tasks over ours.
+
+One pool avoids BLAS, OpenMP and numba spinning against each other, and makes results independent of the thread count.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import numba
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Unset inside a worker, so that nested calls run in place instead of waiting on their own pool.
+_pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop with numba. It runs without the GIL, may reorder sums, and is cached on disk where possible."""
+    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the package nor the user's cache folder is writable.
+        return numba.njit(**options)(function)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def use_threads(threads: int | None) -> Iterator[None]:
+    """Let the engine use this many threads in all. None means one for each available core, up to 16."""
+    threads = threads or min(available_cores(), 16)
+    with threadpool_limits(1), ThreadPoolExecutor(threads, thread_name_prefix="cytokey") as pool:
+        token = _pool.set((pool, threads) if threads > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+def parallel_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    """Like `map`, on the run's threads. It works only a little ahead, so that results never pile up."""
+    active = _pool.get()
+    if active is None:
+        yield from map(function, items)
+        return
+    pool, threads = active
+    pending: deque[Future[Value]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def map_slices(function: Callable[[slice], Value], n_rows: int, size: int = 8192) -> list[Value]:
+    """Call `function` on consecutive slices of rows. There is always at least one."""
+    if n_rows <= size:
+        return [function(slice(0, n_rows))]
+    slices = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+    return list(parallel_map(function, slices))

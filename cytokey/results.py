@@ -1,0 +1,74 @@
+"""Finds a run's results in an AnnData, fresh or read back from a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.errors import DataError, suggestion
+
+DEFAULT_KEY = "cytokey"
+RESULT_FORMAT = 1
+
+
+def joined_key(prefix: str, suffix: str) -> str:
+    return f"{prefix}_{suffix}" if suffix else prefix
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """What one step wrote."""
+
+    adata: AnnData
+    name: str
+    record: Mapping[str, Any]
+
+    @property
+    def prefix(self) -> str:
+        return self.record["prefix"]
+
+    @property
+    def uns(self) -> Mapping[str, Any]:
+        return self.adata.uns[self.prefix]
+
+    @property
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        return self.record["tables"]
+
+    def obs(self, suffix: str = "") -> pd.Series:
+        return self._entry("obs", suffix)
+
+    def obsm(self, suffix: str) -> Any:
+        return self._entry("obsm", suffix)
+
+    def _entry(self, place: str, suffix: str) -> Any:
+        name, container = joined_key(self.prefix, suffix), getattr(self.adata, place)
+        if name not in container:
+            raise DataError(f"{place}[{name!r}] of step {self.name!r} is missing. Run the step again.")
+        return container[name]
+
+
+def steps(adata: AnnData, do: str | None = None, *, key: str = DEFAULT_KEY) -> dict[str, StepResult]:
+    """The steps that have been run under `key`, or those of them that did `do`."""
+    entry = adata.uns.get(key)
+    records = entry.get("steps", {}) if isinstance(entry, Mapping) else {}
+    if any(record["format"] > RESULT_FORMAT for record in records.values()):
+        raise DataError(f"The results under {key!r} are from a newer cytokey. Upgrade it, or run the steps again.")
+    return {name: StepResult(adata, name, record) for name, record in records.items() if do in (None, record["do"])}
+
+
+def find_step(adata: AnnData, do: str, *, key: str = DEFAULT_KEY, step: str | None = None) -> StepResult:
+    """The step of this kind: the one named, the only one, or else the one that ran by itself."""
+    found = steps(adata, do, key=key)
+    if not found:
+        raise DataError(f"The data has no {do} results under {key!r}. Run that step first, or pass its `key`.")
+    if step is not None:
+        if step not in found:
+            raise DataError(f"There is no {do} step {step!r}. {suggestion(step, found)}")
+        return found[step]
+    candidates = [result for result in found.values() if len(found) == 1 or result.prefix == key]
+    if not candidates:
+        raise DataError(f"There are several {do} steps. Name one with `step`: {', '.join(map(repr, found))}.")
+    return candidates[0]

@@ -1,0 +1,32 @@
+"""What every kind of pipeline step has in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from cytokey.spec.base import Model
+
+if TYPE_CHECKING:
+    from cytokey.spec.nodes import Builder
+
+Method = Literal["refined", "published"]
+StepProblem = tuple[tuple[str | int, ...], str]
+
+
+class Step(Model):
+    """One analysis in a pipeline. A subclass declares `do` and its options, and says which nodes it needs."""
+
+    do: str
+    method: Method = Field("refined", description="'published' runs the original method, without cytokey's additions.")
+
+    def problems(self, steps: Mapping[str, Step]) -> Iterator[StepProblem]:
+        """Yield a JSON path and a message for each fault that shows only once references are resolved."""
+        yield from ()
+
+    @abstractmethod
+    def compile(self, name: str, builder: Builder) -> str:
+        """Add this step's nodes, and return the id of the one that yields its results."""

@@ -1,0 +1,127 @@
+"""The typing step: a hierarchy of marker lists gives each cell a type at every level."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from cytokey.errors import suggestion
+from cytokey.spec.base import Line, Model
+from cytokey.spec.hierarchy import Hierarchy, HierarchyRef
+from cytokey.spec.markers import CellType
+from cytokey.spec.nodes import Builder
+from cytokey.spec.priors import Priors, PriorsRef
+from cytokey.spec.steps import typing_nodes as nodes
+from cytokey.spec.steps.base import Step, StepProblem
+
+
+class Start(Model):
+    """Which cells to type, from a column of `obs`."""
+
+    column: Line
+    """A column of probabilities or, with `values`, of labels."""
+
+    values: tuple[Line | int, ...] = ()
+    """The labels of the cells to type, such as ["6"] for one cluster."""
+
+
+class TypingStep(Step):
+    """Give each cell a type, with a probability at every level."""
+
+    do: Literal["typing"]
+
+    hierarchy: HierarchyRef
+    """A hierarchy or a marker list: inline, or a name, path or URL."""
+
+    priors: PriorsRef | None = None
+    """The expected shares of types."""
+
+    start: Start | None = None
+    """Type only some cells, or weight them all. The others are called unknown."""
+
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    """The joint probability that a confident call needs."""
+
+    lag_index: bool = True
+    """Whether the index markers of a cell's neighbours help to predict its own."""
+
+    lag_predictors: bool = True
+    """Whether the predictors of a cell's neighbours do. With both off, the published method needs no graph."""
+
+    n_components: int = Field(default=6, ge=1, le=32)
+    """The most Gaussians in each type's mixture."""
+
+    @property
+    def tree(self) -> Hierarchy:
+        return Hierarchy.of(self.hierarchy)
+
+    @property
+    def parents(self) -> dict[str, str]:
+        """Each type's parent, or "" at the root. Parents come first."""
+        return {type_id: parent or "" for _, parent, types in self.tree.walk() for type_id in types}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return self.priors.shares if isinstance(self.priors, Priors) else {}
+
+    def problems(self, steps: Mapping[str, Step]) -> Iterator[StepProblem]:
+        known = self.tree.types
+        for type_id in self.shares:
+            if type_id not in known:
+                yield ("priors", "shares", type_id), f"The hierarchy has no such type. {suggestion(type_id, known)}"
+        for level, _, types in self.tree.walk():
+            if (total := sum(self.shares.get(type_id, 0) for type_id in types)) > 1.01:
+                yield ("priors", "shares"), f"The shares in level {level!r} sum to {total:g}. Bring them to 1 or less."
+
+    def compile(self, name: str, builder: Builder) -> str:
+        types = self.tree.types
+        genes = (gene for t in types.values() for gene in (*t.index, *t.predictors, *t.negative))
+        markers = builder.add(
+            f"{name}/markers", nodes.MarkersNode(self.tree.name, tuple(dict.fromkeys(genes))), counts=builder.counts()
+        )
+        start = self.start
+        root = nodes.PopulationNode(start.column if start else None, tuple(map(str, start.values)) if start else ())
+        population = builder.add(f"{name}/population", root)
+        levels = [
+            self._compile_level(
+                name,
+                builder,
+                level,
+                siblings,
+                markers,
+                self.membership(name, builder, [parent]) if parent else population,
+            )
+            for level, parent, siblings in self.tree.walk()
+        ]
+        calls = nodes.CallsNode(types, self.parents, self.threshold)
+        return builder.add(f"{name}/calls", calls, levels=levels, markers=markers, population=population)
+
+    def membership(self, name: str, builder: Builder, type_ids: Sequence[str]) -> str:
+        """Add the node for the probability that a cell is of any of these types. `name` is this step's."""
+        parents = self.parents
+
+        def is_covered(type_id: str) -> bool:
+            return bool(parent := parents[type_id]) and (parent in type_ids or is_covered(parent))
+
+        chosen = tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
+        levels = [self._last_stage(name, level) for level, _, types in self.tree.walk() if types.keys() & set(chosen)]
+        return builder.add(f"{name}/is({'|'.join(chosen)})", nodes.MembershipNode(chosen), levels=levels)
+
+    def _last_stage(self, name: str, level: str) -> str:
+        return f"{name}/{level}/mixture"
+
+    def _compile_level(
+        self, name: str, builder: Builder, level: str, types: dict[str, CellType], markers: str, parent: str
+    ) -> str:
+        shares = {type_id: self.shares[type_id] for type_id in types if type_id in self.shares}
+        graph = {"graph": builder.neighbours()} if self.lag_index or self.lag_predictors else {}
+        metagenes = builder.add(
+            f"{name}/{level}/metagenes",
+            nodes.MetagenesNode(level, types, shares, self.lag_index, self.lag_predictors),
+            landmarks=builder.landmarks(),
+            markers=markers,
+            parent=parent,
+            **graph,
+        )
+        mixture = nodes.MixtureNode(level, types, shares, self.n_components)
+        return builder.add(f"{name}/{level}/mixture", mixture, metagenes=metagenes, parent=parent)
