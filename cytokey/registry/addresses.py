@@ -1,5 +1,8 @@
 """From what a user calls a registry to its store."""
 
+# os.path answers False where pathlib raises, as for a name that is too long.
+# ruff: noqa: PTH110, PTH112, PTH113
+
 import os
 import re
 import tempfile
@@ -23,7 +26,7 @@ def location_of(registry: StrPath) -> str:
         if registry in (known := registries()):
             return known[registry]
         # A misspelt name must not become a new folder.
-        if re.fullmatch(r"[\w.-]*", registry) and not os.path.isdir(registry):  # noqa: PTH112
+        if re.fullmatch(r"[\w.-]*", registry) and not os.path.isdir(registry):
             raise RegistryError(
                 f"There is no registry {registry!r}. {suggestion(registry, known)} For a new folder, write ./{registry}"
             )
@@ -48,11 +51,11 @@ def normalised(location: StrPath) -> str:
 def opened(location: str) -> Iterator[Store]:
     """The store at a normalised location."""
     path = Path(location)
-    is_bare = os.path.isfile(path / "HEAD") and os.path.isdir(path / "objects")  # noqa: PTH112, PTH113
+    is_bare = os.path.isfile(path / "HEAD") and os.path.isdir(path / "objects")
     if is_bare or _GIT_REMOTE.fullmatch(location):
         with tempfile.TemporaryDirectory() as scratch:
             yield Clone(location, Path(scratch))
     elif is_url(location):
         yield Site(location)
     else:
-        yield WorkingTree(path) if os.path.exists(path / ".git") else Folder(path)  # noqa: PTH110
+        yield WorkingTree(path) if os.path.exists(path / ".git") else Folder(path)

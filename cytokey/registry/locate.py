@@ -1,5 +1,8 @@
 """What a name, path or URL stands for, given who wrote it. The limits of trust are all here."""
 
+# os.path answers False where pathlib raises, as for a name that is too long.
+# ruff: noqa: PTH110, PTH111, PTH112, PTH113
+
 import os
 import re
 from dataclasses import dataclass, field
@@ -71,21 +74,21 @@ def locate(reference: str, origin: Place) -> Place:
         raise RegistryError(f"{reference!r} is not a built-in document. {suggestion(reference, built_ins())}")
     if origin.url is None and is_url(reference):
         return _on_the_web(reference)
-    path = (origin.path.parent if origin.path else Path()) / os.path.expanduser(reference)  # noqa: PTH111
+    path = (origin.path.parent if origin.path else Path()) / os.path.expanduser(reference)
     # A folder that shares a fetched document's name is likelier to hold data than markers.
-    if origin.url is None and os.path.isfile(path):  # noqa: PTH113
+    if origin.url is None and os.path.isfile(path):
         return own_file(path)
     if wanted and (entry := Cache().index().newest(wanted)):
         return Place(entry.title, Trust.PUBLISHED, entry=entry)
     if origin.url is not None and not (wanted and (wanted.version or "." not in wanted.name)):
         return _on_the_same_site(reference, origin.url)
-    if origin.url is None and (wanted is None or os.path.isdir(path)):  # noqa: PTH112
+    if origin.url is None and (wanted is None or os.path.isdir(path)):
         return own_file(path)
     raise RegistryError(_not_found(wanted or Wanted(reference), path if origin.url is None else None))
 
 
 def own_file(path: Path) -> Place:
-    if not os.path.exists(path):  # noqa: PTH110
+    if not os.path.exists(path):
         raise RegistryError(f"{path} does not exist. {_similar_file(path) or 'Check the path.'}")
     return Place(str(path), path=path.parent.resolve() / path.name)
 

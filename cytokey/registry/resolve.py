@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
@@ -20,6 +20,9 @@ from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.parse import is_ours, parse
 from cytokey.spec.problems import DocumentError, Fault, JsonPath, Problem, printable
 from cytokey.spec.serial import decode, inspect, to_data
+
+if TYPE_CHECKING:
+    from cytokey.registry.formats import Imported
 
 Source = StrPath | Mapping[str, Any] | Document
 """A name, path, URL, JSON text, dict or document."""
@@ -92,7 +95,7 @@ class _Resolver:
         stored = place.read()
         content = gunzip(stored, place.label) if name.endswith(".gz") else stored
         self.n_bytes += len(content)
-        if name.endswith((".json", ".json.gz")) or (content.lstrip().startswith(b"{") and "ml" not in name[-3:]):
+        if _is_json(name.removesuffix(".gz"), content):
             document = self._from_data(decode(content, place.label), context, kind)
         elif place.path:
             document = self._from_foreign_file(place.path, context, kind)
@@ -111,7 +114,7 @@ class _Resolver:
 
         return self._from_import(import_file(path, kind=kind), context)
 
-    def _from_import(self, imported: Any, context: _Context) -> Document:
+    def _from_import(self, imported: "Imported", context: _Context) -> Document:
         self.notes += [f"{context.place.label}: {note}" for note in imported.notes]
         return self._from_data(to_data(imported.document), context, None)
 
@@ -164,8 +167,8 @@ class _Resolver:
                 filled.append(self._fill(child, (*path, key), context))
             except _Unusable:
                 failed = True
-                if len(self.problems) > limits.MAX_PROBLEMS:
-                    break
+            if len(self.problems) >= limits.MAX_PROBLEMS:
+                raise _Unusable
         if failed:
             raise _Unusable
         return filled
@@ -218,6 +221,11 @@ class _Resolver:
             # A value that was left out for being faulty is not also reported as missing.
             if not any(path[: len(mended)] == mended for mended in context.mended):
                 self.problems.append(Problem(context.place.label, path, message))
+
+
+def _is_json(name: str, content: bytes) -> bool:
+    """By suffix or, as for a URL that has none, by its first character. YAML may start with a brace too."""
+    return name.endswith(".json") or (content.lstrip().startswith(b"{") and not name.endswith((".yml", ".yaml")))
 
 
 def _of_kind(document: Document, reference: Reference) -> Document:

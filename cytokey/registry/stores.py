@@ -1,5 +1,6 @@
 """Where a registry lives: a folder, a web site or a git repository. All hold the same files."""
 
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,6 +92,9 @@ class Folder(Store):
         files[INDEX_FILE] = to_json(index.model_copy(update={"documents": entries})).encode()
         # An index beyond the limits would lock everyone out.
         parse_stored(Index, files[INDEX_FILE], f"{self.location}/{INDEX_FILE}")
+        for folder in map(self._inside, (entry.path.parent.parent, entry.path.parent)):
+            if not folder.exists():
+                _make_folder(folder, like=self.root)
         for path, data in files.items():
             replace_file(self._inside(path), data)
         return list(files)
@@ -122,8 +126,11 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _make_folder(path: Path) -> None:
+def _make_folder(path: Path, *, like: Path | None = None) -> None:
     try:
         path.mkdir(parents=True, exist_ok=True)
+        # In a shared registry, whoever may write to the root must be able to write below it.
+        if like:
+            shutil.copymode(like, path)
     except OSError as error:
         raise RegistryError(f"The folder {path} cannot be made: {error.strerror}. Choose another place.") from error

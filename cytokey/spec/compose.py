@@ -6,7 +6,7 @@ from itertools import chain, islice
 from cytokey.errors import suggestion
 from cytokey.spec import limits
 from cytokey.spec.base import Document
-from cytokey.spec.hierarchy import Change, Hierarchy, Level, Selection
+from cytokey.spec.hierarchy import Change, Hierarchy, Selection
 from cytokey.spec.markers import CellType, Markers, sibling_problems, without_absent_rivals
 from cytokey.spec.problems import Fault, JsonPath
 
@@ -32,7 +32,6 @@ class _Draft:
         self.base = None if written.extend is None else Hierarchy.of(written.extend)
         self.levels = dict(self.base.levels) if self.base else {}
         self.types = {name: dict(level.types) for name, level in self.levels.items()}
-        self.sources: list[Document] = [self.base] if self.base else []
         self.edited: dict[JsonPath, tuple[str, str]] = {}
 
     def _homes(self) -> dict[str, str]:
@@ -71,7 +70,6 @@ class _Draft:
         source = part.source if isinstance(part, Selection) else part
         if not isinstance(source, Markers):
             raise TypeError(f"The reference {source!r} is not filled in.")
-        self.sources.append(source)
         for position, type_id in enumerate(dict.fromkeys(part.take) if isinstance(part, Selection) else source.types):
             if type_id not in source.types:
                 remedy = suggestion(type_id, source.types)
@@ -120,12 +118,11 @@ class _Draft:
                 yield path, message
 
     def finished(self) -> Hierarchy:
-        levels = {
-            name: Level.model_construct(markers=self._marker_list(name), parent=level.parent)
-            for name, level in self.levels.items()
-        }
+        lists = {name: self._marker_list(name) for name in self.levels}
+        levels = {name: level.model_copy(update={"markers": lists[name]}) for name, level in self.levels.items()}
+        inherited = (self.base and self.base.species) or _agreed(markers.species for markers in lists.values())
         common = {name: getattr(self.written, name) for name in Document.model_fields}
-        common["species"] = self.written.species or _agreed(source.species for source in self.sources)
+        common["species"] = self.written.species or inherited
         return Hierarchy.model_construct(**common, levels=levels)
 
     def _marker_list(self, name: str) -> Markers:

@@ -40,10 +40,10 @@ def explain(error: ValidationError, data: Any) -> Iterator[Fault]:
     if error.error_count() > limits.MAX_KEYS:
         yield (), f"There are {error.error_count():,} mistakes. Check that this is the file that you meant."
         return
-    details = error.errors(include_url=False)[: limits.MAX_PROBLEMS]
+    details = error.errors(include_url=False)[: 2 * limits.MAX_PROBLEMS]
     spoiled = {detail["loc"][:end] for detail in details for end in range(len(detail["loc"]))}
     for detail in details:
-        # A list whose only item is invalid is also reported as empty.
+        # A list whose first item is invalid is reported twice, the second time as empty.
         if not (detail["type"] == "too_short" and detail["loc"] in spoiled):
             path = place(detail, data)
             yield path, _message(detail, path)

@@ -49,7 +49,7 @@ def _sources_shape(value: Any) -> str:
 
 _Source = _NamedMarkers | Annotated[Markers, INLINE] | Annotated[Selection, _SELECTION]
 _Sources = Annotated[
-    tuple[Annotated[_Source, Discriminator(_source_shape)], ...], Field(min_length=1, max_length=limits.MAX_TYPES)
+    tuple[Annotated[_Source, Discriminator(_source_shape)], ...], Field(min_length=1, max_length=limits.MAX_SOURCES)
 ]
 
 

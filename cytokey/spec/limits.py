@@ -16,13 +16,14 @@ MAX_VALUES = 5_000_000
 """Genes and other values in a document once its references are filled in."""
 
 MAX_KEYS = 200_000
-"""Keys, over all the objects of a file."""
+"""Keys over all the objects of a file. A list's items count too, unless they are text."""
 
-MAX_PROBLEMS = 200
+MAX_PROBLEMS = 100
 """Problems described for one document. Finding a remedy takes time."""
 
 MAX_TYPES = 2_000
 MAX_TREE_DEPTH = 16
+MAX_SOURCES = 100
 MAX_MARKERS = 5_000
 MAX_SETS = 100_000
 MAX_SET_GENES = 100_000

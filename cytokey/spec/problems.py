@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cytokey.errors import CytokeyError
+from cytokey.spec.limits import MAX_PROBLEMS
 
 JsonPath = tuple[str | int, ...]
 Fault = tuple[JsonPath, str]
 """A place within some model, and what is wrong there."""
-
-_MOST_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,9 @@ class DocumentError(CytokeyError):
     def __str__(self) -> str:
         if len(self.problems) == 1:
             return str(self.problems[0])
-        lines = [f"{len(self.problems)} problems", *map(str, self.problems[:_MOST_SHOWN])]
-        if len(self.problems) > _MOST_SHOWN:
-            lines.append(f"... and {len(self.problems) - _MOST_SHOWN} more")
-        return "\n  ".join(lines)
+        shown = self.problems[:MAX_PROBLEMS]
+        heading = f"{len(shown)} problems" if len(shown) < MAX_PROBLEMS else f"the first {MAX_PROBLEMS} problems"
+        return "\n  ".join([heading, *map(str, shown)])
 
 
 def format_path(path: JsonPath) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from operator import countOf
 from typing import Any, NoReturn
 
 from pydantic import BaseModel
@@ -62,7 +63,7 @@ def inspect(data: Any, file: str) -> tuple[int, list[Problem]]:
     def visit(node: dict | list | tuple, path: JsonPath) -> None:
         nonlocal n_values, n_keys
         n_values += len(node)
-        n_keys += len(node) if isinstance(node, dict) else 0
+        n_keys += len(node) if isinstance(node, dict) else len(node) - countOf(map(type, node), str)
         if len(path) >= limits.MAX_NESTING:
             _refuse(file, _TOO_DEEP)
         if n_values > limits.MAX_VALUES or n_keys > limits.MAX_KEYS:

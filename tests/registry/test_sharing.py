@@ -211,6 +211,13 @@ def test_mistakes(lab, cli, tmp_path, monkeypatch, arguments, message):
     assert message in done.err
 
 
+def test_subfolders_are_as_open_as_the_registry(tmp_path):
+    (tmp_path / "drive").mkdir()
+    (tmp_path / "drive").chmod(0o775)
+    ck.registry.publish(release(), tmp_path / "drive")
+    assert {(tmp_path / "drive" / part).stat().st_mode & 0o777 for part in ("documents", "documents/toy")} == {0o775}
+
+
 def test_a_site_is_read_only(site):
     with pytest.raises(ck.CytokeyError, match="Publish to the folder or git repository that it serves"):
         ck.registry.publish(release(), site.url)

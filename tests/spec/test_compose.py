@@ -66,6 +66,12 @@ def test_dropping_a_type_ends_yielding_to_it():
     assert extended(markers(yields_to=["b"]), drop_types=["b"]).types["a"].yields_to == ()
 
 
+def test_species_follows_the_lists_that_remain():
+    human, mouse = ({"species": species, "types": types(species)} for species in ("human", "mouse"))
+    mixed = hierarchy(x={"markers": human}, y={"markers": mouse, "parent": "human"})
+    assert (ck.load(mixed).species, extended(mixed, drop_levels=["y"]).species) == (None, "human")
+
+
 def test_changing_a_type():
     base = markers(label="old", predictors=["P", "Q"], negative=["N"]) | {"version": "3"}
     change = {"label": "new", "negative": [], "remove": ["q"], "add": {"index": ["protein:A", "A"]}}
