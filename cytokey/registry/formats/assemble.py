@@ -4,13 +4,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import Any
 
+from cytokey.errors import suggestion
 from cytokey.registry.formats import index
+from cytokey.registry.formats.choice import species_name
 from cytokey.registry.formats.draft import Draft, Entry
 from cytokey.registry.formats.source import Source
-from cytokey.spec import limits
+from cytokey.spec import Document, GeneSets, Hierarchy, Markers, limits
 from cytokey.spec.base import UNKNOWN, abridged
+from cytokey.spec.patterns import ID
+
+KINDS = ("markers", "hierarchy", "gene_sets")
+Convertible = Markers | Hierarchy | GeneSets
 
 Tree = dict[Entry | None, list[Entry]]
 """The types under each type, parents first. `None` stands for the root."""
@@ -18,12 +25,48 @@ Tree = dict[Entry | None, list[Entry]]
 _ROOM_FOR_A_NUMBER = 6
 
 
-def gene_sets_fields(draft: Draft, source: Source) -> dict[str, Any]:
+def to_document(draft: Draft, source: Source, name: str) -> Convertible:
+    """The kind of document that `source` asks for, or else the simplest that holds the draft."""
+    if source.kind not in (None, *KINDS):
+        raise source.error(f"It cannot be read as {source.kind!r}. {suggestion(str(source.kind), KINDS)}")
+    species = draft.species or (source.species and species_name(source.species))
+    common = {"name": name, "species": species, "references": list(dict.fromkeys(draft.references))}
+    if source.kind == "gene_sets" or (source.kind is None and draft.are_sets):
+        return source.parse(GeneSets, common | _gene_sets_fields(draft, source))
+    fields = _hierarchy_fields(draft, source)
+    root, *below = fields["levels"].values()
+    if below and source.kind == "markers":
+        raise source.error("It has subtypes, which a marker list cannot hold. Use it as a hierarchy.")
+    if source.kind == "markers" or not (below or draft.has_levels or source.kind):
+        return source.parse(Markers, root["markers"] | common)
+    return source.parse(Hierarchy, common | fields)
+
+
+def as_kind(document: Convertible, kind: str) -> tuple[Convertible, list[str]]:
+    """A resolved document as another kind, and what was lost or had to be chosen."""
+    if document.kind == kind:
+        return document, []
+    draft = Draft(has_levels=True)
+    if isinstance(document, GeneSets):
+        draft.entries = [Entry(name, positive=list(genes)) for name, genes in document.sets.items()]
+    else:
+        by_id: dict[str | None, Entry] = {}
+        for level, parent, types in Hierarchy.of(document).walk():
+            for type_id, cell_type in types.items():
+                fields = cell_type.model_dump(mode="json")
+                fields["positive"] = fields.pop("predictors")
+                by_id[type_id] = Entry(type_id, by_id.get(parent), level, **fields)
+        draft.entries = list(by_id.values())
+    converted = to_document(draft, Source(Path(document.name), kind), document.name)
+    common = {field: getattr(document, field) for field in Document.model_fields.keys() - {"kind", "schema_url"}}
+    return converted.model_copy(update=common), draft.notes
+
+
+def _gene_sets_fields(draft: Draft, source: Source) -> dict[str, Any]:
     """One set for each entry: its positive markers."""
     filled = [entry for entry in draft.entries if entry.genes]
     draft.note("Left out, for lack of genes", [entry.name for entry in draft.entries if not entry.genes])
     draft.note("Gene sets have no negative genes; left out for", [entry.name for entry in filled if entry.negative])
-    draft.note("Gene sets have no weights; left out for", [e.name for e in filled if draft.are_sets and e.weights])
     draft.note("Gene sets form no tree; the parents are lost of", [entry.name for entry in filled if entry.parent])
     if not filled:
         raise source.error("No genes were found. List at least one set with its genes.")
@@ -35,7 +78,7 @@ def gene_sets_fields(draft: Draft, source: Source) -> dict[str, Any]:
     return {"kind": "gene_sets", "sets": sets}
 
 
-def hierarchy_fields(draft: Draft, source: Source) -> dict[str, Any]:
+def _hierarchy_fields(draft: Draft, source: Source) -> dict[str, Any]:
     """A hierarchy with every level inline."""
     if len(draft.entries) > limits.MAX_TYPES:
         raise source.error(f"There are {len(draft.entries):,} types. Keep to the limit of {limits.MAX_TYPES:,}.")
@@ -59,11 +102,13 @@ def _tree(entries: list[Entry], source: Source) -> Tree:
     for entry in entries:
         below[entry.parent].append(entry)
     tree: Tree = {}
-    queue: list[Entry | None] = [None]
-    for parent in queue:
+    queue: list[tuple[Entry | None, int]] = [(None, 1)]
+    for parent, depth in queue:
         if parent in below:
-            tree[parent] = below.pop(parent)
-            queue += tree[parent]
+            tree[parent] = siblings = below.pop(parent)
+            if depth > limits.MAX_TREE_DEPTH:
+                raise source.error(f"{siblings[0].name!r} lies too deep. Keep to {limits.MAX_TREE_DEPTH} levels.")
+            queue += [(entry, depth + 1) for entry in siblings]
     if stranded := tuple(entry.name for entry in below if entry):
         raise source.error(
             f"The parents form a cycle, among {abridged(stranded)}. Leave the top type without a parent."
@@ -73,11 +118,11 @@ def _tree(entries: list[Entry], source: Source) -> Tree:
 
 def _with_markers(tree: Tree, draft: Draft) -> Tree:
     """The tree, once every type in it has index markers. Children are settled before their parent."""
-    empty, pooled, picked, contradicted = [], [], [], []
+    empty, pooled, contradicted = [], [], []
+    without_index = [entry for entry in draft.entries if not entry.index]
     for parent in reversed(tree):
         empty += [entry.name for entry in tree[parent] if not entry.genes]
         siblings = tree[parent] = [entry for entry in tree[parent] if entry.genes]
-        picked += [entry.name for entry in siblings if not entry.index]
         index.pick_index(siblings)
         for entry in siblings:
             positive = set(map(str.casefold, entry.genes))
@@ -89,7 +134,7 @@ def _with_markers(tree: Tree, draft: Draft) -> Tree:
     draft.note("Left out, for lack of a positive marker", empty)
     draft.note("Given the markers of their subtypes, for lack of their own", pooled)
     draft.note("Both positive and negative, and kept as positive", contradicted)
-    if picked:
+    if picked := [entry.name for entry in without_index if entry.index]:
         draft.note("Index markers were picked for", picked)
         draft.notes[-1] += f" {index.RULE}"
     return {parent: siblings for parent, siblings in tree.items() if siblings}
@@ -108,7 +153,8 @@ def _names(tree: Tree) -> tuple[dict[Entry, str], dict[Entry | None, str]]:
     taken_ids, taken_levels = {UNKNOWN, "zarr.json"}, set[str]()
     for parent, siblings in tree.items():
         level = levels[parent] = _claim(siblings[0].level or (ids[parent] if parent else "root"), taken_levels)
-        for entry in siblings:
+        # A name that is valid as it stands goes first, so that a mended one cannot take it.
+        for entry in sorted(siblings, key=lambda entry: not re.match(ID, entry.name)):
             # Of types that share a name, only one that stands above all the others keeps it.
             rivals = sum(other <= depth[entry] for other in depths_by_name[entry.name.casefold()])
             is_free = rivals == 1 and entry.name.casefold() != UNKNOWN

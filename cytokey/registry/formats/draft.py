@@ -1,5 +1,6 @@
 """What a reader finds in a file, before ids, levels and index markers are settled."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cytokey.spec.base import abridged
@@ -21,7 +22,12 @@ class Entry:
     """Names of siblings. Those that are not there are ignored."""
     siblings_negative: bool = True
     weights: dict[str, float] = field(default_factory=dict)
-    """How good the file holds each positive marker to be: above 0, and 1 where it does not say."""
+    """How good the file holds each positive marker to be: the more the better, and 1 where it does not say."""
+
+    def add_weighted(self, weights: Mapping[str, float]) -> None:
+        """Add positive markers. One that comes twice keeps its higher weight."""
+        self.positive += [gene for gene in weights if gene not in self.weights]
+        self.weights |= {gene: max(weight, self.weights.get(gene, 0)) for gene, weight in weights.items()}
 
     @property
     def genes(self) -> list[str]:
@@ -38,7 +44,10 @@ class Draft:
     """Whether the entries become gene sets, unless another kind is asked for."""
     has_levels: bool = False
     """Whether the file names its levels, so that even a single one stays a hierarchy."""
+    has_organs: bool = False
+    """Whether the reader acts on a choice of organs."""
     species: str | None = None
+    references: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def note(self, what: str, names: list[str]) -> None:

@@ -1,17 +1,46 @@
 """GMT: on each line a set's name, a description and its genes, with tabs between them."""
 
+from cytokey.registry.formats.assemble import Convertible, as_kind
 from cytokey.registry.formats.draft import Draft, Entry
 from cytokey.registry.formats.source import Source
+from cytokey.spec import GeneSets
+from cytokey.text import split_rows
+
+SUFFIX = ".gmt"
+
+_SHAPE = "Write a name, a description and the genes, with tabs between them."
 
 
 def recognises(source: Source) -> bool:
-    return ".gmt" in (suffix.lower() for suffix in source.path.suffixes)
+    return SUFFIX in map(str.lower, source.path.suffixes)
 
 
 def read(source: Source) -> Draft:
     draft = Draft(are_sets=True)
-    for line in source.text.splitlines():
-        if line.strip():
-            name, *rest = map(str.strip, line.split("\t"))
-            draft.entries.append(Entry(name, positive=list(filter(None, rest[1:]))))
+    sets: dict[str, Entry] = {}
+    empty = []
+    # GMT has no quoting, but a spreadsheet that saves it puts quotes around some cells.
+    for line, cells in split_rows(source.text, "\t", source.path, quoted=False):
+        name, *rest = [cell[1:-1] if cell.startswith('"') and cell.endswith('"') else cell for cell in cells]
+        if name.startswith("#"):
+            continue
+        if not name:
+            raise source.error("This set has no name. Start the line with one.", line)
+        entry = Entry(name, positive=list(filter(None, rest[1:])))
+        if not entry.positive:
+            if sets and not rest and " " in name:
+                raise source.error(f"This line has no tabs. {_SHAPE}", line)
+            empty.append(name)
+        elif set(sets.setdefault(name, entry).positive) != set(entry.positive):
+            raise source.error(f"{name!r} stands above too, with other genes. Rename or remove one.", line)
+    if not sets:
+        raise source.error(f"No line has genes. {_SHAPE}")
+    draft.entries = list(sets.values())
+    draft.note("Left out, for lack of genes", empty)
     return draft
+
+
+def write(document: Convertible) -> tuple[str, list[str]]:
+    gene_sets, notes = as_kind(document, "gene_sets")
+    assert isinstance(gene_sets, GeneSets)
+    return "".join("\t".join([name, "na", *genes]) + "\n" for name, genes in gene_sets.sets.items()), notes

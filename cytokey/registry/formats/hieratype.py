@@ -1,13 +1,18 @@
 """HieraType's pipelines, as R's jsonlite writes them."""
 
+import json
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from cytokey.errors import suggestion
+from cytokey.registry.formats.assemble import Convertible, as_kind
 from cytokey.registry.formats.draft import Draft, Entry
 from cytokey.registry.formats.source import Source
+from cytokey.spec import Hierarchy
 from cytokey.spec.markers import PROTEIN_PREFIX
+
+SUFFIX = ".json"
 
 _PROTEIN_SUFFIX = "_protein"
 
@@ -99,3 +104,46 @@ def _parent(level: str, pipeline: _Pipeline, levels: dict[str, dict[str, Entry]]
             f"priors_category.{level}: level {above!r} has no type {name!r}. {suggestion(name, levels[above])}"
         )
     return levels[above][name]
+
+
+def write(document: Convertible) -> tuple[str, list[str]]:
+    hierarchy, notes = as_kind(document, "hierarchy")
+    assert isinstance(hierarchy, Hierarchy)
+    levels = list(hierarchy.walk())
+    home = {type_id: level for level, _, types in levels for type_id in types}
+    pipeline = {
+        "markerslists": {
+            level: {
+                type_id: {
+                    "index_marker": list(map(_feature, cell_type.index)),
+                    "predictors": list(map(_feature, dict.fromkeys(cell_type.index + cell_type.predictors))),
+                    "use_offclass_markers_as_negative_predictors": cell_type.siblings_negative,
+                }
+                for type_id, cell_type in types.items()
+            }
+            for level, _, types in levels
+        },
+        "priors": {level: home[parent] for level, parent, _ in levels if parent},
+        "priors_category": {level: parent for level, parent, _ in levels if parent},
+    }
+    account = Draft(notes=notes)
+    typed = hierarchy.types.items()
+    account.note("Negative markers are left out of", [name for name, fields in typed if fields.negative])
+    account.note(
+        "Labels and ontology ids are left out of",
+        [name for name, fields in typed if fields.ontology or fields.label not in (None, name)],
+    )
+    account.note(
+        "HieraType has its own rule in place of yields_to, which differs for",
+        [
+            name
+            for _, _, types in levels
+            for name, fields in types.items()
+            if set(fields.yields_to) != types.keys() & _YIELDS.get(name, ())
+        ],
+    )
+    return json.dumps(pipeline, indent=2, ensure_ascii=False) + "\n", account.notes
+
+
+def _feature(marker: str) -> str:
+    return marker.removeprefix(PROTEIN_PREFIX) + _PROTEIN_SUFFIX if marker.startswith(PROTEIN_PREFIX) else marker

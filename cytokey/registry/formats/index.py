@@ -23,8 +23,9 @@ def pick_index(siblings: Sequence[Entry]) -> None:
             continue
         scores = {gene: entry.weights.get(gene, 1) / listed[gene.casefold()] for gene in entry.positive}
         best = max(scores.values())
-        good = [gene for gene in sorted(scores, key=scores.__getitem__, reverse=True) if 2 * scores[gene] > best]
-        entry.index = ([gene for gene in good if listed[gene.casefold()] == 1] or good)[:MOST_PICKED]
+        good = [gene for gene in sorted(scores, key=scores.__getitem__, reverse=True) if scores[gene] > best / 2]
+        own = [gene for gene in good if listed[gene.casefold()] == 1]
+        entry.index = (own or good or entry.positive)[:MOST_PICKED]
         entry.positive = [gene for gene in entry.positive if gene not in entry.index]
 
 

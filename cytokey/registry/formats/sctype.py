@@ -1,0 +1,26 @@
+"""scType's database: a row for each tissue and cell type, with its positive and negative genes."""
+
+from cytokey.registry.formats.choice import choose_organs
+from cytokey.registry.formats.draft import Draft, Entry
+from cytokey.registry.formats.source import Source
+from cytokey.registry.formats.symbols import split_genes
+from cytokey.registry.formats.table import Columns
+
+_COLUMNS = Columns(required=("cellName", "geneSymbolmore1"), optional=("tissueType", "geneSymbolmore2"))
+
+
+def recognises(source: Source) -> bool:
+    return _COLUMNS.fit(source)
+
+
+def read(source: Source) -> Draft:
+    rows = _COLUMNS.rows(source)
+    tissues = choose_organs(source, (row["tissueType"] for row in rows))
+    entries: dict[str, Entry] = {}
+    for row in rows:
+        if row["tissueType"] in tissues:
+            entry = entries.setdefault(row.filled("cellName").casefold(), Entry(row["cellName"]))
+            # scType ignores spaces, even within a symbol.
+            entry.positive += split_genes(row["geneSymbolmore1"].replace(" ", ""))
+            entry.negative += split_genes(row["geneSymbolmore2"].replace(" ", ""))
+    return Draft(list(entries.values()), has_organs=True)
