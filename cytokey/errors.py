@@ -1,5 +1,6 @@
 """The errors that bad input raises. Each message gives the place, the cause and a remedy."""
 
+import heapq
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -15,7 +16,15 @@ class DataError(CytokeyError):
 def suggestion(wrong: str, choices: Iterable[str], *, most: int = 12) -> str:
     """The remedy for a name that is not among `choices`: the closest one, or else a list of them."""
     by_folded = {str(choice).casefold(): str(choice) for choice in choices}
-    if close := get_close_matches(wrong.casefold(), by_folded, n=1):
+    typed = wrong.casefold()[:100]
+    letters = set(typed)
+    # difflib is slow on long names, so it sees only a short list.
+    likely = heapq.nsmallest(
+        20,
+        (choice for choice in by_folded if len(choice) <= 150),
+        key=lambda choice: len(letters.symmetric_difference(choice)) + abs(len(choice) - len(typed)),
+    )
+    if close := get_close_matches(typed, likely, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     if not by_folded:
         return "There are none to choose from."

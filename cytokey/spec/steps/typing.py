@@ -69,7 +69,9 @@ class TypingStep(Step):
         for type_id in self.shares:
             if type_id not in known:
                 yield ("priors", "shares", type_id), f"The hierarchy has no such type. {suggestion(type_id, known)}"
-        for level, _, types in self.tree.walk():
+        for level, parent, types in self.tree.walk():
+            if parent is None and all(self.shares.get(type_id) == 0 for type_id in types):
+                yield ("priors", "shares"), "Every type at the root has a share of 0. Leave at least one to be found."
             if (total := sum(self.shares.get(type_id, 0) for type_id in types)) > 1.01:
                 yield ("priors", "shares"), f"The shares in level {level!r} sum to {total:g}. Bring them to 1 or less."
 
