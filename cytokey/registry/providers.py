@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cytokey.registry.names import Wanted
+from cytokey.registry.resolve import warn_of
 from cytokey.registry.transfer import RegistryError, download, sha256
 from cytokey.spec.base import Document
 
@@ -34,6 +35,7 @@ class Offer:
     site: str
     path: str
     terms: str
+    organ: str | None = None
 
     def download(self, mirror: str | None) -> Document:
         """The file as gene sets, with its terms and its origin written in. `mirror` takes the place of the site."""
@@ -44,7 +46,8 @@ class Offer:
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, Path(self.path).name)
             file.write_bytes(content)
-            imported = import_file(file, name=self.name, kind="gene_sets", species=self.species)
+            imported = import_file(file, name=self.name, kind="gene_sets", species=self.species, organs=self.organ)
+        warn_of(f"{self.name}: {note}" for note in imported.notes)
         description = f"From {self.site}/{self.path} (SHA-256 {sha256(content)})."
         return imported.document.model_copy(
             update={"version": self.version, "license": self.terms, "description": description}
@@ -58,10 +61,11 @@ def is_reserved(name: str) -> bool:
 
 def offer(wanted: Wanted) -> Offer:
     """The file that a reserved name stands for."""
-    if wanted.name in ("panglaodb", "panglaodb-mouse") and wanted.accepts(_PANGLAODB_RELEASE):
-        species = "mouse" if wanted.name.endswith("mouse") else "human"
+    found = re.fullmatch(r"panglaodb(?:-(mouse|human))?(?:-([a-z-]+))?", wanted.name)
+    if found and wanted.accepts(_PANGLAODB_RELEASE):
+        species, organ = found[1] or "human", found[2] and found[2].replace("-", " ")
         file = "PanglaoDB_markers_27_Mar_2020.tsv.gz"
-        return Offer(wanted.name, _PANGLAODB_RELEASE, species, _PANGLAODB_SITE, file, _PANGLAODB_TERMS)
+        return Offer(wanted.name, _PANGLAODB_RELEASE, species, _PANGLAODB_SITE, file, _PANGLAODB_TERMS, organ)
     version = wanted.version or _MSIGDB_RELEASE
     found = re.fullmatch(r"msigdb-((?:h|mh|[cm]\d+)(?:\.\w+)+)", wanted.name)
     if found and re.fullmatch(r"20\d\d\.\d+", version):
@@ -69,6 +73,6 @@ def offer(wanted: Wanted) -> Offer:
         file = f"{version}.{suffix}/{found[1]}.v{version}.{suffix}.symbols.gmt"
         return Offer(wanted.name, version, species, _MSIGDB_SITE, file, _MSIGDB_TERMS)
     raise RegistryError(
-        f"{wanted} is not known. Fetch panglaodb, panglaodb-mouse, or an MSigDB collection such as msigdb-h.all, "
+        f"{wanted} is not known. Fetch panglaodb, panglaodb-mouse-lungs, or an MSigDB collection such as msigdb-h.all, "
         f"msigdb-mh.all (mouse) or msigdb-c2.cp.reactome@{_MSIGDB_RELEASE}."
     )

@@ -57,9 +57,14 @@ def resolve(source: Source, *, kind: str | None = None, place: Place | None = No
         raise DocumentError([*resolver.problems, *error.problems]) from None
     if resolver.problems:
         raise DocumentError(resolver.problems)
-    for note in dict.fromkeys(resolver.notes):
-        warnings.warn(printable(note), ImportNote, stacklevel=3)
+    warn_of(resolver.notes)
     return document
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Pass an importer's notes on to the user, each once."""
+    for note in dict.fromkeys(notes):
+        warnings.warn(printable(note), ImportNote, stacklevel=4)
 
 
 @dataclass

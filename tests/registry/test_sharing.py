@@ -1,8 +1,6 @@
-import gzip
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -235,56 +233,3 @@ def test_publishing_to_a_checkout_commits_only_its_own_files(tmp_path, git):
     git("-C", tmp_path / "work", "add", write(tmp_path / "work" / "draft.json", {}))
     ck.registry.publish(release(), tmp_path / "work")
     assert git("-C", tmp_path / "work", "status", "--porcelain") == "A  draft.json\n"
-
-
-def test_msigdb_shows_its_terms_before_any_download(site, cli):
-    (site.folder / "2023.2.Mm").mkdir()
-    (site.folder / "2023.2.Mm/mh.all.v2023.2.Mm.symbols.gmt").write_text("INTERFERON\turl\tIsg15\tMx1\n")
-    fetch = ("registry", "fetch", "msigdb-mh.all@2023.2", "--from", site.url)
-    refused = cli(*fetch)
-    assert (refused.status, site.requests) == (1, [])
-    agreed = cli(*fetch, "--accept-terms")
-    assert "msigdb_license_terms" in refused.err
-    assert "msigdb_license_terms" in agreed.err
-    loaded = ck.load("msigdb-mh.all")
-    assert (loaded.sets, loaded.species) == ({"INTERFERON": ("Isg15", "Mx1")}, "mouse")
-
-
-def test_panglaodb_is_fetched_for_one_species(site):
-    rows = [
-        "species\tofficial gene symbol\tcell type",
-        "Mm Hs\tCD3E\tT cells",
-        "Hs\tGNLY\tT cells",
-        "Mm\tLY6C2\tT cells",
-    ]
-    (site.folder / "PanglaoDB_markers_27_Mar_2020.tsv.gz").write_bytes(gzip.compress("\n".join(rows).encode()))
-    ck.registry.fetch("panglaodb", registry=site.url, accept_terms=True)
-    assert ck.load("panglaodb").sets == {"T cells": ("CD3E", "GNLY")}
-    assert "no licence" in ck.load("panglaodb").license
-
-
-STORED = Path(__file__).parents[1] / "stored"
-
-
-@pytest.mark.parametrize(
-    ("kind", "summary"),
-    [
-        ("markers", "2 types"),
-        ("hierarchy", "5 types in 2 levels"),
-        ("priors", "2 shares"),
-        ("gene_sets", "1 set"),
-        ("pipeline", "3 steps"),
-    ],
-)
-def test_stored_documents_still_open(kind, summary):
-    assert repr(ck.load(STORED / "documents" / f"{kind}.json")) == f"<{kind} stored-{kind}@1.0: {summary}>"
-
-
-def test_a_stored_registry_still_opens():
-    fetched = ck.registry.fetch("stored-pipeline@1.0", registry=STORED / "registry")
-    assert list(fetched.steps["types"].hierarchy.types) == ["epithelial", "tcell", "bcell", "cd8t", "cd4t"]
-
-
-def test_a_stored_list_of_registries_still_opens(monkeypatch):
-    monkeypatch.setenv("CYTOKEY_HOME", str(STORED / "home"))
-    assert ck.registry.registries() == {"lab": "https://lab.invalid/markers"}

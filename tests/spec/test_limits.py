@@ -79,5 +79,5 @@ def test_a_small_file_cannot_multiply_itself(tmp_path, monkeypatch, limit, value
 
 
 def test_a_flood_of_problems_is_cut_short():
-    with pytest.raises(ck.CytokeyError, match="^the first 100 problems"):
+    with pytest.raises(ck.CytokeyError, match=r"^the first 100 problems"):
         ck.load(markers() | {f"key{n}": 0 for n in range(5000)})
