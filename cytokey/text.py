@@ -1,16 +1,16 @@
-"""Text files, plain or gzipped, and the layout of the tables in them. Only the standard library is used."""
+"""Text files, plain or gzipped, and the layout of the tables in them. Nothing heavy is imported."""
 
 import csv
-import gzip
 import io
 import re
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from isal import igzip, isal_zlib
 
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
@@ -23,7 +23,9 @@ PROBED_LINES = 40
 
 # In order of preference: commas also stand inside cells and decimals, and spaces inside names.
 _SEPARATORS = "\t;,| "
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+_SPACED_QUOTE = re.compile(r'" +([\t;,|]|$)')
+_ANY_HEADER = "a row of column names"
 
 Row = tuple[int, list[str]]
 """A row's line number, from 1, and its cells."""
@@ -56,15 +58,22 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedIOBase]:
     try:
         with Path(path).open("rb") as file:
             # The content decides: browsers unpack downloads and keep their names.
-            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            yield igzip.IGzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     except FileNotFoundError:
         raise CytokeyError(f"{path} does not exist. Check the path.") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
         raise CytokeyError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from None
     except UnicodeDecodeError:
         raise CytokeyError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8").') from None
     except OSError as error:
         raise CytokeyError(f"{path} cannot be read: {error.strerror or error}.") from None
+
+
+@contextmanager
+def open_text(path: StrPath) -> Iterator[io.TextIOWrapper]:
+    """Open a UTF-8 file, which may be gzipped, to read it line by line."""
+    with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig") as text:  # type: ignore[type-var]
+        yield text
 
 
 def read_text(path: StrPath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -86,9 +95,12 @@ def read_rows(path: StrPath, *, is_header: HeaderTest | None = None, quoted: boo
 
 def parse_table(text: str, source: StrPath, *, is_header: HeaderTest | None = None, quoted: bool = True) -> Table:
     """Delimited text as a table. Without `quoted`, quotation marks are ordinary characters."""
-    layout = find_layout(io.StringIO(text, newline=None), source, is_header=is_header)
-    rows = split_rows(text, layout.separator, source, quoted=quoted)
-    return _table(layout.header, (row for row in rows if row[0] > layout.header_line))
+    lines = io.StringIO(text, newline=None).readlines()
+    layout = find_layout(lines, source, is_header=is_header)
+    body = "".join(lines[layout.header_line :])
+    return _table(
+        layout.header, split_rows(body, layout.separator, source, quoted=quoted, first_line=layout.header_line + 1)
+    )
 
 
 def table_of(cells: Iterable[Sequence[object]], source: StrPath, *, is_header: HeaderTest | None = None) -> Table:
@@ -102,26 +114,40 @@ def table_of(cells: Iterable[Sequence[object]], source: StrPath, *, is_header: H
     return _table(found[1], (row for row in rows if row[0] > found[0]))
 
 
-def split_rows(text: str, separator: str, source: StrPath, *, quoted: bool = True) -> Iterator[Row]:
+def split_rows(
+    text: str, separator: str, source: StrPath, *, quoted: bool = True, first_line: int = 1
+) -> Iterator[Row]:
     """The rows of delimited text that are not blank, without their trailing empty cells."""
+    # Spaces after a closing quotation mark are harmless, and a strict reader would refuse them.
+    lines = (
+        _SPACED_QUOTE.sub(r'"\1', line) if quoted and separator != " " else line
+        for line in io.StringIO(text, newline=None)
+    )
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[arg-type]
+    line = first_line
     try:
-        yield from ((reader.line_num, cells) for cells in map(_trimmed, reader) if cells)
+        for cells in map(_trimmed, reader):
+            if cells:
+                yield line, cells
+            line = first_line + reader.line_num
     except csv.Error as error:
-        raise CytokeyError(f"{source}, line {reader.line_num}: {error}. Look for an unclosed quotation mark.") from None
+        raise CytokeyError(f"{source}, line {line}: {error}. Look for a stray or unclosed quotation mark.") from None
 
 
-def probe_layout(path: StrPath, *, is_header: HeaderTest | None = None) -> Layout:
+def probe_layout(path: StrPath, *, is_header: HeaderTest | None = None, expected: str = _ANY_HEADER) -> Layout:
     """The layout of a delimited file of any size, from its first lines."""
-    with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig") as text:  # type: ignore[type-var]
-        return find_layout(iter(lambda: text.readline(MAX_TEXT_BYTES // PROBED_LINES), ""), path, is_header=is_header)
+    with open_text(path) as text:
+        return find_layout(text, path, is_header=is_header, expected=expected)
 
 
-def find_layout(lines: Iterable[str], source: StrPath, *, is_header: HeaderTest | None = None) -> Layout:
+def find_layout(
+    lines: Iterable[str], source: StrPath, *, is_header: HeaderTest | None = None, expected: str = _ANY_HEADER
+) -> Layout:
     """Find the separator, and the header below any titles and blank rows.
 
     The header is the first row that passes `is_header` or, without that test, the first that fills the table's width.
+    `expected` says what the test looks for, for the error if no row passes.
     """
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '"\r\n'))
     if not (head := list(islice(filled, PROBED_LINES))):
@@ -137,7 +163,7 @@ def find_layout(lines: Iterable[str], source: StrPath, *, is_header: HeaderTest 
                 fitting = sum(number >= found[0] and len(cells) <= len(found[1]) for number, cells in rows)
                 candidates.append((fitting, Layout(separator, found[1], found[0])))
     if not candidates:
-        raise _no_header(source)
+        raise _no_header(source, expected)
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
@@ -161,7 +187,7 @@ def _find_header(rows: list[Row], is_header: HeaderTest | None) -> Row | None:
 
 
 def _holds_numbers(cells: list[str]) -> bool:
-    return any(map(_NUMBER.fullmatch, cells[1:]))
+    return any(map(NUMBER.fullmatch, cells[1:]))
 
 
 def _split_line(line: str, separator: str) -> list[str]:
@@ -186,8 +212,8 @@ def _empty(source: StrPath) -> CytokeyError:
     return CytokeyError(f"{source} is empty. Export or copy it again.")
 
 
-def _no_header(source: StrPath) -> CytokeyError:
+def _no_header(source: StrPath, expected: str = _ANY_HEADER) -> CytokeyError:
     return CytokeyError(
         f"{source}: no header row was found in the first {PROBED_LINES} lines. "
-        "The file needs a row of column names, separated by commas, tabs or semicolons."
+        f"The file needs {expected}, separated by commas, tabs or semicolons."
     )

@@ -1,0 +1,140 @@
+"""Putting what a reader found into one layout: RNA in X, proteins and coordinates in obsm, controls in obs."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.errors import DataError
+from cytokey.markers.columns import Kind, column_kinds, keys_of
+
+
+def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> ad.AnnData:
+    """Sort the columns of a matrix of cells by features into genes, proteins and controls."""
+    kinds = column_kinds(var, keys_of(var.index.tolist()))
+    obs = pd.DataFrame(index=pd.Index(cells, dtype=object))
+    obsm, uns = {}, {}
+    for kind, column in ((Kind.NEGATIVE_PROBE, "negative_probe_counts"), (Kind.OTHER, "other_control_counts")):
+        if (kinds == kind).any():
+            obs[column] = counts @ (kinds == kind).astype(counts.dtype)
+    if n_negative_probes := int((kinds == Kind.NEGATIVE_PROBE).sum()):
+        uns["n_negative_probes"] = n_negative_probes
+    if (is_protein := kinds == Kind.PROTEIN).any():
+        obsm["protein"] = pd.DataFrame(counts[:, is_protein].toarray(), obs.index, storable(var.index[is_protein]))
+    if not (is_gene := kinds == Kind.GENE).all():
+        counts, var = counts[:, is_gene], var[is_gene]
+    var = var.set_axis(_unique(var.index))
+    return ad.AnnData(counts, obs=obs, var=var, obsm=obsm, uns=uns)
+
+
+def attach_metadata(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, *, xy: tuple[str, str]) -> None:
+    """Join a table, indexed by cell id, to the cells. Its columns `xy` become `obsm["spatial"]`."""
+    for ids, holder in ((adata.obs_names, "the counts beside it"), (metadata.index, "this file")):
+        if ids.has_duplicates:
+            raise DataError(
+                f"{source}: cell {ids[ids.duplicated()][0]!r} stands twice in {holder}, so the two cannot be joined. "
+                "Keep each slide in files of its own, and do not let a spreadsheet round long ids."
+            )
+    rows = metadata.index.get_indexer(adata.obs_names)
+    if (missing := rows < 0).any():
+        raise DataError(
+            f"{source} lacks {missing.sum():,} of the {len(rows):,} cells that have counts, such as "
+            f"{adata.obs_names[missing][0]!r}. It is cut short or from another run. Export both files again."
+        )
+    if len(metadata) > len(rows):
+        message = f"{source}: {len(metadata) - len(rows):,} of its cells have no row of counts, and are left out."
+        warnings.warn(message, stacklevel=2)
+    metadata = metadata.iloc[rows].set_axis(storable(metadata.columns), axis=1).set_axis(adata.obs_names)
+    x, y = (column_named(metadata.columns, name) for name in xy)
+    if x and y:
+        coordinates = metadata[[x, y]].apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
+        if (unplaced := ~np.isfinite(coordinates).all(axis=1)).any():
+            raise DataError(
+                f"{source}: cell {adata.obs_names[unplaced][0]!r} has no plain numbers in {x} and {y}. "
+                "Export the file again."
+            )
+        adata.obsm["spatial"] = coordinates
+        metadata = metadata.drop(columns=[x, y])
+    for name in metadata.columns.difference(["", *adata.obs.columns], sort=False):
+        adata.obs[name] = tidy(metadata[name])
+
+
+def tidy(column: pd.Series) -> pd.Series:
+    """A column in a type that AnnData can save: text as categories, and whole numbers as integers."""
+    if column.dtype.kind == "f" and (column.abs() < 2**53).all() and (column == column.round()).all():
+        return column.astype(np.int64)
+    return column if column.dtype.kind in "biuf" else column.astype(str).where(column.notna()).astype("category")
+
+
+def join_slides(slides: dict[str, ad.AnnData], source: Path) -> ad.AnnData:
+    """One data set, with `obs["slide"]`. Where cell ids repeat between slides, each gets its slide's name in front."""
+    (first_name, first), *others = slides.items()
+    for name, slide in others:
+        if different := _features(first) ^ _features(slide):
+            raise DataError(
+                f"{source}: the slides {first_name!r} and {name!r} have different panels (only one has "
+                f"{min(different)!r}). Read each by itself."
+            )
+    joined = first
+    if others:
+        if first.obs_names.append([slide.obs_names for _, slide in others]).has_duplicates:
+            for name, slide in slides.items():
+                slide.obs_names = f"{name}_" + slide.obs_names
+        aligned = [s if s.var_names.equals(first.var_names) else s[:, first.var_names] for s in slides.values()]
+        joined = ad.concat(aligned, merge="first", uns_merge="first")
+    codes = np.repeat(np.arange(len(slides)), [slide.n_obs for slide in slides.values()])
+    joined.obs["slide"] = pd.Categorical.from_codes(codes, list(slides))
+    return joined
+
+
+def companion(path: Path, own: str, wanted: str) -> Path | None:
+    """The file beside `path` whose name has the pattern `wanted` in place of the pattern `own` and what follows."""
+    prefix = re.sub(f"(?:{own}).*$", "", path.name, flags=re.IGNORECASE)
+    pattern = re.compile(f"{re.escape(prefix)}(?:{wanted})(\\.gz)?", re.IGNORECASE)
+    return min((file for file in path.parent.iterdir() if pattern.fullmatch(file.name)), default=None)
+
+
+def column_named(columns: Iterable[str], name: str) -> str | None:
+    """The column of this name; failing that, the one that differs from it in letter case only."""
+    alike = [column for column in columns if column.casefold() == name.casefold()]
+    return name if name in alike else next(iter(alike), None)
+
+
+def storable(names: Iterable[str]) -> pd.Index:
+    """Column names that h5ad and zarr can hold: unique, and without slashes."""
+    return _unique(pd.Index([re.sub(r"[/\\]", "-", name) for name in names], dtype=object))
+
+
+def _unique(names: pd.Index) -> pd.Index:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Suffix used")
+        return ad.utils.make_index_unique(names)
+
+
+def _features(slide: ad.AnnData) -> set[str]:
+    return {*slide.var_names, *(f"protein:{name}" for name in slide.obsm.get("protein", ()))}
+
+
+def with_storable_names(adata: ad.AnnData) -> ad.AnnData:
+    """The same arrays under copies of the tables, so that saving changes nothing that the user holds."""
+
+    def renamed(value: object) -> object:
+        if not isinstance(value, pd.DataFrame):
+            return value
+        return value.copy(deep=False).set_axis(storable(map(str, value.columns)), axis=1)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* names are not unique")
+        return ad.AnnData(
+            adata.X,
+            obs=renamed(adata.obs),
+            var=renamed(adata.var),
+            obsm={key: renamed(value) for key, value in adata.obsm.items()},
+            **{part: dict(getattr(adata, part)) for part in ("uns", "varm", "obsp", "varp", "layers")},
+            raw=adata.raw and {"X": adata.raw.X, "var": adata.raw.var, "varm": dict(adata.raw.varm)},
+        )

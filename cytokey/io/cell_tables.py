@@ -1,0 +1,110 @@
+"""Results as a table with a row per cell, written block by block."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from anndata import AnnData
+from pyarrow import csv as arrow_csv
+
+from cytokey.errors import DataError, suggestion
+
+BLOCK_VALUES = 2**22
+"""How many values are converted at a time."""
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+
+Columns = dict[str, pd.Series]
+
+
+def results(adata: AnnData, key: str) -> Columns:
+    """The cell id, the columns that each step wrote to `obs`, and then the modes."""
+    steps = _steps(adata, key)
+    columns = {"cell_id": _ids(adata)}
+    columns |= {name: adata.obs[name] for step in steps for name in step.get("obs", ()) if name in adata.obs}
+    tables = {step["prefix"]: adata.obsm.get(f"{step['prefix']}_modes") for step in steps if step["do"] == "modes"}
+    for prefix, modes in tables.items():
+        for name in () if modes is None else modes.columns:
+            columns[f"{prefix}_{name}" if len(tables) > 1 else name] = modes[name]
+    return columns
+
+
+def groups(adata: AnnData, key: str, column: bool | str) -> Columns:
+    """The cell id, and a group: a column of `obs`, or with True the confident call or else the annotation."""
+    if not isinstance(column, str):
+        steps = _steps(adata, key)
+        calls = [step["prefix"] for step in steps if step["do"] == "typing"]
+        calls += [f"{step['prefix']}_annotation" for step in steps if step["do"] == "annotate"]
+        if not calls:
+            raise DataError("There are no cell types to write as groups. Run a hierarchy, or name a column of obs.")
+        column = calls[0]
+    if column not in adata.obs:
+        raise DataError(f"cell_groups: obs has no column {column!r}. {suggestion(str(column), adata.obs.columns)}")
+    return {"cell_id": _ids(adata), "group": adata.obs[column].astype("category").cat.rename_categories(str)}
+
+
+def write_parquet(columns: Columns, path: Path) -> None:
+    """Write the columns with their types."""
+    from pyarrow import parquet
+
+    schema = next(_blocks(columns)).schema
+    labels = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    with parquet.ParquetWriter(path, schema, use_dictionary=labels) as writer:
+        for block in _blocks(columns):
+            writer.write_table(block)
+
+
+def write_text(columns: Columns, path: Path, separator: str, *, gzipped: bool) -> None:
+    """Write delimited text. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    header = io.StringIO()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(_as_text(pa.array(list(columns))).to_pylist())
+    with pa.output_stream(path, compression="gzip" if gzipped else None) as file:
+        file.write(header.getvalue().encode())
+        for block in _blocks(columns):
+            arrays = [_as_text(column.combine_chunks()) for column in block.columns]
+            # Arrow quotes either all text or none, so quotes are used only in blocks that need them.
+            quoting = "needed" if any(_needs_quotes(array, separator) for array in arrays) else "none"
+            options = arrow_csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+            arrow_csv.write_csv(pa.table(arrays, block.column_names), file, options)
+
+
+def _steps(adata: AnnData, key: str) -> list[Mapping[str, Any]]:
+    keys = [name for name, record in adata.uns.items() if isinstance(record, Mapping) and "steps" in record]
+    if key not in keys:
+        remedy = f"Set key. {suggestion(key, keys)}" if keys else "Run ck.run first, or write .h5ad or .zarr."
+        raise DataError(f"There are no results under {key!r} to write as a table. {remedy}")
+    # Saved files list the steps by name, so the order is fixed here: types, annotations, modes.
+    steps = sorted(adata.uns[key]["steps"].items(), key=lambda item: (item[1]["do"] != "typing", item[0]))
+    return [step for _, step in steps]
+
+
+def _ids(adata: AnnData) -> pd.Series:
+    return pd.Series(adata.obs_names, copy=False)
+
+
+def _blocks(columns: Columns) -> Iterator[pa.Table]:
+    n_rows = max(BLOCK_VALUES // len(columns), 1)
+    for start in range(0, max(len(columns["cell_id"]), 1), n_rows):
+        yield pa.table({name: pa.array(column.iloc[start : start + n_rows]) for name, column in columns.items()})
+
+
+def _is_text(array: pa.Array) -> bool:
+    return pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
+
+
+def _as_text(array: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(array.type):
+        return pa.DictionaryArray.from_arrays(array.indices, _as_text(array.dictionary))
+    if _is_text(array) and pc.any(pc.match_substring_regex(array, _FORMULA)).as_py():
+        return pc.replace_substring_regex(array, _FORMULA, r"'\1", max_replacements=1)
+    return array
+
+
+def _needs_quotes(array: pa.Array, separator: str) -> bool:
+    values = array.dictionary if pa.types.is_dictionary(array.type) else array
+    return _is_text(values) and bool(pc.any(pc.match_substring_regex(values, f'["\r\n{separator}]')).as_py())

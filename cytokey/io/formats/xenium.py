@@ -1,0 +1,40 @@
+"""Xenium output: a 10x matrix, and a table of cells."""
+
+from pathlib import Path
+
+import anndata as ad
+import pandas as pd
+import pyarrow as pa
+
+from cytokey.errors import DataError
+from cytokey.io.assemble import attach_metadata, companion
+from cytokey.io.delimited import read_metadata
+from cytokey.io.formats import tenx
+from cytokey.text import open_bytes, probe_layout
+
+
+def read(path: Path) -> ad.AnnData:
+    """The counts, with the cells' centroids in µm."""
+    adata = tenx.read(path)
+    matrix = path if path.suffix.lower() == ".h5" else path.absolute().parent
+    if source := companion(matrix, "cell_feature_matrix", r"cells\.csv"):
+        cells = read_metadata(source, probe_layout(source, is_header=lambda row: "cell_id" in row), ["cell_id"])
+    elif source := companion(matrix, "cell_feature_matrix", r"cells\.parquet"):
+        cells = _read_parquet(source)
+    else:
+        return adata
+    if "cell_id" not in cells:
+        raise DataError(f"{source} has no cell ids. Copy it again from the instrument's output.")
+    ids = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.pop("cell_id")]
+    attach_metadata(adata, cells.set_axis(ids), source, xy=("x_centroid", "y_centroid"))
+    return adata
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    try:
+        with open_bytes(path) as file:
+            return parquet.ParquetFile(pa.BufferReader(file.read())).read().to_pandas(ignore_metadata=True)
+    except pa.ArrowException as error:
+        raise DataError(f"{path} is empty, cut short or damaged ({error}). Copy it again.") from None
