@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 
@@ -13,6 +14,7 @@ from cytokey import __version__
 from cytokey.engine.fitted import Outcome
 from cytokey.errors import CytokeyError
 from cytokey.results import DEFAULT_KEY, RESULT_FORMAT, joined_key
+from cytokey.results.colours import category_colours, type_colours
 from cytokey.spec.patterns import ID
 from cytokey.spec.pipeline import Pipeline
 
@@ -71,6 +73,15 @@ def store(
             )
         if outcome.uns:
             adata.uns[record["prefix"]] = {**adata.uns.get(record["prefix"], {}), **outcome.uns}
+        _store_colours(adata, record["obs"], outcome)
+
+
+def _store_colours(adata: AnnData, columns: list[str], outcome: Outcome) -> None:
+    """One colour for each category, where scanpy looks for them."""
+    of_types = type_colours(outcome.uns["types"]["parent"].to_dict()) if "types" in outcome.uns else None
+    for column, values in zip(columns, outcome.obs.values(), strict=True):
+        if isinstance(values, pd.Categorical) and len(values.categories):
+            adata.uns[f"{column}_colors"] = np.array(category_colours(values.categories, of_types), object)
 
 
 def _require_no_loss(

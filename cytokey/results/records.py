@@ -1,7 +1,9 @@
 """Finds a run's results in an AnnData, fresh or read back from a file."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -36,6 +38,16 @@ class StepResult:
     @property
     def tables(self) -> Mapping[str, pd.DataFrame]:
         return self.record["tables"]
+
+    @cached_property
+    def pipeline(self) -> dict[str, Any]:
+        """The resolved pipeline that the step ran in, as JSON data."""
+        return json.loads(self.record["pipeline"])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The step's own part of `pipeline`."""
+        return self.pipeline["steps"][self.name]
 
     def obs(self, suffix: str = "") -> pd.Series:
         return self._entry("obs", suffix)

@@ -1,0 +1,112 @@
+"""A typing step's result as a tree of named, coloured and counted types."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.errors import DataError, suggestion
+from cytokey.results.colours import children_of, type_colours
+from cytokey.results.records import StepResult, find_step
+from cytokey.spec.base import UNKNOWN
+
+FITTED = "fitted"
+
+
+@dataclass(frozen=True)
+class Typing:
+    """The types of one step. Counts are of the cells now in the data, which may be a subset of those typed."""
+
+    step: StepResult
+
+    @classmethod
+    def find(cls, adata: AnnData, key: str, step: str | None = None) -> "Typing":
+        return cls(find_step(adata, "typing", key=key, step=step))
+
+    @property
+    def threshold(self) -> float:
+        return float(self.step.uns["threshold"])
+
+    @cached_property
+    def parents(self) -> dict[str, str]:
+        """Each type's parent, or "" at the root, in the order of the stored probabilities."""
+        return self.step.uns["types"]["parent"].to_dict()
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        return children_of(self.parents)
+
+    @cached_property
+    def types(self) -> pd.DataFrame:
+        """The stored table with each type before its subtypes, and its `depth`, a distinct `name` and its `colour`."""
+        depths = dict(self._descend("", 1))
+        types = self.step.uns["types"].loc[list(depths)]
+        uses = Counter(types["label"])
+        names = [label if uses[label] == 1 else f"{label} [{type_id}]" for type_id, label in types["label"].items()]
+        sizes = Counter(self.step.obs().value_counts().to_dict())
+        for type_id in reversed(depths):
+            sizes[self.parents[type_id]] += sizes[type_id]
+        return types.assign(
+            depth=list(depths.values()),
+            name=names,
+            colour=[self._colours[type_id] for type_id in depths],
+            n_cells=[sizes[type_id] for type_id in depths],
+        )
+
+    @property
+    def n_unknown(self) -> int:
+        return int((self.step.obs() == UNKNOWN).sum())
+
+    @cached_property
+    def definitions(self) -> dict[str, dict[str, Any]]:
+        """Each type as its document has it: `index`, and perhaps `predictors` and `negative`."""
+        document = self.step.settings["hierarchy"]
+        lists = [level["markers"] for level in document["levels"].values()] if "levels" in document else [document]
+        return {type_id: fields for markers in lists for type_id, fields in markers["types"].items()}
+
+    @cached_property
+    def features(self) -> dict[str, str]:
+        """The data's name for each marker that it has."""
+        matches = self.step.tables["matches"]
+        return {
+            marker: feature for marker, feature in zip(matches["marker"], matches["feature"], strict=True) if feature
+        }
+
+    def index_features(self, type_id: str) -> list[str]:
+        """The type's index markers that the data has, as the data names them."""
+        index = self.definitions[type_id]["index"]
+        return list(dict.fromkeys(self.features[marker] for marker in index if marker in self.features))
+
+    def missing_index(self, type_id: str) -> list[str]:
+        return [marker for marker in self.definitions[type_id]["index"] if marker not in self.features]
+
+    def type_id(self, name: str) -> str:
+        """The id of the type with this id or label."""
+        ids = dict(zip(self.types["name"], self.types.index, strict=True))
+        ids |= {type_id: type_id for type_id in self.parents}
+        if name not in ids:
+            raise DataError(f"There is no type {name!r}. {suggestion(str(name), ids)}")
+        return ids[name]
+
+    def family(self, type_id: str) -> list[str]:
+        """A type and all below it."""
+        return [type_id, *dict(self._descend(type_id, 1))]
+
+    def _descend(self, parent: str, depth: int) -> Iterator[tuple[str, int]]:
+        for child in self.children[parent]:
+            yield child, depth
+            yield from self._descend(child, depth + 1)
+
+    @cached_property
+    def _colours(self) -> dict[str, str]:
+        return type_colours(self.parents) | stored_colours(self.step.adata, self.step.prefix)
+
+
+def stored_colours(adata: AnnData, column: str) -> dict[str, str]:
+    """The colours of a column's categories where scanpy keeps them, which is also where a user changes them."""
+    categories, colours = adata.obs[column].astype("category").cat.categories, adata.uns.get(f"{column}_colors", ())
+    return dict(zip(map(str, categories), map(str, colours), strict=True)) if len(colours) == len(categories) else {}
