@@ -4,6 +4,7 @@ from cytokey.spec.base import Document
 from cytokey.spec.gene_sets import GeneSets
 from cytokey.spec.hierarchy import Change, Hierarchy, Level, Selection
 from cytokey.spec.markers import CellType, Markers
+from cytokey.spec.pipeline import Pipeline
 from cytokey.spec.priors import Priors
 from cytokey.spec.problems import DocumentError, Problem
 
@@ -16,6 +17,7 @@ __all__ = [
     "Hierarchy",
     "Level",
     "Markers",
+    "Pipeline",
     "Priors",
     "Problem",
     "Selection",
