@@ -134,7 +134,7 @@ def test_the_real_panglaodb(shared):
     assert len(everything.types) == len({row[2] for row in rows if "Mm" in row[0]})
 
 
-NET = "source;target;weight\nPath;G1;1,5\nPath;G2;-1\nPath;G3;0\nPath;G4;0.1\nOther;G5;1\n"
+NET = "source;target;weight\nPath;G1;1,5\nPATH;G2;-1\nPath;G3;0\nPath;G4;0.1\nOther;G5;1\n"
 
 
 def test_decoupler(read):
@@ -161,6 +161,7 @@ def test_decoupler_errors(read, row, message):
         ",Killer,B,other\nNKG7,1.0,0.0,0.0\nMS4A1,0.0,1.0,0.0\n",
         '"Killer"\t"B"\t"other"\n"NKG7"\t1\t0\t0\n"MS4A1"\t0\t1\t0\n',
         "My markers\n\n,Gene,Killer,B,other\n0,NKG7,True,False,False\n1,MS4A1,False,True,False\n",
+        "other, B, Killer, Gene\n0, 0, 1E+00, NKG7\n0, 1, 0, MS4A1\n",
         "Gene,Killer,B,other\nNKG7,1,,\nMS4A1,,1,\n",
         [[None, "Killer", "B", "other"], ["NKG7", 1, 0, 0], ["MS4A1", 0, 1, 0]],
     ],

@@ -49,6 +49,13 @@ class Draft:
     species: str | None = None
     references: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    _by_name: dict[str, Entry] = field(default_factory=dict, repr=False)
+
+    def entry(self, name: str) -> Entry:
+        """The entry that the rows of this name add to, in any letter case. The first such row makes it."""
+        if name.casefold() not in self._by_name:
+            self.entries.append(self._by_name.setdefault(name.casefold(), Entry(name)))
+        return self._by_name[name.casefold()]
 
     def note(self, what: str, names: list[str]) -> None:
         """Tell the user what happened to `names`, if there are any."""

@@ -1,7 +1,7 @@
 """PanglaoDB's table of markers: a row for each cell type and gene, with its species and organ."""
 
 from cytokey.registry.formats.choice import choose_organs, choose_species, species_name
-from cytokey.registry.formats.draft import Draft, Entry
+from cytokey.registry.formats.draft import Draft
 from cytokey.registry.formats.source import Source
 from cytokey.registry.formats.table import Columns, Row
 
@@ -38,12 +38,10 @@ def read(source: Source) -> Draft:
     draft.note(
         "Left out, for lack of a species", [row["official gene symbol"] for row in chosen if not _holds_for(row)]
     )
-    entries: dict[str, Entry] = {}
     for row in chosen:
-        if draft.species in _holds_for(row) if draft.species else _holds_for(row):
-            entry = entries.setdefault(row.filled("cell type"), Entry(row["cell type"]))
+        if _holds_for(row) and draft.species in (None, *_holds_for(row)):
+            entry = draft.entry(row.filled("cell type"))
             entry.add_weighted({row.filled("official gene symbol"): _evidence(row, draft.species or "human")})
-    draft.entries = list(entries.values())
     return draft
 
 

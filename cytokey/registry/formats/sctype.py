@@ -1,7 +1,7 @@
 """scType's database: a row for each tissue and cell type, with its positive and negative genes."""
 
 from cytokey.registry.formats.choice import choose_organs
-from cytokey.registry.formats.draft import Draft, Entry
+from cytokey.registry.formats.draft import Draft
 from cytokey.registry.formats.source import Source
 from cytokey.registry.formats.symbols import split_genes
 from cytokey.registry.formats.table import Columns
@@ -16,11 +16,11 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Draft:
     rows = _COLUMNS.rows(source)
     tissues = choose_organs(source, (row["tissueType"] for row in rows))
-    entries: dict[str, Entry] = {}
+    draft = Draft(has_organs=True)
     for row in rows:
         if row["tissueType"] in tissues:
-            entry = entries.setdefault(row.filled("cellName").casefold(), Entry(row["cellName"]))
+            entry = draft.entry(row.filled("cellName"))
             # scType ignores spaces, even within a symbol.
             entry.positive += split_genes(row["geneSymbolmore1"].replace(" ", ""))
             entry.negative += split_genes(row["geneSymbolmore2"].replace(" ", ""))
-    return Draft(list(entries.values()), has_organs=True)
+    return draft

@@ -43,7 +43,7 @@ _TYPES = Columns(
         "tissue",
     ),
     aliases={
-        "type": ("cell type", "cell types", "cell name", "type id", "cell", "population"),
+        "type": ("cell type", "cell types", "cell name", "type id", "population"),
         "gene": _GENE,
         "role": ("marker role", "marker type", "direction", "sign"),
         "parent": ("parent type", "parent cell type", "subtype of"),
@@ -74,10 +74,8 @@ def read(source: Source) -> Draft:
         tissues = choose_organs(source, (row["tissue"] for row in rows)) | {""}
         rows = [row for row in rows if row["tissue"] in tissues]
     if columns is _SETS:
-        sets: dict[str, Entry] = {}
         for row in rows:
-            sets.setdefault(row["set"], Entry(row["set"])).positive += split_genes(row["gene"])
-        draft.entries = list(sets.values())
+            draft.entry(row["set"]).positive += split_genes(row["gene"])
     else:
         draft.entries = _types(rows)
         draft.has_levels = any(entry.level for entry in draft.entries)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from unicodedata import normalize
 
 from cytokey.errors import CytokeyError
 from cytokey.registry.formats.draft import Draft
@@ -49,7 +50,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of a format. A header matches whatever its letter case, spaces and punctuation."""
+    """The columns of a format. A header matches whatever its letter case, spaces, dots and dashes."""
 
     required: tuple[str, ...]
     one_of: tuple[str, ...] = ()
@@ -116,7 +117,8 @@ def read_table(source: Source, sheet: str, is_header: HeaderTest | None, *, quot
                 "in double quotes.",
                 line,
             )
-    return table
+    # Files that were joined repeat their header.
+    return Table(table.header, [row for row in table.rows if row[1] != table.header])
 
 
 def as_text_cell(text: str) -> str:
@@ -126,19 +128,17 @@ def as_text_cell(text: str) -> str:
 
 def _rows(table: Table, positions: dict[str, int], source: Source) -> Iterator[Row]:
     for line, cells in table.rows:
-        # Joined files repeat their header.
-        if cells != table.header:
-            row = {column: _cleaned(cells[position]) for column, position in positions.items()}
-            if any(row.values()):
-                yield Row(source, line, row)
+        row = {column: _cleaned(cells[position]) for column, position in positions.items()}
+        if any(row.values()):
+            yield Row(source, line, row)
 
 
 def _cleaned(cell: str) -> str:
     if cell in _MISSING:
         return ""
     is_escaped = cell.startswith("'") and _FORMULA.match(cell)
-    return " ".join(cell[1 if is_escaped else 0 :].replace("\n", ", ").split())
+    return normalize("NFC", " ".join(cell[1 if is_escaped else 0 :].replace("\n", ", ").split()))
 
 
 def _key(title: str) -> str:
-    return re.sub(r"[\W_]", "", title.casefold())
+    return re.sub(r"[\s._-]", "", title.casefold())
