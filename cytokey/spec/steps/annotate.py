@@ -1,15 +1,23 @@
-"""The annotate step."""
+"""The annotate step: clusters of cells, named after the marker set that is most active in each."""
 
 from typing import Literal
 
-from cytokey.spec.gene_sets import GeneSetsRef
 from cytokey.spec.nodes import Builder
-from cytokey.spec.steps.base import Step
+from cytokey.spec.steps import modes_nodes as nodes
+from cytokey.spec.steps.modes import GeneSetStep
 
 
-class AnnotateStep(Step):
+class AnnotateStep(GeneSetStep):
+    """Cluster the cells by the first mode of each marker set, and name the clusters."""
+
     do: Literal["annotate"]
-    gene_sets: GeneSetsRef
+
+    min_score: float = 0.0
+    """A cluster is `unassigned` unless the mean score of its best set exceeds this."""
 
     def compile(self, name: str, builder: Builder) -> str:
-        raise NotImplementedError
+        modes = self._compile_modes(name, builder, n_components=1, all_components=False)
+        communities = builder.add(
+            f"{name}/communities", nodes.CommunitiesNode(self.n_neighbours, self.resolution, raw=True), modes=modes
+        )
+        return builder.add(f"{name}/annotation", nodes.AnnotationNode(self.min_score), communities=communities)

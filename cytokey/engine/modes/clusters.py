@@ -1,0 +1,128 @@
+"""Leiden clusters and a UMAP of some points, which any other points can then be placed in."""
+
+import random
+import threading
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.engine.neighbours import NeighbourSearch
+from cytokey.engine.threads import map_slices
+from cytokey.errors import CytokeyError
+
+MOST_DIMENSIONS = 128
+N_VOTERS = 7
+LEIDEN_ITERATIONS = 2
+
+_igraph_generator = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """A cell joins the cluster that most of its nearest points are in, and lies among those points in the UMAP."""
+
+    search: NeighbourSearch | None
+    """None if there is nothing to tell the points apart by, and so one cluster."""
+
+    axes: np.ndarray | None
+    """Leading principal axes, if the points have too many dimensions to be searched quickly."""
+
+    membership: np.ndarray
+    """Each point's cluster, numbered from the largest."""
+
+    layout: np.ndarray | None
+
+    @classmethod
+    def of(cls, points: np.ndarray, *, n_neighbours: int, resolution: float, umap: bool, seed: int) -> "Clusters":
+        n_points, rng = len(points), np.random.default_rng(seed)
+        if n_points <= n_neighbours + 1 or not points.shape[1]:
+            return cls(None, None, np.zeros(n_points, np.int32), np.zeros((n_points, 2), np.float32) if umap else None)
+        axes = _leading_axes(points) if points.shape[1] > MOST_DIMENSIONS else None
+        search = NeighbourSearch.among(points if axes is None else points @ axes, rng)
+        found, distances = search.nearest(search.points, n_neighbours)
+        membership = _leiden(jaccard_graph(found), resolution, seed)
+        return cls(search, axes, membership, _umap(search.points, found, distances, seed) if umap else None)
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.membership.max(initial=0)) + 1
+
+    def place(self, points: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
+        """The `cluster` and, with a layout, the `umap` of the chosen points. The others get -1, and the origin."""
+        cluster, umap = np.where(chosen, 0, -1).astype(np.int32), np.zeros((len(points), 2), np.float32)
+        if self.search is not None and chosen.any():
+            found, _ = self.search.nearest(
+                points[chosen] if self.axes is None else points[chosen] @ self.axes, N_VOTERS
+            )
+            found = np.where(found < 0, found[:, :1], found)
+            votes = self.membership[found]
+            agreeing = votes[:, :, None] == votes[:, None, :]
+            winner = np.arange(len(votes)), agreeing.sum(axis=2).argmax(axis=1)
+            cluster[chosen] = votes[winner]
+            if self.layout is not None:
+                pull = agreeing[winner] * 0.5 ** np.arange(N_VOTERS)
+                umap[chosen] = np.einsum("ij,ijk->ik", pull / pull.sum(axis=1, keepdims=True), self.layout[found])
+        return {"cluster": cluster} if self.layout is None else {"cluster": cluster, "umap": umap}
+
+    def labels(self, cluster: np.ndarray) -> pd.Categorical:
+        """Cluster numbers from "1" up. A cell that is in none has "none"."""
+        names = [*map(str, range(1, self.n_clusters + 1)), "none"]
+        return pd.Categorical.from_codes(cluster % len(names), names).remove_unused_categories()
+
+
+def jaccard_graph(neighbours: np.ndarray) -> sp.coo_array:
+    """Link each point to its neighbours, by the overlap of their neighbourhoods. Links both ways add up."""
+    n_points, n_neighbours = neighbours.shape
+    neighbours = np.where(neighbours < 0, np.arange(n_points)[:, None], neighbours).astype(np.int32)
+
+    def n_shared(rows: slice) -> np.ndarray:
+        theirs = neighbours[neighbours[rows]]
+        both = np.sort(np.concatenate([theirs, np.broadcast_to(neighbours[rows, None], theirs.shape)], axis=2))
+        return np.minimum((both[..., 1:] == both[..., :-1]).sum(axis=2), n_neighbours)
+
+    shared = np.concatenate(map_slices(n_shared, n_points, 1 + 400_000 // n_neighbours**2)).ravel()
+    ends = np.repeat(np.arange(n_points), n_neighbours), neighbours.ravel()
+    links = sp.csr_array((shared / (2 * n_neighbours - shared), ends), shape=(n_points, n_points))
+    return sp.triu(links + links.T, k=1, format="coo")
+
+
+def _leiden(links: sp.coo_array, resolution: float, seed: int) -> np.ndarray:
+    import igraph
+
+    graph = igraph.Graph(links.shape[0], list(zip(links.row.tolist(), links.col.tolist(), strict=True)))
+    # igraph draws from Python's global generator unless it is lent another.
+    with _igraph_generator:
+        igraph.set_random_number_generator(random.Random(seed))
+        try:
+            found = graph.community_leiden(
+                "modularity", weights=links.data.tolist(), resolution=resolution, n_iterations=LEIDEN_ITERATIONS
+            )
+        finally:
+            igraph.set_random_number_generator(random)
+    membership = np.array(found.membership)
+    return np.argsort(np.argsort(-np.bincount(membership), kind="stable"))[membership].astype(np.int32)
+
+
+def _leading_axes(points: np.ndarray) -> np.ndarray:
+    centred = points - points.mean(axis=0)
+    axes = centred[np.linspace(0, len(points) - 1, MOST_DIMENSIONS).astype(np.intp)].T
+    for _ in range(3):
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
+    return axes
+
+
+def _umap(points: np.ndarray, found: np.ndarray, squared_distances: np.ndarray, seed: int) -> np.ndarray:
+    try:
+        from umap import UMAP
+    except ImportError:
+        raise CytokeyError("A UMAP needs umap-learn. Install it with: pip install 'cytokey[umap]'") from None
+    # UMAP counts a point as its own first neighbour.
+    neighbours = np.column_stack([np.arange(len(points)), found])
+    distances = np.pad(np.sqrt(np.where(found < 0, np.inf, np.maximum(squared_distances, 0))), ((0, 0), (1, 0)))
+    model = UMAP(neighbours.shape[1], precomputed_knn=(neighbours, distances), random_state=seed, n_jobs=1)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="precomputed_knn")  # It says that `transform` will not work.
+        return model.fit_transform(points).astype(np.float32)

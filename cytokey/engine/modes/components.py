@@ -1,0 +1,80 @@
+"""The weighted principal components of one gene set, from its sparse values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from cytokey.engine.sparse import row_range, scale_rows
+from cytokey.engine.threads import kernel
+
+MOST_GENES_FOR_MATRIX = 500
+DENSE_FROM = 0.15
+DENSE_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Components:
+    """Principal axes, in the order of their variances."""
+
+    loadings: np.ndarray
+    """Genes by components. Each column has length 1, and a sum of at least 0."""
+
+    variances: np.ndarray
+
+
+def principal_components(
+    values: sp.csr_array, weights: np.ndarray, means: np.ndarray, scales: np.ndarray, n_components: int
+) -> Components:
+    """The PCA of `(values - means) * scales`, in which each cell counts by its weight."""
+    n_genes, shares = values.shape[1], weights / weights.sum()
+    n_components = min(n_components, n_genes)
+    if n_genes <= MOST_GENES_FOR_MATRIX:
+        from scipy.linalg import eigh
+
+        drift = np.outer(values.T @ shares - means / 2, means)
+        covariance = (_second_moments(values, shares) - drift - drift.T) * np.outer(scales, scales)
+        variances, axes = eigh(covariance, subset_by_index=(n_genes - n_components, n_genes - 1), check_finite=False)
+    else:
+        doubles = values.astype(np.float64)
+
+        def times_covariance(axis: np.ndarray) -> np.ndarray:
+            scores = shares * (doubles @ (axis * scales) - means @ (axis * scales))
+            return (doubles.T @ scores - means * scores.sum()) * scales
+
+        variances, axes = _lanczos(times_covariance, n_genes, n_components)
+    axes = axes[:, ::-1]
+    return Components(axes * np.where(axes.sum(axis=0) < 0, -1, 1), variances[::-1])
+
+
+def _lanczos(product: Callable[[np.ndarray], np.ndarray], size: int, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    start = np.random.default_rng(0).random(size)
+    return eigsh(LinearOperator((size, size), product, dtype=np.float64), n_axes, which="LA", v0=start, tol=1e-5)
+
+
+def _second_moments(values: sp.csr_array, shares: np.ndarray) -> np.ndarray:
+    n_cells, n_genes = values.shape
+    moments = np.zeros((n_genes, n_genes))
+    if values.nnz < DENSE_FROM * n_cells * n_genes:
+        _add_lower_products(values.data, values.indices, values.indptr, shares, moments)
+        return moments + np.tril(moments, -1).T
+    weighted = scale_rows(values, np.sqrt(shares))
+    for start in range(0, n_cells, DENSE_ROWS):
+        block = row_range(weighted, slice(start, min(start + DENSE_ROWS, n_cells))).toarray()
+        moments += block.T @ block
+    return moments
+
+
+@kernel
+def _add_lower_products(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shares: np.ndarray, moments: np.ndarray
+) -> None:
+    for row in range(len(shares)):
+        start = np.uint64(indptr[row])
+        for entry in range(start, np.uint64(indptr[row + 1])):
+            target, value = moments[np.uint32(indices[entry])], shares[row] * data[entry]
+            for other in range(start, entry + np.uint64(1)):
+                target[np.uint32(indices[other])] += value * data[other]
