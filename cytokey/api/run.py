@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import cast
 
-from anndata import AnnData
-
 from cytokey.api.compile import compile
+from cytokey.api.inputs import Data, open_data
 from cytokey.api.progress import progress
 from cytokey.api.result import Result
 from cytokey.api.store import require_free_key, store
@@ -21,7 +20,7 @@ from cytokey.spec.steps import Method
 
 
 def run(
-    adata: AnnData,
+    adata: Data,
     spec: Source,
     *,
     method: Method | None = None,
@@ -40,6 +39,9 @@ def run(
 
     Parameters
     ----------
+    adata
+        An AnnData: in memory, backed, or holding a Dask array. Or a path, or a list of paths that make one study, whose
+        results are then in `result.adata`. Large stores are streamed, on the active Dask client if there is one.
     spec
         A built-in or fetched name, a path, a URL, a dict or a document.
     method
@@ -73,6 +75,7 @@ def run(
     """
     plan = compile(spec, method=method, threshold=threshold, batch=batch, seed=seed)
     pipeline, options = plan.pipeline, DataOptions(layer, assume_counts, graph, proteins, gene_column)
+    adata = open_data(adata, stream=None if graph is None else False)
     with use_threads(threads), progress(len(plan.graph) + 1) as shown, explaining_non_counts(adata, options):
         study, panel = study_of(adata, options, batch=pipeline.batch, obs_columns=plan.obs_columns)
         require_free_key(adata, key_added)
@@ -82,5 +85,5 @@ def run(
         shown.stage("scoring")
         outcomes = executor.score(outputs, study)
     model = Model(to_json(pipeline), tuple(panel.names), study.batches, nodes, outputs)
-    store(adata, key_added, pipeline, model.pipeline, outcomes, {"matrix": options.matrix_name, "graph": graph or ""})
+    store(adata, key_added, pipeline, model.pipeline, outcomes, options.facts)
     return Result(model, adata, key_added)

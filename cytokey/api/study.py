@@ -11,10 +11,11 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
+from cytokey.api.blocks import blocks_of, is_in_memory, mapper_for, matrices_of, raw_matrix
 from cytokey.engine.cells import Columns
 from cytokey.engine.counts import NotCountsError
 from cytokey.engine.sparse import as_counts, row_sums, scale_rows
-from cytokey.engine.study import Rows, RowsWithProteins, Study, memory_blocks
+from cytokey.engine.study import RowsWithProteins, Study, compressed
 from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import Panel
 
@@ -36,6 +37,11 @@ class DataOptions:
     def matrix_name(self) -> str:
         return "X" if self.layer is None else f"layers[{self.layer!r}]"
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a step's record says of its input."""
+        return {"matrix": self.matrix_name} | {key: "" if value is None else value for key, value in vars(self).items()}
+
 
 def study_of(
     adata: AnnData, options: DataOptions, *, batch: str | None = None, obs_columns: Sequence[str] = ()
@@ -45,9 +51,12 @@ def study_of(
         raise DataError(f"Expected an AnnData, not {type(adata).__name__}. To open a file, use ck.read.")
     if adata.n_obs == 0:
         raise DataError("The data has no cells. Check the filter or the file that it came from.")
+    if adata.isbacked and adata.is_view:
+        raise DataError("A subset of a backed AnnData cannot take results. Run on all of it, or on its .to_memory().")
     proteins = _protein_table(adata, options.proteins)
     panel = Panel.from_var(adata.var, proteins=list(map(str, proteins.columns)), gene_column=options.gene_column)
-    parts = _blocks(adata, options)
+    matrix = _counts(adata, options)
+    parts = blocks_of(matrix, options.matrix_name)
     if proteins.shape[1]:
         values, starts = proteins.to_numpy(np.float32), accumulate((part.n_cells for part in parts), initial=0)
         parts = [
@@ -60,6 +69,7 @@ def study_of(
         *_batches(adata, batch),
         own_graph=None if options.graph is None else _own_graph(adata, options.graph),
         assume_counts=options.assume_counts,
+        mapper=mapper_for(matrix),
     )
     return study, panel
 
@@ -70,12 +80,12 @@ def explaining_non_counts(adata: AnnData, options: DataOptions) -> Iterator[None
     try:
         yield
     except NotCountsError as error:
-        usable = [name for name, matrix in adata.layers.items() if name != options.layer and _starts_as_counts(matrix)]
-        if usable:
-            remedy = f"The layer {usable[0]!r} does: pass layer={usable[0]!r} (--layer on the command line)."
-        elif options.layer is not None and _starts_as_counts(adata.X):
+        others = {name: matrix for name, matrix in matrices_of(adata).items() if name != options.layer}
+        if usable := next((name for name in others if name and _starts_as_counts(others[name])), None):
+            remedy = f"The layer {usable!r} does: pass layer={usable!r} (--layer on the command line)."
+        elif _starts_as_counts(others.get(None)):
             remedy = "X does: leave out `layer`."
-        elif adata.raw is not None and _starts_as_counts(adata.raw.X):
+        elif _starts_as_counts(raw_matrix(adata)):
             remedy = "`.raw` does: run on adata.raw.to_adata()."
         else:
             remedy = "No layer does either. Start again from the raw counts."
@@ -87,7 +97,7 @@ def explaining_non_counts(adata: AnnData, options: DataOptions) -> Iterator[None
 def _starts_as_counts(matrix: Any) -> bool:
     if matrix is None:
         return False
-    values = as_counts(matrix[:1000]).data
+    values = compressed(matrix[:1000] if is_in_memory(matrix) else blocks_of(matrix, "A layer")[0].read()).data
     return len(values) > 0 and bool(np.all((values >= 0) & (values == np.rint(values))))
 
 
@@ -97,13 +107,18 @@ def _entry(container: Any, place: str, key: str) -> Any:
     return container[key]
 
 
-def _blocks(adata: AnnData, options: DataOptions) -> list[Rows]:
-    matrix = adata.X if options.layer is None else _entry(adata.layers, "layers", options.layer)
+def _counts(adata: AnnData, options: DataOptions) -> Any:
+    matrices = matrices_of(adata)
+    layers = {name: matrix for name, matrix in matrices.items() if name is not None}
+    matrix = matrices.get(None) if options.layer is None else _entry(layers, "layers", options.layer)
     if matrix is None:
-        raise DataError(f"X is empty. Name the layer that holds the counts. {suggestion('counts', adata.layers)}")
-    if matrix.dtype.kind not in "biuf":
-        raise DataError(f"{options.matrix_name} holds {matrix.dtype} values. Convert them to numbers.")
-    return memory_blocks(matrix)
+        raise DataError(f"X is empty. Name the layer that holds the counts. {suggestion('counts', layers)}")
+    if options.graph is not None and not is_in_memory(matrix):
+        raise DataError(
+            f"graph={options.graph!r} links cells across blocks, so it needs the counts in memory, and these are "
+            "streamed. Leave it out to use cytokey's own graph, or load the data (--no-stream on the command line)."
+        )
+    return matrix
 
 
 def _protein_table(adata: AnnData, key: str | None) -> pd.DataFrame:

@@ -12,6 +12,11 @@ class Method(StrEnum):
     published = "published"
 
 
+class Axis(StrEnum):
+    rows = "rows"
+    columns = "columns"
+
+
 Data = Annotated[Path, Argument(help="Counts: h5ad, zarr, 10x, CosMx, Xenium, MERSCOPE or CSV.", metavar="DATA")]
 Spec = Annotated[str, Option("--spec", help="A built-in or fetched name, a file or a URL.")]
 Out = Annotated[Path, Option("--out", "-o", help="Where results go: .h5ad, .zarr, .parquet or .csv.")]
@@ -27,3 +32,16 @@ Proteins = Annotated[str | None, Option(help="The key of a protein table in obsm
 GeneColumn = Annotated[str | None, Option(help="The column of gene metadata that holds symbols.")]
 KeyAdded = Annotated[str, Option(help="The prefix of the result's columns.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.")]
+DataFiles = Annotated[
+    list[Path],
+    Argument(help="Counts: h5ad, zarr, 10x, CosMx, Xenium, MERSCOPE or CSV. Several are one study.", metavar="DATA..."),
+]
+CellsIn = Annotated[Axis | None, Option(help="Where a CSV matrix has its cells, if its names do not show it.")]
+Stream = Annotated[
+    bool | None,
+    Option("--stream/--no-stream", help="Read h5ad and zarr in blocks. By default: if they are large, or several."),
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Join the Dask cluster that has this scheduler.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
+SaveModel = Annotated[Path | None, Option(metavar="FILE", help="Also save the fitted model, for `cytokey apply`.")]
+CellGroups = Annotated[Path | None, Option(metavar="FILE.csv", help="Also write cell groups for Xenium Explorer.")]

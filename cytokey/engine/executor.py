@@ -40,11 +40,13 @@ def fit(
     return fitted
 
 
-def score(outputs: dict[str, Output], study: Study) -> dict[str, Outcome]:
-    """Score all cells for all steps, in one pass over the counts."""
+def score(
+    outputs: dict[str, Output], study: Study, prepare: Callable[[Cells], None] | None = None
+) -> dict[str, Outcome]:
+    """Score all cells for all steps, in one pass over the counts. `prepare` sees each block first."""
     gathered: dict[str, dict[str, np.ndarray]] = {step: {} for step in outputs}
     start = 0
-    for n_cells, block in study.map(partial(_score_block, outputs)):
+    for n_cells, block in study.map(partial(_score_block, outputs, prepare)):
         for step, scores in block.items():
             for name, values in scores.items():
                 if name not in gathered[step]:
@@ -59,5 +61,9 @@ def generator(seed: int, node_id: str) -> np.random.Generator:
     return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(node_id.encode()).digest()[:8])])
 
 
-def _score_block(outputs: dict[str, Output], cells: Cells) -> tuple[int, dict[str, dict[str, np.ndarray]]]:
+def _score_block(
+    outputs: dict[str, Output], prepare: Callable[[Cells], None] | None, cells: Cells
+) -> tuple[int, dict[str, dict[str, np.ndarray]]]:
+    if prepare is not None:
+        prepare(cells)
     return len(cells), {step: output(cells) for step, output in outputs.items()}

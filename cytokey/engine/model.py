@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from cytokey.engine import model_file
 from cytokey.engine.fitted import Fitted, Output
+from cytokey.files import StrPath
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +25,15 @@ class Model:
 
     outputs: dict[str, Output]
     """By step."""
+
+    def save(self, path: StrPath, force: bool = False) -> None:
+        """Write one file of JSON and arrays, for `ck.apply`. It holds no counts of single cells, and no cell ids."""
+        model_file.write(self, path, force=force)
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Model":
+        """Read a file that `save` wrote."""
+        return model_file.read(path, cls)
 
     def __repr__(self) -> str:
         return f"<cytokey model: steps {', '.join(self.outputs)}; {len(self.features):,} features>"

@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells, Columns
-from cytokey.engine.sparse import as_counts, row_range, stack_rows
+from cytokey.engine.sparse import as_counts, csr, row_range, stack_rows
 from cytokey.engine.threads import parallel_map
 
 Value = TypeVar("Value")
@@ -56,7 +56,23 @@ class RowsWithProteins:
         return self.genes.n_cells
 
     def read(self) -> sp.csr_array:
-        return sp.hstack([as_counts(self.genes.read()), as_counts(self.proteins)], format="csr", dtype=np.float32)
+        return sp.hstack([compressed(self.genes.read()), compressed(self.proteins)], format="csr", dtype=np.float32)
+
+
+def compressed(matrix: sp.sparray | np.ndarray) -> sp.csr_array:
+    """`as_counts` for a block. From a dense one, this is several times quicker than scipy's way through coordinates."""
+    if sp.issparse(matrix):
+        return as_counts(matrix)
+    n_rows, n_columns = matrix.shape
+    values = np.asarray(matrix).ravel()
+    entries = np.flatnonzero(values != 0).astype(np.int32 if values.size < 2**31 else np.int64)
+    ends = np.searchsorted(entries, np.arange(n_rows + 1, dtype=entries.dtype) * n_columns)
+    return as_counts(csr(values[entries].astype(np.float32, copy=False), entries % n_columns, ends, n_columns))
+
+
+def bytes_before_rows(shape: tuple[int, int], indptr: np.ndarray | None = None) -> np.ndarray:
+    """The memory that the rows before each row take, in a dense matrix or in a CSR matrix with these row pointers."""
+    return np.arange(shape[0] + 1) * shape[1] * 4 if indptr is None else indptr.astype(np.int64) * 8
 
 
 def block_slices(bytes_before_row: np.ndarray) -> list[slice]:
@@ -69,11 +85,9 @@ def block_slices(bytes_before_row: np.ndarray) -> list[slice]:
 
 
 def memory_blocks(matrix: sp.sparray | np.ndarray) -> list[Rows]:
-    if sp.issparse(matrix):
-        matrix = matrix.tocsr()
-        sizes = matrix.indptr.astype(np.int64) * 8
-    else:
-        sizes = np.arange(matrix.shape[0] + 1) * matrix.shape[1] * 4
+    """Views of a dense or CSR matrix. Any other is converted, once."""
+    matrix = matrix.tocsr() if sp.issparse(matrix) else matrix
+    sizes = bytes_before_rows(matrix.shape, getattr(matrix, "indptr", None))
     return [MemoryRows(matrix, rows) for rows in block_slices(sizes)]
 
 
@@ -161,9 +175,9 @@ class Study:
 
 
 def _on_cells(function: Callable[[Cells], Value], columns: Columns, block: Block) -> Value:
-    return function(Cells(as_counts(block.rows.read()), columns, block.batch, block.obs))
+    return function(Cells(compressed(block.rows.read()), columns, block.batch, block.obs))
 
 
 def _take_rows(wanted: tuple[Rows, np.ndarray | None]) -> sp.csr_array:
     part, rows = wanted
-    return as_counts(part.read() if rows is None else part.read()[rows])
+    return compressed(part.read() if rows is None else part.read()[rows])

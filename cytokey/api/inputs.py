@@ -1,0 +1,104 @@
+"""From what a user passes as data, be it an AnnData, a path or several paths, to one AnnData."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.errors import DataError
+from cytokey.files import StrPath
+from cytokey.io import read
+from cytokey.io.assemble import join_slides
+from cytokey.io.streaming import StreamedData, lined_up, read_annotations, stored_matrices
+
+Data = AnnData | StrPath | Sequence[StrPath]
+
+STREAM_ABOVE_BYTES = 512 * 2**20
+COMPACT_IDS_ABOVE = 2_000_000
+
+
+def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows", "columns"] | None = None) -> AnnData:
+    """An AnnData as it is, or that of some files. By default, stores that are large or several are streamed."""
+    if isinstance(data, AnnData):
+        return data
+    paths = _paths(data)
+    matrices = {path: stored_matrices(path) for path in paths}
+    if stream and (unfit := [path for path in paths if not matrices[path]]):
+        raise DataError(
+            f"{unfit[0]} cannot be streamed: only the h5ad files and zarr stores of anndata 0.8 or later can. "
+            "Convert it with ck.write(ck.read(...), 'name.h5ad'), or leave out --stream and --scheduler."
+        )
+    if stream is None and all(matrices.values()):
+        stream = len(paths) > 1 or sum(matrix.n_bytes for matrix in matrices[paths[0]].values()) > STREAM_ABOVE_BYTES
+    if not stream:
+        return _joined({path: read(path, cells_in=cells_in) for path in paths})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* names are not unique")
+        files = {path: read_annotations(path) for path in paths}
+        genes = {path: file.var_names for path, file in files.items()}
+        adata = _joined(files)
+        if len(paths) == 1:
+            stored = {name: [matrix] for name, matrix in matrices[paths[0]].items()}
+            streamed = StreamedData.of(adata, stored, paths[0].resolve())
+        else:
+            streamed = StreamedData.of(adata, lined_up(matrices, genes, adata.var_names), None)
+    if streamed.n_obs > COMPACT_IDS_ABOVE:  # As Python's strings, ids take four times the memory.
+        streamed.obs_names = streamed.obs_names.astype("string[pyarrow]")
+    return streamed
+
+
+def _paths(data: object) -> list[Path]:
+    listed = list(data) if isinstance(data, list | tuple) else [data]
+    if strangers := [item for item in listed if not isinstance(item, str | PathLike)]:
+        raise DataError(
+            f"Expected an AnnData, a path or a list of paths, not {type(strangers[0]).__name__}. "
+            "Wrap a matrix in an AnnData, and join several AnnData with anndata.concat."
+        )
+    if not listed:
+        raise DataError("The list of files is empty. Check the pattern that made it.")
+    paths = [Path(item).expanduser() for item in listed]
+    for path in paths:
+        if not path.exists():
+            read(path)  # Says so, and suggests a name, before any other file is read.
+    for path, times in Counter(path.absolute() for path in paths).items():
+        if times > 1:
+            raise DataError(f"{path} is named {times} times. Name each file once.")
+    return paths
+
+
+def _joined(files: dict[Path, AnnData]) -> AnnData:
+    """One study. `obs["slide"]` names each cell's file, unless that file has such a column of its own."""
+    first, *others = files.values()
+    if not others:
+        return first
+    for path, file in files.items():
+        if not file.var_names.equals(first.var_names) and not (file.var_names.is_unique and first.var_names.is_unique):
+            raise DataError(f"{path} repeats gene names, and lists other genes than the first file. Make them unique.")
+    own = [file.obs.get("slide") for file in files.values()]
+    names = _file_names(list(files))
+    joined = join_slides(dict(zip(names, files.values(), strict=True)), Path("DATA"))
+    if any(column is not None for column in own):
+        slides = [
+            np.full(file.n_obs, name, object) if column is None else column.astype(str)
+            for name, file, column in zip(names, files.values(), own, strict=True)
+        ]
+        joined.obs["slide"] = pd.Categorical(np.concatenate(slides))
+    # The first file's records and colours do not describe the cells of the others.
+    joined.uns = {key: value for key, value in joined.uns.items() if np.isscalar(value)}
+    return joined
+
+
+def _file_names(paths: list[Path]) -> list[str]:
+    """Each file's name without its suffix, and with as many folders in front as tell the files apart."""
+    whole = [path.absolute() for path in paths]
+    for n_folders in range(max(len(path.parts) for path in whole)):
+        names = ["_".join([*path.parts[-n_folders - 1 : -1], path.stem]) for path in whole]
+        if len(set(names)) == len(names):
+            return names
+    return [str(path) for path in paths]

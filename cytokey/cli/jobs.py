@@ -1,0 +1,116 @@
+"""What `run`, `apply` and `annotate` share: check the targets, open the data, do the work and write the results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from cytokey.cli.options import Axis
+from cytokey.errors import CytokeyError
+from cytokey.files import StrPath, atomic_path, require_writable
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+    from cytokey.api.result import Result
+    from cytokey.spec.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Job:
+    """The files of a command. Making one checks them, so that no long run ends at a target that it cannot write."""
+
+    data: Sequence[Path]
+    out: Path
+    force: bool = False
+    report: Path | None = None
+    save_model: Path | None = None
+    cell_groups: Path | None = None
+    cells_in: Axis | None = None
+    stream: bool | None = None
+    scheduler: str | None = None
+
+    graph: str | None = None
+    """The user's own graph, with which the data is loaded and not streamed."""
+
+    reads: Sequence[StrPath] = ()
+    """Other inputs, such as the document or the model."""
+
+    def __post_init__(self) -> None:
+        from cytokey.io import require_output
+
+        named = {"-o": self.out, "--report": self.report, "--save-model": self.save_model}
+        targets = {option: path for option, path in (named | {"--cell-groups": self.cell_groups}).items() if path}
+        for (option, path), (other, other_path) in combinations(targets.items(), 2):
+            if _overlap(path, other_path):
+                raise CytokeyError(f"{option} and {other} both write to {path}. Give each its own path.")
+        for option, path in targets.items():
+            self._require_apart_from_inputs(option, path)
+            require_writable(path, force=self.force)
+            try:
+                TemporaryFile(dir=path.resolve().parent).close()
+            except OSError as error:
+                raise CytokeyError(f"{path} cannot be written: {error.strerror}. Choose another folder.") from error
+        require_output(self.out, force=self.force)
+        for option, suffixes in (("--report", (".html", ".htm")), ("--cell-groups", (".csv",))):
+            if option in targets and targets[option].suffix.lower() not in suffixes:
+                raise CytokeyError(f"{option} {targets[option]}: end the name in {suffixes[0]}.")
+        if self.scheduler and (self.stream is False or self.graph):
+            raise CytokeyError("With --scheduler, workers read the data in blocks. Leave out --no-stream and --graph.")
+
+    def require_groups_from(self, pipeline: Pipeline) -> None:
+        """Refuse --cell-groups where no step would give any."""
+        if self.cell_groups and all(step.do == "modes" for step in pipeline.steps.values()):
+            raise CytokeyError("--cell-groups needs cell types, and gene sets give only modes. Leave it out.")
+
+    def run(self, work: Callable[[AnnData], Result]) -> None:
+        """Hand the data to `work`, write all that was asked for, and print the summary."""
+        import cytokey as ck
+        from cytokey.api.inputs import open_data
+        from cytokey.engine.cluster import joined
+        from cytokey.io.streaming_copy import copy_matrices
+
+        stream = self.stream
+        if stream is None and (self.scheduler or self.graph):
+            stream = not self.graph
+        with joined(self.scheduler) if self.scheduler else nullcontext():
+            result = work(open_data(self.data, stream=stream, cells_in=self.cells_in and self.cells_in.value))
+        with atomic_path(self.out, force=self.force) as draft:
+            ck.write(result.adata, draft, key=result.key)
+            if self.out.suffix.lower() in (".h5ad", ".zarr"):
+                copy_matrices(result.adata, draft)
+        if self.save_model:
+            result.model.save(self.save_model, force=self.force)
+        if self.report:
+            ck.write_report(result.adata, self.report, key=result.key, force=self.force)
+        if self.cell_groups:
+            ck.write(result.adata, self.cell_groups, force=self.force, key=result.key, cell_groups=True)
+        print(result)
+
+    def _require_apart_from_inputs(self, option: str, target: Path) -> None:
+        """The one input that may be replaced is a single store, by the same store with the results in it."""
+        is_store = option == "-o" and target.suffix.lower() in (".h5ad", ".zarr")
+        for source in (Path(path).expanduser() for path in (*self.data, *self.reads)):
+            if is_store and [source] == list(self.data) and source.exists() and _same(source, target):
+                continue
+            # Results may go into a vendor's folder, but not into a store.
+            is_folder = source.is_dir() and not any((source / name).exists() for name in ("zarr.json", ".zgroup"))
+            if source.exists() and (_within(source, target) if is_folder else _overlap(source, target)):
+                raise CytokeyError(f"{option} {target} would overwrite the input {source}. Choose another path.")
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+
+
+def _within(inner: Path, outer: Path) -> bool:
+    return any(_same(place, outer) for place in (inner, *inner.resolve().parents))
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return _within(one, other) or _within(other, one)
