@@ -168,7 +168,8 @@ def find_layout(
 
 
 def _find_header(rows: list[Row], is_header: HeaderTest | None) -> Row | None:
-    width = max((count, length) for length, count in Counter(len(cells) for _, cells in rows).items())[1]
+    n_rows_of_width = Counter(len(cells) for _, cells in rows)
+    width = max(n_rows_of_width, key=lambda width: (width > 1, n_rows_of_width[width], width))
     if is_header:
         position = next((position for position, (_, cells) in enumerate(rows) if is_header(cells)), None)
     else:

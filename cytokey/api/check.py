@@ -66,7 +66,7 @@ class PanelCheck:
 
     def _set_lines(self) -> Iterator[str]:
         for step, sets in self.sets.groupby("step", sort=False):
-            yield f"\n{step}: {sets['usable'].sum():,} of {count(len(sets), 'gene set')} have enough genes on the panel."
+            yield f"\n{step}: {sets['usable'].sum():,} of {count(len(sets), 'gene set')} have enough genes."
             if short := tuple(f"{row.Index} ({row.n_found})" for row in sets[~sets["usable"]].itertuples()):
                 yield f"  Too few: {abridged(short, _MOST_SHOWN)}."
 

@@ -11,11 +11,12 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
+from cytokey.io.sparse import keep_columns
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 
 
 def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> ad.AnnData:
-    """Sort the columns of a matrix of cells by features into genes, proteins and controls."""
+    """Sort the columns of a matrix of cells by features into genes, proteins and controls. It uses up `counts`."""
     kinds = column_kinds(var, keys_of(var.index.tolist()))
     obs = pd.DataFrame(index=pd.Index(cells, dtype=object))
     obsm, uns = {}, {}
@@ -26,8 +27,7 @@ def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> 
         uns["n_negative_probes"] = n_negative_probes
     if (is_protein := kinds == Kind.PROTEIN).any():
         obsm["protein"] = pd.DataFrame(counts[:, is_protein].toarray(), obs.index, storable(var.index[is_protein]))
-    if not (is_gene := kinds == Kind.GENE).all():
-        counts, var = counts[:, is_gene], var[is_gene]
+    counts, var = keep_columns(counts, kinds == Kind.GENE), var[kinds == Kind.GENE]
     var = var.set_axis(_unique(var.index))
     return ad.AnnData(counts, obs=obs, var=var, obsm=obsm, uns=uns)
 

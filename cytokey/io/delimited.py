@@ -1,12 +1,12 @@
 """Large delimited files: count matrices, read block by block into sparse form, and tables of metadata."""
 
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,22 @@ import scipy.sparse as sp
 from pyarrow import csv as arrow_csv
 
 from cytokey.errors import DataError
+from cytokey.io.digits import parse_digits
+from cytokey.io.sparse import RowStack
 from cytokey.text import PROBED_LINES, Layout, open_bytes, open_text, split_rows
 
-BLOCK_VALUES = 2**19
+BLOCK_VALUES = 2**17
 """How many values are dense at a time."""
 
 _BLANK = ' \t\r\n,;|"'
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 _GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}[.,]\d{3}(?!\w)")
+_QUOTED = re.compile(r'"[^"]*"')
+_LARGEST = 1e38
 _CUT_SHORT = "The file is cut short or damaged there. Export or copy it again."
 
 _Lines = list[tuple[int, str]]
+_Parsed = tuple[np.ndarray, list[list[str]]]
 
 
 @dataclass(frozen=True)
@@ -45,20 +50,15 @@ def read_matrix(path: Path, layout: Layout, text_columns: Collection[int]) -> Ma
     parser = _BlockParser(path, layout, text_columns)
     lines = _data_lines(path, layout)
     n_rows = 1 + BLOCK_VALUES // len(layout.header)
-    blocks = [parser.parse(block) for block in iter(lambda: list(islice(lines, n_rows)), [])]
-    if not blocks:
-        raise _no_rows(path)
-    if any(block.dtype.kind == "f" for block in blocks):
-        blocks = [block.astype(np.float32, copy=False) for block in blocks]
-    values = sp.vstack(blocks, format="csr")
-    return Matrix(values, [layout.header[column] for column in numeric], parser.texts)
+    stack = RowStack(len(numeric))
+    for block in iter(lambda: list(islice(lines, n_rows)), []):
+        stack.add(parser.parse(block))
+    return Matrix(stack.joined(), [layout.header[column] for column in numeric], parser.texts)
 
 
 def first_rows(path: Path, layout: Layout) -> list[list[str]]:
     """The cells of the first rows below the header."""
-    lines = list(islice(_data_lines(path, layout), PROBED_LINES))
-    if not lines:
-        raise _no_rows(path)
+    lines = islice(_data_lines(path, layout), PROBED_LINES)
     return [_cells(path, layout, number, line) for number, line in lines]
 
 
@@ -97,54 +97,56 @@ def read_metadata(path: Path, layout: Layout, text_columns: Collection[str]) -> 
 
 
 class _BlockParser:
-    """Turns lines into sparse rows, and collects the cells of their text columns."""
+    """Turns lines into rows of numbers, and collects the cells of their text columns."""
 
     def __init__(self, path: Path, layout: Layout, text_columns: Collection[int]) -> None:
         self.path, self.layout = path, layout
-        self.texts: dict[int, list[str]] = {column: [] for column in text_columns}
+        self.texts: dict[int, list[str]] = {column: [] for column in sorted(text_columns)}
         self.is_numeric = ~np.isin(np.arange(len(layout.header)), list(text_columns))
-        self.new_column = (np.cumsum(self.is_numeric) - 1).astype(np.int32)
-        self.has_decimals = False
 
-    def parse(self, block: _Lines) -> sp.csr_matrix:
+    def parse(self, block: _Lines) -> np.ndarray:
         lines = [line for _, line in block]
-        if not self.has_decimals and (rows := self._parse_as(np.int32, lines)) is not None:
-            return rows
-        self.has_decimals = True
-        if (rows := self._parse_as(np.float64, lines)) is None:
+        parsed = self._parse_plain(lines) or self._parse_any(lines)
+        if parsed is None:
             raise self._fault(block)
-        if self.layout.separator != ",":
+        dense, texts = parsed
+        if dense.dtype.kind == "f" and self.layout.separator != ",":
             self._refuse_grouped_digits(block)
-        rows.data = as_counts(rows.data)
-        return rows
+        for known, cells in zip(self.texts.values(), texts, strict=True):
+            known += map(str.strip, cells)
+        return dense
 
-    def _parse_as(self, dtype: type, lines: list[str]) -> sp.csr_matrix | None:
+    def _parse_plain(self, lines: list[str]) -> _Parsed | None:
+        """The usual case: ids, perhaps in quotes, and then nothing but whole numbers."""
+        separator, n_texts = self.layout.separator, len(self.texts)
+        if not self.is_numeric[n_texts:].all():
+            return None
+        parts = [line.split(separator, n_texts) for line in lines]
+        if min(map(len, parts)) <= n_texts:
+            return None
+        *texts, rests = map(list, zip(*parts, strict=True))
+        texts = [[cell[1:-1] if _QUOTED.fullmatch(cell) else cell for cell in cells] for cells in texts]
+        if any('"' in "".join(cells) for cells in texts):
+            return None
+        if rests[0].endswith(".0"):  # MERSCOPE writes counts as 9.0.
+            rests = [f"{rest}{separator}".replace(f".0{separator}", separator)[:-1] for rest in rests]
+        dense = parse_digits(rests, separator, len(self.is_numeric) - n_texts)
+        return None if dense is None else (dense, texts)
+
+    def _parse_any(self, lines: list[str]) -> _Parsed | None:
         separator = self.layout.separator
         texts: dict[int, list[str]] = {column: [] for column in self.texts}
-        converters = {column: partial(_collect, cells) for column, cells in texts.items()}
-        if dtype is np.float64 and separator != "," and any(map(_DECIMAL_COMMA.search, lines)):
-            converters = dict.fromkeys(range(len(self.is_numeric)), _number) | converters  # type: ignore[assignment]
+        converters: dict[int, Any] = {column: partial(_collect, cells) for column, cells in texts.items()}
+        if separator != "," and any(map(_DECIMAL_COMMA.search, lines)):
+            converters = dict.fromkeys(range(len(self.is_numeric)), _number) | converters
+        delimiter = None if separator == " " else separator
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("error", DeprecationWarning)  # Or numpy before 2.3 reads 1.5 as the integer 1.
-                delimiter = None if separator == " " else separator
-                dense: np.ndarray = np.loadtxt(
-                    lines, dtype, comments=None, delimiter=delimiter, converters=converters, ndmin=2, quotechar='"'
-                )
-        except (ValueError, DeprecationWarning):
+            dense = np.loadtxt(lines, comments=None, delimiter=delimiter, converters=converters, ndmin=2, quotechar='"')
+        except ValueError:
             return None
-        if dense.shape != (len(lines), len(self.is_numeric)):
+        if dense.shape != (len(lines), len(self.is_numeric)) or not np.abs(dense).max() < _LARGEST:
             return None
-        places = np.flatnonzero(dense != 0)
-        data = dense.ravel()[places]
-        if not (np.abs(data) <= np.finfo(np.float32).max).all():
-            return None
-        for column, cells in texts.items():
-            self.texts[column] += cells
-        starts = np.arange(len(lines) + 1) * dense.shape[1]
-        indptr = np.searchsorted(places, starts)
-        indices = self.new_column[places - np.repeat(starts[:-1], np.diff(indptr))]
-        return sp.csr_matrix((data, indices, indptr), shape=(len(lines), int(self.is_numeric.sum())))
+        return dense.compress(self.is_numeric, axis=1), list(texts.values())
 
     def _numeric_cells(self, block: _Lines) -> Iterator[tuple[str, str]]:
         """Each cell that should be a number, with its place. This is slow, and serves to explain faults."""
@@ -163,7 +165,7 @@ class _BlockParser:
     def _fault(self, block: _Lines) -> DataError:
         for place, cell in self._numeric_cells(block):
             try:
-                is_number = abs(float(cell) if self.layout.separator == "," else _number(cell)) < 1e38
+                is_number = abs(float(cell) if self.layout.separator == "," else _number(cell)) < _LARGEST
             except ValueError:
                 is_number = False
             if not is_number:
@@ -188,19 +190,16 @@ class _BlockParser:
             raise DataError(f"{first} may hold a thousands separator or decimals. Save the counts as plain numbers.")
 
 
-def as_counts(values: np.ndarray) -> np.ndarray:
-    """The values as int32 if they are all whole numbers, and otherwise as float32."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        whole = values.astype(np.int32, copy=False)
-        return whole if whole is values or np.array_equal(whole, values) else values.astype(np.float32, copy=False)
-
-
 def _data_lines(path: Path, layout: Layout, *, trim: bool = True) -> Iterator[tuple[int, str]]:
     padding = f"{layout.separator} \n"
+    is_empty = True
     with open_text(path) as text:
         for number, line in islice(enumerate(text, 1), layout.header_line, None):
             if line.strip(_BLANK):
+                is_empty = False
                 yield number, line.rstrip(padding) if trim else line
+    if is_empty:
+        raise DataError(f"{path} has a header but no rows. Export or copy it again.")
 
 
 def _cells(path: Path, layout: Layout, number: int, line: str) -> list[str]:
@@ -208,13 +207,9 @@ def _cells(path: Path, layout: Layout, number: int, line: str) -> list[str]:
 
 
 def _collect(cells: list[str], cell: str) -> int:
-    cells.append(cell.strip())
+    cells.append(cell)
     return 0
 
 
 def _number(cell: str) -> float:
     return float(cell.replace(",", "."))
-
-
-def _no_rows(path: Path) -> DataError:
-    return DataError(f"{path} has a header but no rows. Export or copy it again.")

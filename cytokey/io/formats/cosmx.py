@@ -9,6 +9,7 @@ import pandas as pd
 from cytokey.errors import DataError
 from cytokey.io.assemble import assemble, attach_metadata, column_named, companion
 from cytokey.io.delimited import read_matrix, read_metadata
+from cytokey.io.sparse import keep_rows
 from cytokey.markers.symbols import key_of
 from cytokey.text import Layout, probe_layout
 
@@ -25,9 +26,8 @@ def read(path: Path) -> ad.AnnData:
     in_cell = ids["cell_ID"].to_numpy() != 0  # Cell 0 collects the transcripts outside cells.
     if not in_cell.any():
         raise DataError(f"{path} has no cells, only the transcripts outside them (cell_ID 0). Export it again.")
-    counts, names = matrix.values if in_cell.all() else matrix.values[in_cell], matrix.names
+    counts, names = keep_rows(matrix.values, in_cell), matrix.names
     ids = ids[in_cell]
-    del matrix
 
     is_protein = counts.dtype.kind == "f" and not _ISOTYPE_CONTROLS.isdisjoint(map(key_of, names))
     if source := companion(path, "exprMat_file", r"metadata_file\.csv"):

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 from cytokey.errors import DataError
 from cytokey.io.assemble import assemble, companion
-from cytokey.io.delimited import as_counts
 from cytokey.io.formats import stores
+from cytokey.io.sparse import as_counts
 from cytokey.text import open_bytes, read_text, split_rows
 
 _MATRIX_NAME = r"(matrix)?\.mtx"
