@@ -118,8 +118,9 @@ def test_index_markers_are_those_that_siblings_lack(read):
         ("type,gene,ontology\nT,CD2,T cell", "not an ontology id"),
         ("type,gene\n" + "".join(f"T{n},G\n" for n in range(limits.MAX_TYPES + 1)), "limit of 2,000"),
         ("type,parent,gene\nT0,,G\n" + "".join(f"T{n + 1},T{n},G\n" for n in range(16)), "'T16' lies too deep"),
+        ("type,gene\n" + "T,G\n" * 1_000_000, "limit of 1,000,000 lines"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_errors(read, text, message):
     with pytest.raises(CytokeyError, match=message):

@@ -158,15 +158,29 @@ def test_astir(read):
     imported = read("markers.yaml", ASTIR)
     types = imported.document.types
     assert parents_of(imported.document) == {
-        **{"Luminal": None, "Immune": None, "Lymphoid": "Immune"},
-        **{"Killer": "Lymphoid", "Helper": "Lymphoid"},
+        "Luminal": None,
+        "Lymphoid": None,
+        "Killer": "Lymphoid",
+        "Helper": "Lymphoid",
     }
     assert types["Luminal"].index == ("Cytokeratin 8/18", "NO")
     assert markers_of(types["Lymphoid"]) == ("CD45", "CD56 CD4", "")
     assert markers_of(types["Killer"]) == ("CD56", "CD45", "")
-    assert has_note(imported, "markers of their subtypes", "Lymphoid, Immune")
+    assert has_note(imported, "Defined by", ": Lymphoid.")
+    assert has_note(imported, "Replaced by", ": Immune.")
     assert has_note(imported, "Cell states", "dividing")
     assert read("markers.yaml", ASTIR, kind="gene_sets").document.sets["dividing"] == ("Ki-67",)
+
+
+def test_a_group_is_not_defined_by_a_marker_that_its_sibling_has_too(read):
+    document = read("markers.yml", ASTIR.replace("NO]", "cd45]")).document
+    assert (document.kind, list(document.types)) == ("markers", ["Luminal", "Killer", "Helper"])
+
+
+def test_a_gene_of_both_signs_stays_positive(read):
+    imported = read("markers.txt", "> T\nexpressed: CD2\nnot expressed: Cd2, CD19")
+    assert markers_of(imported.document.types["T"]) == ("CD2", "", "CD19")
+    assert has_note(imported, "kept as positive: Cd2 of T")
 
 
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 2)}]\n" for n in range(1, 40))

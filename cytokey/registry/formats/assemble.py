@@ -10,7 +10,8 @@ from typing import Any
 from cytokey.errors import suggestion
 from cytokey.registry.formats import index
 from cytokey.registry.formats.choice import species_name
-from cytokey.registry.formats.draft import Draft, Entry
+from cytokey.registry.formats.draft import Draft, Entry, Tree
+from cytokey.registry.formats.groups import settle_groups
 from cytokey.registry.formats.source import Source
 from cytokey.spec import Document, GeneSets, Hierarchy, Markers, limits
 from cytokey.spec.base import UNKNOWN, abridged
@@ -18,9 +19,6 @@ from cytokey.spec.patterns import ID
 
 KINDS = ("markers", "hierarchy", "gene_sets")
 Convertible = Markers | Hierarchy | GeneSets
-
-Tree = dict[Entry | None, list[Entry]]
-"""The types under each type, parents first. `None` stands for the root."""
 
 _ROOM_FOR_A_NUMBER = 6
 
@@ -82,9 +80,12 @@ def _hierarchy_fields(draft: Draft, source: Source) -> dict[str, Any]:
     """A hierarchy with every level inline."""
     if len(draft.entries) > limits.MAX_TYPES:
         raise source.error(f"There are {len(draft.entries):,} types. Keep to the limit of {limits.MAX_TYPES:,}.")
-    tree = _with_markers(_tree(draft.entries, source), draft)
+    tree = _tree(draft.entries, source)
+    settle_groups(tree, draft)
+    tree = {parent: siblings for parent, siblings in tree.items() if siblings}
     if not tree:
         raise source.error("No markers were found. List at least one type with a positive marker.")
+    _settle_markers(tree, draft)
     ids, level_names = _names(tree)
     draft.note("Renamed, to be safe and unique as ids", [f"{e.name} -> {i}" for e, i in ids.items() if e.name != i])
     levels = {
@@ -116,28 +117,19 @@ def _tree(entries: list[Entry], source: Source) -> Tree:
     return tree
 
 
-def _with_markers(tree: Tree, draft: Draft) -> Tree:
-    """The tree, once every type in it has index markers. Children are settled before their parent."""
-    empty, pooled, contradicted = [], [], []
-    without_index = [entry for entry in draft.entries if not entry.index]
-    for parent in reversed(tree):
-        empty += [entry.name for entry in tree[parent] if not entry.genes]
-        siblings = tree[parent] = [entry for entry in tree[parent] if entry.genes]
-        index.pick_index(siblings)
-        for entry in siblings:
-            positive = set(map(str.casefold, entry.genes))
-            contradicted += [f"{gene} of {entry.name}" for gene in entry.negative if gene.casefold() in positive]
-            entry.negative = [gene for gene in entry.negative if gene.casefold() not in positive]
-        if parent and siblings and not parent.genes:
-            index.pool_markers(parent, siblings)
-            pooled.append(parent.name)
-    draft.note("Left out, for lack of a positive marker", empty)
-    draft.note("Given the markers of their subtypes, for lack of their own", pooled)
+def _settle_markers(tree: Tree, draft: Draft) -> None:
+    entries = [entry for siblings in tree.values() for entry in siblings]
+    contradicted = []
+    for entry in entries:
+        positive = set(map(str.casefold, entry.genes))
+        contradicted += [f"{gene} of {entry.name}" for gene in entry.negative if gene.casefold() in positive]
+        entry.negative = [gene for gene in entry.negative if gene.casefold() not in positive]
     draft.note("Both positive and negative, and kept as positive", contradicted)
-    if picked := [entry.name for entry in without_index if entry.index]:
-        draft.note("Index markers were picked for", picked)
+    if without_index := [entry.name for entry in entries if not entry.index]:
+        draft.note("Index markers were picked for", without_index)
         draft.notes[-1] += f" {index.RULE}"
-    return {parent: siblings for parent, siblings in tree.items() if siblings}
+    for siblings in tree.values():
+        index.pick_index(siblings)
 
 
 def _names(tree: Tree) -> tuple[dict[Entry, str], dict[Entry | None, str]]:

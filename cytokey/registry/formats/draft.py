@@ -1,6 +1,7 @@
 """What a reader finds in a file, before ids, levels and index markers are settled."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from cytokey.spec.base import abridged
@@ -35,6 +36,10 @@ class Entry:
         return list(dict.fromkeys([*self.index, *self.positive]))
 
 
+Tree = dict[Entry | None, list[Entry]]
+"""The types under each type, parents first. `None` stands for the root."""
+
+
 @dataclass
 class Draft:
     """The content of one file."""
@@ -61,3 +66,8 @@ class Draft:
         """Tell the user what happened to `names`, if there are any."""
         if names:
             self.notes.append(f"{what}: {abridged(tuple(dict.fromkeys(names)))}.")
+
+
+def times_listed(entries: Iterable[Entry]) -> Counter[str]:
+    """By gene, in folded case: how many of the entries have it as a positive marker."""
+    return Counter(gene for entry in entries for gene in set(map(str.casefold, entry.genes)))

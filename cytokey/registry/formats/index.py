@@ -1,10 +1,8 @@
 """Choosing index markers for types whose file only lists markers."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, zip_longest
 
-from cytokey.registry.formats.draft import Entry
+from cytokey.registry.formats.draft import Entry, times_listed
 
 MOST_PICKED = 8
 
@@ -17,7 +15,7 @@ RULE = (
 
 def pick_index(siblings: Sequence[Entry]) -> None:
     """Give index markers, by `RULE`, to each of the types of one level that has none."""
-    listed = Counter(gene for entry in siblings for gene in set(map(str.casefold, entry.genes)))
+    listed = times_listed(siblings)
     for entry in siblings:
         if entry.index:
             continue
@@ -27,12 +25,3 @@ def pick_index(siblings: Sequence[Entry]) -> None:
         own = [gene for gene in good if listed[gene.casefold()] == 1]
         entry.index = (own or good or entry.positive)[:MOST_PICKED]
         entry.positive = [gene for gene in entry.positive if gene not in entry.index]
-
-
-def pool_markers(group: Entry, members: Sequence[Entry]) -> None:
-    """Give a group without markers those of its members. What all of them have counts double."""
-    # Taking turns lets every member have a say in the first few.
-    in_turns = chain.from_iterable(zip_longest(*(member.genes for member in members)))
-    group.positive = list(dict.fromkeys(filter(None, in_turns)))
-    common = set.intersection(*(set(member.genes) for member in members))
-    group.weights = dict.fromkeys(common, 2)

@@ -129,7 +129,7 @@ def _named(name: str, namesakes: dict[str, dict[str, Entry]], row: Row) -> Entry
         choices = (entry.name for entries in namesakes.values() for entry in entries.values())
         raise row.error(
             f"The parent {name!r} is not a type. {suggestion(name, choices)} "
-            "Or give it a row of its own; without a gene, it takes the markers of its subtypes."
+            "Or give it a row of its own, with its markers."
         )
     if len(found) > 1:
         raise row.error(f"The parent {name!r} stands under several parents itself. Give each a name of its own.")

@@ -15,6 +15,8 @@ from cytokey.registry.formats.source import Source
 from cytokey.spec.base import abridged
 from cytokey.text import HeaderTest, Table, find_layout, parse_table, table_of
 
+MAX_LINES = 1_000_000
+
 _MISSING = ("NA", "#N/A", "NaN", "nan")
 _FORMULA = re.compile(r"'*[-=+@]")
 _PROBED_ROWS = 1_000
@@ -108,6 +110,8 @@ def read_table(source: Source, sheet: str, is_header: HeaderTest | None, *, quot
     """One of the tables that `find_tables` names. Every row has as many cells as the header."""
     if source.sheets:
         table = table_of(source.sheets[sheet], source.path, is_header=is_header)
+    elif source.text.count("\n") > MAX_LINES:
+        raise source.error(f"It has more than the limit of {MAX_LINES:,} lines. Keep only the rows that you need.")
     else:
         table = parse_table(source.text, source.path, is_header=is_header, quoted=quoted)
     for line, cells in table.rows:
