@@ -67,6 +67,7 @@ def test_species_and_tissue(read):
     text = "species,tissue,type,gene\nHuman,Liver,T,CD2\nMouse,Liver,T,Thy1\n,,T,CD5\nHuman,Lung,AT2,SFTPC\n"
     document = read("my.csv", text, species="human", organs=["liver"]).document
     assert (document.species, list(document.types), document.types["T"].index) == ("human", ["T"], ("CD2", "CD5"))
+    assert has_note(read("my.csv", text, species="human"), "all are taken together: liver, lung")
     with pytest.raises(CytokeyError, match="several species"):
         read("my.csv", text)
 
@@ -119,8 +120,9 @@ def test_index_markers_are_those_that_siblings_lack(read):
         ("type,gene\n" + "".join(f"T{n},G\n" for n in range(limits.MAX_TYPES + 1)), "limit of 2,000"),
         ("type,parent,gene\nT0,,G\n" + "".join(f"T{n + 1},T{n},G\n" for n in range(16)), "'T16' lies too deep"),
         ("type,gene\n" + "T,G\n" * 1_000_000, "limit of 1,000,000 lines"),
+        ("level,type,gene\n1,T,CD2\n2,T4,CD4", "line 3: 'T4' is in the level '2'.*name its parent"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_errors(read, text, message):
     with pytest.raises(CytokeyError, match=message):

@@ -73,6 +73,8 @@ def read(source: Source) -> Draft:
     if source.organs:
         tissues = choose_organs(source, (row["tissue"] for row in rows)) | {""}
         rows = [row for row in rows if row["tissue"] in tissues]
+    elif len(covered := {row["tissue"].casefold() for row in rows} - {""}) > 1:
+        draft.note("No tissue was chosen with --organ, so all are taken together", sorted(covered))
     if columns is _SETS:
         for row in rows:
             draft.entry(row["set"]).positive += split_genes(row["gene"])
@@ -116,7 +118,15 @@ def _types(rows: list[Row]) -> list[Entry]:
         _add_facts(entry, row)
     for entry, row in parent_rows.items():
         entry.parent = _named(row["parent"], namesakes, row)
+    levels: dict[Entry | None, str] = {}
     for entry, row in first_rows.items():
+        if entry.level and levels.setdefault(entry.parent, entry.level).casefold() != entry.level.casefold():
+            raise row.error(
+                f"{entry.name!r} is in the level {entry.level!r}, and its siblings in {levels[entry.parent]!r}. "
+                "If it is a subtype, name its parent in a column 'parent'."
+            )
+    for entry, row in first_rows.items():
+        entry.level = levels.get(entry.parent)
         entry.yields_to = [_sibling(name, entry, namesakes, row).name for name in dict.fromkeys(entry.yields_to)]
         if both := set(map(str.upper, entry.negative)) & set(map(str.upper, entry.genes)):
             raise row.error(f"{min(both)} is both a positive and a negative marker of {entry.name!r}. Remove one.")
