@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from isal import igzip, isal_zlib
 
@@ -61,7 +62,7 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedIOBase]:
             yield igzip.IGzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     except FileNotFoundError:
         raise CytokeyError(f"{path} does not exist. Check the path.") from None
-    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
+    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:  # type: ignore[misc]
         raise CytokeyError(f"{path} is cut short or damaged ({error}). Copy or download it again.") from None
     except UnicodeDecodeError:
         raise CytokeyError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8").') from None
@@ -70,7 +71,7 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedIOBase]:
 
 
 @contextmanager
-def open_text(path: StrPath) -> Iterator[io.TextIOWrapper]:
+def open_text(path: StrPath) -> Iterator[TextIO]:
     """Open a UTF-8 file, which may be gzipped, to read it line by line."""
     with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig") as text:  # type: ignore[type-var]
         yield text
@@ -152,7 +153,7 @@ def find_layout(
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '"\r\n'))
     if not (head := list(islice(filled, PROBED_LINES))):
         raise _empty(source)
-    candidates = []
+    candidates: list[tuple[int, Layout]] = []
     for separator in _SEPARATORS:
         if separator == " " and candidates:
             break

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
-from anndata import AnnData
 
 from cytokey.api.documents import load
+from cytokey.api.inputs import Data, open_data
 from cytokey.api.study import DataOptions, study_of
 from cytokey.errors import DataError
 from cytokey.markers.panel import Panel
@@ -71,10 +71,10 @@ class PanelCheck:
                 yield f"  Too few: {abridged(short, _MOST_SHOWN)}."
 
 
-def check(adata: AnnData, spec: Source, *, proteins: str | None = None, gene_column: str | None = None) -> PanelCheck:
-    """Say which types and gene sets of `spec` the panel of `adata` can serve, and why not. No count is read.
+def check(adata: Data, spec: Source, *, proteins: str | None = None, gene_column: str | None = None) -> PanelCheck:
+    """Say which types and gene sets of `spec` the panel of `adata` can serve, and why not. No count is used.
 
-    `proteins` and `gene_column` mean what they do in `run`.
+    `adata`, `proteins` and `gene_column` mean what they do in `run`.
 
     Examples
     --------
@@ -83,7 +83,7 @@ def check(adata: AnnData, spec: Source, *, proteins: str | None = None, gene_col
     'distinct'
     """
     pipeline = as_pipeline(load(spec))
-    panel = study_of(adata, DataOptions(proteins=proteins, gene_column=gene_column))[1]
+    panel = study_of(open_data(adata), DataOptions(proteins=proteins, gene_column=gene_column))[1]
     types: list[tuple] = []
     sets: list[tuple] = []
     all_markers, refusals = [], []

@@ -136,7 +136,7 @@ class _BlockParser:
     def _parse_any(self, lines: list[str]) -> _Parsed | None:
         separator = self.layout.separator
         texts: dict[int, list[str]] = {column: [] for column in self.texts}
-        converters: dict[int, Any] = {column: partial(_collect, cells) for column, cells in texts.items()}
+        converters: dict[Any, Any] = {column: partial(_collect, cells) for column, cells in texts.items()}
         if separator != "," and any(map(_DECIMAL_COMMA.search, lines)):
             converters = dict.fromkeys(range(len(self.is_numeric)), _number) | converters
         delimiter = None if separator == " " else separator

@@ -59,13 +59,15 @@ def _write_store(adata: AnnData, draft: Path, path: StrPath) -> None:
     import anndata as ad
 
     from cytokey.io.assemble import with_storable_names
+    from cytokey.io.streaming_copy import copy_matrices
 
     write_store = ad.io.write_zarr if Path(path).name.lower().endswith(".zarr") else ad.io.write_h5ad
     try:
         with ad.settings.override(allow_write_nullable_strings=True), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Writing zarr v2")  # Either version opens in every supported anndata.
             write_store(draft, with_storable_names(adata))
-    except OSError:
+            copy_matrices(adata, draft)
+    except (OSError, CytokeyError):
         raise
     except Exception as error:  # anndata raises errors of many kinds, and adds the key at fault as a note.
         cause = " ".join([str(error), *getattr(error, "__notes__", ())])

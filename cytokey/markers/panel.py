@@ -45,7 +45,7 @@ class Panel:
         labels = np.array(names, dtype=object)
         for column, original in _repeats(names, keys, kinds):
             labels[column] = original
-        for column in np.flatnonzero(kinds == Kind.PROTEIN):
+        for column in np.flatnonzero(kinds == Kind.PROTEIN).tolist():
             labels[column] = PROTEIN_PREFIX + written[column].removeprefix(PROTEIN_PREFIX)
         labels[kinds > Kind.PROTEIN] = None
         codes, unique = pd.factorize(labels)

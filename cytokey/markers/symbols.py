@@ -150,4 +150,4 @@ def _marker_orthologues() -> dict[str, str]:
 @cache
 def _symbols_by_number(species: str) -> dict[str, str]:
     rows = (line.split("\t", 3) for line in _lines(f"{species}_genes"))
-    return {number: spelling or key for key, spelling, number, _ in rows if number}
+    return {number: spelling or key for key, spelling, numbers, _ in rows for number in numbers.split()}

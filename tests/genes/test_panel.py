@@ -125,7 +125,7 @@ def test_takes_symbols_from_a_column():
     assert panel_of(["916", "ENSG00000090382"], feature_name=["CD3E", None]).names.tolist() == ["CD3E", "LYZ"]
     assert panel_of(["a", "b"], gene_column="mine", mine=["CD3E", "LYZ"]).names.tolist() == ["CD3E", "LYZ"]
     assert panel_of(["CD3E"], name=["CD3 epsilon"]).names.tolist() == ["CD3E"]
-    with pytest.raises(DataError, match="no column 'symbls'. Did you mean 'symbols'"):
+    with pytest.raises(DataError, match=r"no column 'symbls'\. Did you mean 'symbols'"):
         panel_of(["a"], gene_column="symbls", symbols=["CD3E"])
 
 

@@ -30,7 +30,7 @@ def test_numbers_rows_as_an_editor_does():
 
 
 def test_an_unclosed_quote_does_not_swallow_rows():
-    with pytest.raises(CytokeyError, match="file, line 3: .*unclosed quotation mark"):
+    with pytest.raises(CytokeyError, match=r"file, line 3: .*unclosed quotation mark"):
         parse_table('a,b\n1,2\n3,"4\n5,6\n', "file")
 
 

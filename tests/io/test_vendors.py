@@ -197,5 +197,5 @@ def test_says_what_to_name_instead(tmp_path):
     with pytest.raises(ck.DataError, match="several data sets"):
         ck.read(tmp_path)
     (write_mtx(tmp_path / "filtered_feature_bc_matrix") / "barcodes.tsv").unlink()
-    with pytest.raises(ck.DataError, match="filtered_feature_bc_matrix.*barcodes.tsv is missing"):
+    with pytest.raises(ck.DataError, match=r"filtered_feature_bc_matrix.*barcodes.tsv is missing"):
         ck.read(tmp_path)

@@ -11,7 +11,7 @@ LABELS = ["=1+1", 'T, "naïve"', "@x", "B\tcell"]
 
 @pytest.fixture
 def results():
-    obs = pd.DataFrame({"mine": 1, "k_t": pd.Categorical(LABELS), "k_t_p": [0.5, 1, -0.25, 0]}, list("abc") + ["-d"])
+    obs = pd.DataFrame({"mine": 1, "k_t": pd.Categorical(LABELS), "k_t_p": [0.5, 1, -0.25, 0]}, [*"abc", "-d"])
     steps = {
         "m": {"do": "modes", "prefix": "k_m", "obs": [], "obsm": ["k_m_modes"]},
         "t": {"do": "typing", "prefix": "k_t", "obs": ["k_t", "k_t_p"], "obsm": ["k_t_probabilities"]},

@@ -6,13 +6,19 @@ from cytokey.cli import options
 
 
 def command(
-    data: options.Data, spec: options.Spec, proteins: options.Proteins = None, gene_column: options.GeneColumn = None
+    data: options.DataFiles,
+    spec: options.Spec,
+    proteins: options.Proteins = None,
+    gene_column: options.GeneColumn = None,
+    cells_in: options.CellsIn = None,
 ) -> None:
     """Say which types and gene sets a panel can tell apart, without fitting."""
     import cytokey as ck
+    from cytokey.api.inputs import open_data
 
-    document = ck.load(spec)
-    report = ck.check(ck.read(data), document, proteins=proteins, gene_column=gene_column)
+    report = ck.check(
+        open_data(data, cells_in=cells_in and cells_in.value), spec, proteins=proteins, gene_column=gene_column
+    )
     print(report)
     if report.refusals:
         raise typer.Exit(1)
