@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from cytokey import io
 from cytokey.api.study import DataOptions, study_of
+from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
 from cytokey.markers.panel import PROTEIN_PREFIX, Panel
 from cytokey.text import read_text, split_rows
@@ -39,9 +40,12 @@ def _listed_genes(path: StrPath, measured: Panel) -> list[str]:
 
     def lists() -> Iterator[Sequence[str]]:
         for separator in "\t;, ":
-            rows = [cells for _, cells in split_rows(text, separator, path)]
+            try:
+                rows = [cells for _, cells in split_rows(text, separator, path)]
+            except CytokeyError:  # Quoted cells make no sense under the wrong separator.
+                continue
             yield max(rows, key=len, default=[])
             yield from zip_longest(*(row[:_SEARCHED_COLUMNS] for row in rows), fillvalue="")
 
-    best = max(lists(), key=lambda names: int((measured.find(set(names)) >= 0).sum()))
+    best = max(lists(), key=lambda names: int((measured.find(set(names)) >= 0).sum()), default=[])
     return list(filter(None, best))
