@@ -83,7 +83,7 @@ def _spaced(genes: str) -> str:
 def _missing_markers(typing: Typing) -> Concern:
     items = []
     for type_id, name in typing.types["name"][typing.types["status"] == FITTED].items():
-        missing, n_listed = typing.missing_index(type_id), len(typing.definitions[type_id]["index"])
+        missing, n_listed = typing.missing_index(type_id), len(typing.expected_index(type_id))
         if 2 * len(missing) >= n_listed:
             items.append((name, f"lacks {len(missing)} of {n_listed}: {', '.join(missing)}"))
     return Concern("Missing markers", "The data lacks half or more of the index markers of these types.", items)

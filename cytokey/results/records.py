@@ -49,6 +49,11 @@ class StepResult:
         """The step's own part of `pipeline`."""
         return self.pipeline["steps"][self.name]
 
+    @cached_property
+    def missing_genes(self) -> frozenset[str]:
+        """The genes of an applied model that this data lacks."""
+        return frozenset(self.record.get("missing_genes", ()))
+
     def obs(self, suffix: str = "") -> pd.Series:
         return self._entry("obs", suffix)
 

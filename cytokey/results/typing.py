@@ -1,7 +1,7 @@
 """A typing step's result as a tree of named, coloured and counted types."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -72,17 +72,20 @@ class Typing:
     def features(self) -> dict[str, str]:
         """The data's name for each marker that it has."""
         matches = self.step.tables["matches"]
-        return {
-            marker: feature for marker, feature in zip(matches["marker"], matches["feature"], strict=True) if feature
-        }
+        found = matches[~matches["feature"].isin({"", *self.step.missing_genes})]
+        return dict(zip(found["marker"], found["feature"], strict=True))
 
     def index_features(self, type_id: str) -> list[str]:
         """The type's index markers that the data has, as the data names them."""
         index = self.definitions[type_id]["index"]
         return list(dict.fromkeys(self.features[marker] for marker in index if marker in self.features))
 
+    def expected_index(self, type_id: str) -> list[str]:
+        """The type's index markers, less those that a list for two species has for the other one."""
+        return [marker for marker in self.definitions[type_id]["index"] if marker not in self._foreign_markers]
+
     def missing_index(self, type_id: str) -> list[str]:
-        return [marker for marker in self.definitions[type_id]["index"] if marker not in self.features]
+        return [marker for marker in self.expected_index(type_id) if marker not in self.features]
 
     def type_id(self, name: str) -> str:
         """The id of the type with this id or label."""
@@ -92,6 +95,14 @@ class Typing:
             raise DataError(f"There is no type {name!r}. {suggestion(str(name), ids)}")
         return ids[name]
 
+    def chosen(self, names: Sequence[str] | None) -> list[str]:
+        """The ids of these types or, by default, of the deepest types that have cells."""
+        found = self.types[self.types["n_cells"] > 0]
+        names = found.index.difference(found["parent"], sort=False) if names is None else names
+        if not len(names):
+            raise DataError("There are no types to show. Name some with `types`.")
+        return [self.type_id(name) for name in ([names] if isinstance(names, str) else names)]
+
     def family(self, type_id: str) -> list[str]:
         """A type and all below it."""
         return [type_id, *dict(self._descend(type_id, 1))]
@@ -100,6 +111,11 @@ class Typing:
         for child in self.children[parent]:
             yield child, depth
             yield from self._descend(child, depth + 1)
+
+    @cached_property
+    def _foreign_markers(self) -> set[str]:
+        matches = self.step.tables["matches"]
+        return set(matches["marker"][matches["how"].str.startswith("no single")])
 
     @cached_property
     def _colours(self) -> dict[str, str]:

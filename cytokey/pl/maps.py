@@ -1,0 +1,187 @@
+"""Cells on a slide, or in an embedding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+
+from cytokey.errors import DataError, suggestion
+from cytokey.pl import canvas
+from cytokey.pl.groups import Groups, shuffled
+from cytokey.pl.layout import neighbour_layout
+from cytokey.pl.scatter import MAX_CELLS, ByGroup, Colouring, colouring, dot_size, dots
+from cytokey.results import DEFAULT_KEY
+from cytokey.results.modes import Modes
+from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
+from cytokey.results.typing import Typing
+
+_LAYOUT_CELLS = 30_000
+
+
+@canvas.styled
+def spatial(
+    adata: AnnData,
+    color: str | None = None,
+    *,
+    by: str | None = None,
+    basis: str = SPATIAL,
+    max_cells: int = MAX_CELLS,
+    key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
+) -> Axes | list[Axes]:
+    """The cells where they lie, coloured by their call, or by a column of `obs`, a mode or a type's probability.
+
+    `by` names a column of slides, which get a panel each; the result is then a list of axes. Slides whose
+    coordinates overlap are put apart without it.
+    """
+    positions, rows = _placed(adata, basis)
+    paint, title = colouring(adata, color, key)
+    by = by or overlapping_slides(adata, key, positions)
+    if by is None:
+        rows = shuffled(rows, max_cells)
+        return _one_map(ax, positions[rows], rows, paint, title, adata.n_obs)
+    slides, shown = Groups.of(adata, by, key), shuffled(rows, max_cells)
+    side = max(1.9, 5 / np.sqrt(len(slides.ids)))
+    panels = canvas.Panels.wrapped(ax, len(slides.ids), (side, side + 0.2), paint.key_width)
+    axes = []
+    for number, name in enumerate(slides.names):
+        members = shown[slides.codes[shown] == number]
+        axes.append(
+            _bare(panels.add(number), canvas.wrapped(f"{by} {name}" if name.isdigit() else name, int(13 * side)))
+        )
+        dots(axes[-1], positions[members], paint.colours(members), dot_size(len(members), side))
+        axes[-1].spines[:].set(visible=True, color=canvas.FAINT)
+    paint.add_key(panels.side())
+    canvas.caption(axes[0], title, len(shown), adata.n_obs)
+    return axes
+
+
+@canvas.styled
+def spatial_types(
+    adata: AnnData,
+    types: Sequence[str] | None = None,
+    *,
+    basis: str = SPATIAL,
+    max_cells: int = MAX_CELLS,
+    key: str = DEFAULT_KEY,
+    step: str | None = None,
+    ax: Axes | None = None,
+) -> list[Axes]:
+    """A panel for each type, with its subtypes, over the other cells in grey. By default, the deepest types found."""
+    typing = Typing.find(adata, key, step)
+    positions, rows = _placed(adata, basis)
+    if column := overlapping_slides(adata, key, positions):
+        positions = side_by_side(positions, adata.obs[column])[0]
+    chosen = typing.chosen(types)
+    side, quota = max(1.7, 4.5 / np.sqrt(len(chosen))), max(max_cells // len(chosen), 1)
+    background, shape = shuffled(rows, quota), _shape(positions[rows])
+    panels = canvas.Panels.wrapped(ax, len(chosen), (max(side * shape[0], 1.7), side * shape[1] + 0.35))
+    axes, calls = [], typing.step.obs()
+    for number, type_id in enumerate(chosen):
+        members = rows[calls.isin(typing.family(type_id)).to_numpy()[rows]]
+        shown = shuffled(members, quota)
+        name, colour = typing.types.loc[type_id, ["name", "colour"]]
+        axes.append(panel := _bare(panels.add(number), ""))
+        panel.set_title(canvas.wrapped(name, int(16 * side)), fontsize=8, y=1, pad=12)
+        size = f"{len(members):,} cells" + (f", {len(shown):,} shown" if len(shown) < len(members) else "")
+        panel.text(0.5, 1.01, size, transform=panel.transAxes, ha="center", va="bottom", color=canvas.MUTED, size=6.5)
+        dots(panel, positions[background], "#efefef", 2 * dot_size(len(background), side))
+        area = dot_size(8 * len(shown), side)
+        # A darker rim keeps pale colours visible on the grey.
+        dots(panel, positions[shown], 0.6 * to_rgba_array(colour)[:, :3], 1.7 * area)
+        dots(panel, positions[shown], colour, area)
+    return axes
+
+
+@canvas.styled
+def embedding(
+    adata: AnnData,
+    color: str | None = None,
+    *,
+    basis: str | None = None,
+    max_cells: int = MAX_CELLS,
+    key: str = DEFAULT_KEY,
+    step: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The cells in `obsm[basis]`: by default `X_umap` or, without one, a layout of their metagenes."""
+    paint, title = colouring(adata, color, key)
+    if basis is None and UMAP not in adata.obsm:
+        metagenes = Typing.find(adata, key, step).step.obsm("metagenes").to_numpy()
+        rows = shuffled(np.arange(adata.n_obs), min(max_cells, _LAYOUT_CELLS))
+        positions, name = neighbour_layout(metagenes[rows]), "metagene layout"
+    else:
+        positions, rows = _placed(adata, basis or UMAP)
+        rows = shuffled(rows, max_cells)
+        positions, name = positions[rows], canvas.literal((basis or UMAP).removeprefix("X_").upper())
+    return _name_axes(_one_map(ax, positions, rows, paint, title, adata.n_obs), name)
+
+
+@canvas.styled
+def activity_embedding(
+    adata: AnnData,
+    color: str | None = None,
+    *,
+    max_cells: int = MAX_CELLS,
+    key: str = DEFAULT_KEY,
+    step: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The cells laid out by the activities of all modes. If the step made a UMAP, that is shown."""
+    modes = Modes.find(adata, key, step)
+    paint, title = colouring(adata, color, key) if color else (ByGroup(Groups.of_scored(modes, None, key)), "")
+    scored = np.flatnonzero(modes.is_scored)
+    if (basis := f"{modes.step.prefix}_modes_umap") in adata.obsm:
+        rows = shuffled(scored, max_cells)
+        positions, name = coordinates(adata, basis)[0][rows], "UMAP"
+    else:
+        rows = shuffled(scored, min(max_cells, _LAYOUT_CELLS))
+        positions, name = neighbour_layout(modes.activities.to_numpy()[rows]), "activity layout"
+    return _name_axes(_one_map(ax, positions, rows, paint, title, len(scored)), name)
+
+
+def _placed(adata: AnnData, basis: str) -> tuple[np.ndarray, np.ndarray]:
+    """All positions, and the cells that have one."""
+    if basis not in adata.obsm:
+        raise DataError(f"obsm has no coordinates {basis!r}. Name them with `basis`. {suggestion(basis, adata.obsm)}")
+    positions, rows = coordinates(adata, basis)
+    if not len(rows):
+        raise DataError(f"obsm[{basis!r}] gives no cell a position. It needs two columns of numbers.")
+    return positions, rows
+
+
+def _one_map(
+    ax: Axes | None, positions: np.ndarray, rows: np.ndarray, paint: Colouring, title: str, n_cells: int
+) -> Axes:
+    width, height = 4.6 * _shape(positions)
+    # Anchored at the side of its key, a map leaves the key its room when it shrinks to keep its shape.
+    ax = _bare(canvas.single(ax, width + paint.key_width + 0.3, max(height + 0.3, paint.key_height)), "", "NE")
+    ax.set_title(canvas.literal(title), loc="left")
+    dots(ax, positions, paint.colours(rows), dot_size(len(rows), canvas.inches_of(ax)))
+    paint.add_key(ax)
+    canvas.note_sample(ax, len(rows), n_cells)
+    return ax
+
+
+def _shape(positions: np.ndarray) -> np.ndarray:
+    """The width and height of a frame that suits these positions, with an area of about 1."""
+    width, height = np.ptp(positions, axis=0) + 1e-9
+    stretch = np.sqrt(np.clip(width / height, 0.4, 2.5))
+    return np.array([stretch, 1 / stretch])
+
+
+def _bare(ax: Axes, title: str, anchor: str = "N") -> Axes:
+    ax.set(xticks=[], yticks=[])
+    ax.set_title(title)
+    ax.set_aspect("equal", anchor=anchor)
+    ax.margins(0.02)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _name_axes(ax: Axes, name: str) -> Axes:
+    ax.set(xlabel=f"{name} 1", ylabel=f"{name} 2")
+    ax.spines[["left", "bottom"]].set_visible(True)
+    return ax

@@ -1,0 +1,164 @@
+"""What the page's scripts work on: counts from all cells, and positions and activities from a sample."""
+
+import json
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.engine.typing.tree import Tree
+from cytokey.pl.layout import neighbour_layout
+from cytokey.results import StepResult, steps
+from cytokey.results.colours import GREY, category_colours
+from cytokey.results.modes import Modes
+from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
+from cytokey.results.typing import Typing, stored_colours
+from cytokey.spec.base import UNKNOWN
+
+MAP_CELLS = 100_000
+RARE_CELLS = 300
+"""A sample keeps this many cells of each type, or all that it has."""
+
+_ACTIVITY_BYTES = 3_000_000
+_GENES_OF_MODE = 40
+_NOT_SCORED = 255
+
+Json = dict[str, Any]
+
+
+def content(adata: AnnData, key: str) -> Json:
+    typings = [Typing(step) for step in steps(adata, "typing", key=key).values()]
+    modes = [Modes(step) for step in steps(adata, "modes", key=key).values()]
+    rows = _sample(adata.n_obs, [typing.step.obs() for typing in typings[:1]])
+    return {
+        "nCells": adata.n_obs,
+        "nShown": len(rows),
+        "keepsRare": bool(typings) and len(rows) < adata.n_obs,
+        "maps": _maps(adata, key, rows, typings, modes),
+        "typings": [
+            *(_typing(typing, rows) for typing in typings),
+            *(_annotation(step, rows) for step in steps(adata, "annotate", key=key).values()),
+        ],
+        "modes": _modes(modes, rows),
+    }
+
+
+def _sample(n_cells: int, labels: list[pd.Series]) -> np.ndarray:
+    """Cells in random order, so that any first few are a sample too. More cells of rare types come last."""
+    order = np.random.default_rng(0).permutation(n_cells)
+    is_kept = np.arange(n_cells) < MAP_CELLS
+    for column in labels:
+        shuffled = column.iloc[order].reset_index(drop=True)
+        is_kept |= (shuffled.groupby(shuffled, observed=True).cumcount() < RARE_CELLS).to_numpy()
+    return order[is_kept]
+
+
+def _packed(values: np.ndarray, dtype: str) -> str:
+    return b64encode(np.ascontiguousarray(values, dtype).tobytes()).decode()
+
+
+def _records(table: pd.DataFrame) -> list[Json]:
+    """Rows as JSON data, with null for what is not finite."""
+    return json.loads(table.to_json(orient="records", double_precision=4))
+
+
+def _maps(adata: AnnData, key: str, rows: np.ndarray, typings: list[Typing], modes: list[Modes]) -> list[Json]:
+    def as_map(name: str, positions: np.ndarray, corners: dict[str, np.ndarray]) -> Json:
+        # Single precision would round away the detail of coordinates that are far from 0.
+        origin = np.nanmin(positions, axis=0)
+        labels = [[slide, *(corner - origin)] for slide, corner in corners.items() if np.isfinite(corner).all()]
+        across, up = (positions - origin).T
+        return {"name": name, "x": _packed(across, "<f4"), "y": _packed(up, "<f4"), "labels": labels}
+
+    maps = []
+    bases = {SPATIAL: "Tissue", UMAP: "UMAP"} | {f"{m.step.prefix}_modes_umap": f"UMAP of {m.step.name}" for m in modes}
+    for basis, name in bases.items():
+        positions, placed = coordinates(adata, basis)
+        if np.isin(placed, rows, kind="table").any():
+            column = overlapping_slides(adata, key, positions) if basis == SPATIAL else None
+            positions, corners = side_by_side(positions, adata.obs[column]) if column else (positions, {})
+            maps.append(as_map(name, positions[rows], corners))
+    scores = [("Layout of metagenes", typing.step.obsm("metagenes")) for typing in typings]
+    scores += [("Layout of activities", found.activities) for found in modes if len(found.table)]
+    return maps or [as_map(name, neighbour_layout(table.iloc[rows].to_numpy()), {}) for name, table in scores[:1]]
+
+
+def _typing(typing: Typing, rows: np.ndarray) -> Json:
+    """A cell's call at any threshold follows from its best path, and how many thresholds it passes at each depth."""
+    tree, types, step = Tree(typing.parents), typing.types, typing.step
+    thresholds = np.union1d(np.arange(101) / 100, [typing.threshold])
+    joint, best = step.obsm("probabilities").to_numpy(), step.obs("best")
+    stored = pd.Index([*typing.parents, UNKNOWN])
+    best_codes = stored.get_indexer(best.cat.categories)[best.cat.codes]
+    passes = np.zeros((len(tree.paths), len(joint)), np.uint8)
+    reached = np.zeros((len(stored), len(thresholds) + 1), np.int64)
+    depths = np.append(types["depth"][stored[:-1]], 0)
+    for depth, path in enumerate(tree.paths):
+        cells = np.flatnonzero(depths[best_codes] > depth)
+        codes = path[best_codes[cells]].astype(np.intp)
+        passes[depth, cells] = np.searchsorted(thresholds.astype(joint.dtype), joint[cells, codes], side="right")
+        pairs = codes * reached.shape[1] + passes[depth, cells]
+        reached += np.bincount(pairs, minlength=reached.size).reshape(reached.shape)
+    sizes = reached[:, ::-1].cumsum(axis=1)[:, -2::-1]
+
+    details = {
+        name: {type_id: _records(part.drop(columns="type")) for type_id, part in step.tables[name].groupby("type")}
+        for name in ("evidence", "diagnostics", "learned")
+        if name in step.tables
+    }
+    return {
+        "name": step.name,
+        "thresholds": thresholds.tolist(),
+        "start": int(np.searchsorted(thresholds, typing.threshold)),
+        "unknown": {"name": UNKNOWN, "colour": GREY},
+        "best": _packed(types.index.get_indexer(stored)[best_codes[rows]], "<i2"),
+        "passes": _packed(passes[:, rows], "u1"),
+        "types": [
+            {
+                "id": type_id,
+                "parent": types.index.get_loc(about["parent"]) if about["parent"] else -1,
+                **{field: about[field] for field in ("name", "depth", "colour", "status", "ontology")},
+                "sizes": sizes[stored.get_loc(type_id)].tolist(),
+                "missing": typing.missing_index(type_id),
+                **{name: by_type.get(type_id, []) for name, by_type in details.items()},
+            }
+            for type_id, about in types.iterrows()
+        ],
+    }
+
+
+def _annotation(step: StepResult, rows: np.ndarray) -> Json:
+    """An annotation is a tree of one level, with no threshold."""
+    calls, clusters = step.obs("annotation").astype("category"), step.tables["clusters"]
+    sizes = calls.value_counts().drop("unassigned", errors="ignore")
+    colours = dict(zip(sizes.index, category_colours(sizes.index), strict=True))
+    colours |= stored_colours(step.adata, f"{step.prefix}_annotation")
+    return {
+        "name": step.name,
+        "thresholds": [0],
+        "start": 0,
+        "unknown": {"name": "unassigned", "colour": GREY},
+        "best": _packed(sizes.index.astype(object).get_indexer(calls.iloc[rows].astype(object)), "<i2"),
+        "passes": _packed(np.ones(len(rows)), "u1"),
+        "types": [
+            {"id": name, "name": name, "parent": -1, "depth": 1, "colour": colours[name], "status": "fitted"}
+            | {"sizes": [size], "clusters": _records(clusters[clusters["annotation"] == name])}
+            for name, size in sizes.items()
+        ],
+    }
+
+
+def _modes(found: list[Modes], rows: np.ndarray) -> Json:
+    rows = rows[: _ACTIVITY_BYTES // max(sum(len(modes.table) for modes in found), 1)]
+    listed = []
+    for modes in found:
+        genes, activities = modes.top_genes(_GENES_OF_MODE), modes.activities.iloc[rows]
+        for about in _records(modes.table.reset_index()):
+            levels = np.where(modes.is_scored[rows], np.rint(250 * activities[about["mode"]]), _NOT_SCORED)
+            signed = [f"-{gene}" if loading < 0 else gene for gene, loading in genes[about["mode"]].items()]
+            listed.append(
+                about | {"step": modes.step.name, "group": "", "genes": signed, "activity": _packed(levels, "u1")}
+            )
+    return {"nShown": len(rows), "list": listed}

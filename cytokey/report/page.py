@@ -1,0 +1,56 @@
+"""Fills the page's template, and writes it."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from anndata import AnnData
+
+from cytokey import __version__
+from cytokey.errors import CytokeyError, DataError
+from cytokey.files import StrPath, atomic_path, require_writable
+from cytokey.report.content import content
+from cytokey.report.methods import methods
+from cytokey.results import DEFAULT_KEY, steps
+from cytokey.results.attention import concerns
+
+
+def require_report_path(path: StrPath, *, force: bool) -> Path:
+    """Refuse a path that a report cannot take. The suffix keeps a slip of the hand from replacing the data."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise CytokeyError(f"{path}: a report is a web page. Give it a name that ends in .html.")
+    return require_writable(path, force=force)
+
+
+def write_report(
+    adata: AnnData, path: StrPath, *, key: str = DEFAULT_KEY, title: str | None = None, force: bool = False
+) -> Path:
+    """Write the results under `key` as one page that works offline. It needs no counts, and holds no cell ids."""
+    target = require_report_path(path, force=force)
+    if not isinstance(adata, AnnData):
+        raise DataError(f"Expected the AnnData that holds the results, not {type(adata).__name__}.")
+    # A file forgets the order of the steps. Types are what readers look for first.
+    found = dict(sorted(steps(adata, key=key).items(), key=lambda item: item[1].record["do"] != "typing"))
+    if not found or not adata.n_obs:
+        raise DataError(f"The data has no cells with results under {key!r}. Run cytokey on it, or pass the run's key.")
+    assets = files("cytokey.report") / "assets"
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    page = environment.from_string((assets / "page.html.jinja").read_text("utf-8")).render(
+        title=title or target.stem,
+        version=__version__,
+        n_cells=adata.n_obs,
+        steps=list(found.values()),
+        concerns=[(name, concern) for name, step in found.items() for concern in concerns(step, key)],
+        methods=methods(list(found.values())),
+        pipelines={step.record["hash"]: step for step in found.values()},
+        data=content(adata, key),
+        style=(assets / "report.css").read_text("utf-8"),
+        scripts=[
+            (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+            *((assets / f"{name}.js").read_text("utf-8") for name in ("shared", "map", "types", "modes", "main")),
+        ],
+    )
+    with atomic_path(target, force=force) as draft:
+        draft.write_text(page, "utf-8", errors="xmlcharrefreplace")
+    return target
