@@ -158,11 +158,17 @@ def find_layout(
         if separator == " " and candidates:
             break
         split = [(number, _split_line(line, separator)) for number, line in head if separator in line]
-        if rows := [row for row in split if row[1]]:
-            found = _find_header(rows, is_header)
-            if found and len(found[1]) > 1:
-                fitting = sum(number >= found[0] and len(cells) <= len(found[1]) for number, cells in rows)
-                candidates.append((fitting, Layout(separator, found[1], found[0])))
+        if not (rows := [row for row in split if row[1]]) or not (found := _find_header(rows, is_header)):
+            continue
+        header_line, header = found
+        below = [cells for number, cells in rows if number > header_line]
+        # R's write.table gives the column of row names no cell in the header.
+        is_one_short = below and all(len(cells) == len(header) + 1 and _holds_numbers(cells) for cells in below)
+        if is_one_short and not dict(head)[header_line].rstrip('"\r\n').endswith(separator):
+            header = ["", *header]
+        if len(header) > 1:
+            n_fitting = sum(len(cells) <= len(header) for cells in below)
+            candidates.append((n_fitting, Layout(separator, header, header_line)))
     if not candidates:
         raise _no_header(source, expected)
     return max(candidates, key=lambda candidate: candidate[0])[1]
@@ -178,14 +184,7 @@ def _find_header(rows: list[Row], is_header: HeaderTest | None) -> Row | None:
         position = next((position for position, is_full in enumerate(full) if is_full), None)
         if position and len(rows[position - 1][1]) == width - 1 and _holds_numbers(rows[position][1]):
             position -= 1
-    if position is None:
-        return None
-    line, header = rows[position]
-    below = [cells for _, cells in rows[position + 1 :]]
-    # R's write.table gives the column of row names no cell in the header.
-    if below and all(len(cells) == len(header) + 1 and _holds_numbers(cells) for cells in below):
-        header = ["", *header]
-    return line, header
+    return None if position is None else rows[position]
 
 
 def _holds_numbers(cells: list[str]) -> bool:

@@ -34,23 +34,32 @@ def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> 
 
 def attach_metadata(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, *, xy: tuple[str, str]) -> None:
     """Join a table, indexed by cell id, to the cells. Its columns `xy` become `obsm["spatial"]`."""
+    metadata = metadata.set_axis(_plain_ids(metadata.index))
     for ids, holder in ((adata.obs_names, "the counts beside it"), (metadata.index, "this file")):
         if ids.has_duplicates:
             raise DataError(
                 f"{source}: cell {ids[ids.duplicated()][0]!r} stands twice in {holder}, so the two cannot be joined. "
                 "Keep each slide in files of its own, and do not let a spreadsheet round long ids."
             )
-    rows = metadata.index.get_indexer(adata.obs_names)
+    rows = metadata.index.get_indexer(_plain_ids(adata.obs_names))
     if (missing := rows < 0).any():
         raise DataError(
             f"{source} lacks {missing.sum():,} of the {len(rows):,} cells that have counts, such as "
-            f"{adata.obs_names[missing][0]!r}. It is cut short or from another run. Export both files again."
+            f"{adata.obs_names[missing][0]!r}. Its ids start {metadata.index[:2].tolist()}. "
+            "It is cut short or from another run, or a spreadsheet changed the ids. Export both files again."
         )
     if len(metadata) > len(rows):
         message = f"{source}: {len(metadata) - len(rows):,} of its cells have no row of counts, and are left out."
         warnings.warn(message, stacklevel=2)
-    metadata = metadata.iloc[rows].set_axis(storable(metadata.columns), axis=1).set_axis(adata.obs_names)
-    x, y = (column_named(metadata.columns, name) for name in xy)
+    if not all(column_named(metadata.columns, name) for name in xy):
+        warnings.warn(f"{source} lacks {' or '.join(xy)}, so the cells get no coordinates.", stacklevel=2)
+    describe_cells(adata, metadata.iloc[rows], source, xy)
+
+
+def describe_cells(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, xy: tuple[str, str] | None) -> None:
+    """Add a table that is in the cells' order: the columns `xy` to `obsm["spatial"]`, and the rest to `obs`."""
+    metadata = metadata.set_axis(storable(metadata.columns), axis=1).set_axis(adata.obs_names)
+    x, y = (column_named(metadata.columns, name) for name in xy) if xy else (None, None)
     if x and y:
         coordinates = metadata[[x, y]].apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
         if (unplaced := ~np.isfinite(coordinates).all(axis=1)).any():
@@ -61,10 +70,10 @@ def attach_metadata(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, *, 
         adata.obsm["spatial"] = coordinates
         metadata = metadata.drop(columns=[x, y])
     for name in metadata.columns.difference(["", *adata.obs.columns], sort=False):
-        adata.obs[name] = tidy(metadata[name])
+        adata.obs[name] = _tidy(metadata[name]).array
 
 
-def tidy(column: pd.Series) -> pd.Series:
+def _tidy(column: pd.Series) -> pd.Series:
     """A column in a type that AnnData can save: text as categories, and whole numbers as integers."""
     if column.dtype.kind == "f" and (column.abs() < 2**53).all() and (column == column.round()).all():
         return column.astype(np.int64)
@@ -103,6 +112,10 @@ def column_named(columns: Iterable[str], name: str) -> str | None:
     """The column of this name; failing that, the one that differs from it in letter case only."""
     alike = [column for column in columns if column.casefold() == name.casefold()]
     return name if name in alike else next(iter(alike), None)
+
+
+def _plain_ids(ids: pd.Index) -> pd.Index:
+    return pd.Index([str(cell).strip('" ').removesuffix(".0") for cell in ids], dtype=object)
 
 
 def storable(names: Iterable[str]) -> pd.Index:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from cytokey.errors import DataError
 from cytokey.io.digits import parse_digits
 from cytokey.io.sparse import RowStack
-from cytokey.text import PROBED_LINES, Layout, open_bytes, open_text, split_rows
+from cytokey.text import NUMBER, PROBED_LINES, Layout, open_bytes, open_text, split_rows
 
 BLOCK_VALUES = 2**17
 """How many values are dense at a time."""
@@ -26,6 +26,7 @@ _BLANK = ' \t\r\n,;|"'
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 _GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}[.,]\d{3}(?!\w)")
 _QUOTED = re.compile(r'"[^"]*"')
+_MISSING = ("", "NA", "NAN", "N/A", "NULL")
 _LARGEST = 1e38
 _CUT_SHORT = "The file is cut short or damaged there. Export or copy it again."
 
@@ -44,6 +45,7 @@ class Matrix:
 
 def read_matrix(path: Path, layout: Layout, text_columns: Collection[int]) -> Matrix:
     """Read the rows below the header. All columns but `text_columns` must hold numbers."""
+    text_columns = {column for column in text_columns if column < len(layout.header)}
     numeric = [column for column in range(len(layout.header)) if column not in text_columns]
     if not numeric:
         raise DataError(f"{path} has no columns of counts. Its header, in line {layout.header_line}, names only ids.")
@@ -62,6 +64,17 @@ def first_rows(path: Path, layout: Layout) -> list[list[str]]:
     return [_cells(path, layout, number, line) for number, line in lines]
 
 
+def columns_of_text(rows: list[list[str]]) -> set[int]:
+    """The columns that hold mostly text. A stray word among counts is a fault, to be reported with its line."""
+    columns = set()
+    for column, cells in enumerate(zip_longest(*rows, fillvalue="")):
+        if not "".join(cells).isdigit():
+            is_text = [not NUMBER.fullmatch(cell) for cell in cells if cell.upper() not in _MISSING]
+            if 2 * sum(is_text) > len(is_text):
+                columns.add(column)
+    return columns
+
+
 def read_metadata(path: Path, layout: Layout, text_columns: Collection[str]) -> pd.DataFrame:
     """Read a table of mixed columns. `text_columns` stay text, so that long ids keep all their digits."""
     sample = [cell for row in first_rows(path, layout) for cell in row]
@@ -70,7 +83,7 @@ def read_metadata(path: Path, layout: Layout, text_columns: Collection[str]) -> 
     # Spreadsheets pad rows with empty cells. A cell added to the line keeps them in the count.
     padded = _cells(path, layout, number, first.rstrip("\n") + layout.separator + "end")
     positions = [str(column) for column in range(max(len(padded) - 1, len(layout.header)))]
-    names = dict(zip(positions, layout.header, strict=False))
+    names = {str(layout.header.index(name)): name for name in layout.header}  # A repeated name counts once.
     try:
         with open_bytes(path) as file:
             table = arrow_csv.read_csv(
@@ -165,7 +178,9 @@ class _BlockParser:
     def _fault(self, block: _Lines) -> DataError:
         for place, cell in self._numeric_cells(block):
             try:
-                is_number = abs(float(cell) if self.layout.separator == "," else _number(cell)) < _LARGEST
+                is_number = (
+                    cell.isascii() and abs(float(cell) if self.layout.separator == "," else _number(cell)) < _LARGEST
+                )
             except ValueError:
                 is_number = False
             if not is_number:

@@ -84,7 +84,7 @@ def column_kinds(var: pd.DataFrame, keys: list[str]) -> np.ndarray:
         return kinds
     codes, types = pd.factorize(var[type_column])
     # Genes are kept by allow-list, since vendors keep adding kinds of control.
-    kind_of_code = [_KIND_OF_TYPE.get(key_of(str(name).strip()), Kind.OTHER) for name in types]
+    kind_of_code = [_KIND_OF_TYPE.get(key_of(" ".join(str(name).split())), Kind.OTHER) for name in types]
     if set(kind_of_code) <= {Kind.OTHER}:  # CELLxGENE keeps biotypes, such as lncRNA, under the same name.
         return kinds
     by_type = np.array([*kind_of_code, Kind.GENE], dtype=np.int8)[codes]

@@ -154,7 +154,7 @@ class Panel:
                 how = "combined probe" if len(genes) > 1 else "alias"
                 index.setdefault(gene, []).append(Match(self._genes[probe], how))
         for key in [key for key in self._genes if key < "A" or key.startswith(("X", "MAR-", "SEP", "OCT-", "DEC-"))]:
-            if key[0] == "X" and key[1:2].isdigit():
+            if key.startswith("X") and key[1:2].isdigit():
                 index.setdefault(key[1:], []).append(Match(self._genes[key], "name changed by R"))
             if symbols.symbols_behind_date(key) and len(meant := symbols.meaning_of(key, (self.species,)).genes) == 1:
                 index.setdefault(key_of(meant[0].symbol), []).append(Match(self._genes[key], "Excel date"))

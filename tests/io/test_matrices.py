@@ -43,10 +43,11 @@ def read(tmp_path):
         ",CD3E,LYZ,MS4A1\na,0.0,12.0,1.0\nb,3.0,0.0,0.0\nc,0.0,0.0,250.0\n",
         "cell;CD3E;LYZ;MS4A1\na;0,00;12,00;1,00\nb;3,00;0;0\nc;0;0;250,00\n",
         "CD3E,LYZ,MS4A1,barcode\n0,12,1,a\n3,0,0,b\n0,0,250,c\n",
+        CLEAN + "Total,3,12,251\n",
         ",a,b,c\nCD3E,0,3,0\nLYZ,12,0,0\nMS4A1,1,0,250\n",
         "id,symbol,a,b,c\nENSG00000198851,CD3E,0,3,0\nENSG00000090382,LYZ,12,0,0\nENSG00000156738,MS4A1,1,0,250\n",
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_reads_a_matrix_however_it_was_saved(read, monkeypatch, content):
     monkeypatch.setattr(delimited, "BLOCK_VALUES", 5)
@@ -60,6 +61,11 @@ def test_keeps_descriptions_of_cells_out_of_the_counts(read):
     assert adata.to_df().to_dict() == {"CD3E": {"007": 3, "008": 0}}
     assert adata.obsm["spatial"].tolist() == [[1.5, 2], [3, 4]]
     assert adata.obs.to_dict("list") == {"other_control_counts": [1, 2], "cluster": [4, 5], "kind": ["T, naïve", "B"]}
+
+
+def test_numbered_cells_are_not_a_gene(read):
+    assert read("object,x,y,CD3E\n7,1,2,3\n").to_df().to_dict() == {"CD3E": {"7": 3}}
+    assert read("gene,x,y\nCD3E,1,2\n").obs_names.tolist() == ["x", "y"]
 
 
 def test_reads_a_matrix_without_cell_names(read):

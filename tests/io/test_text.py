@@ -29,6 +29,11 @@ def test_numbers_rows_as_an_editor_does():
     assert table_of([["Title", None], [], ["a", "b"], [1, None]], "file").rows == [(4, ["1", ""])]
 
 
+def test_an_unnamed_column_is_first_only_where_r_left_it_out():
+    assert parse_table("x,y\na,1,2\n", "file").header == ["", "x", "y"]
+    assert parse_table("x,y,\n1,2,3\n", "file").header == ["x", "y"]
+
+
 def test_an_unclosed_quote_does_not_swallow_rows():
     with pytest.raises(CytokeyError, match=r"file, line 3: .*unclosed quotation mark"):
         parse_table('a,b\n1,2\n3,"4\n5,6\n', "file")

@@ -187,6 +187,14 @@ def test_refuses_files_that_are_cut_short(tmp_path, name, share):
         ck.read(tmp_path if name.endswith(".tsv") else tmp_path / name)
 
 
+@pytest.mark.parametrize(("old", "new"), [("6 2 9", "6 2"), ("6 2 9", "6 2 99"), ("1 1 1", "7 1 1"), ("general", "")])
+def test_refuses_a_damaged_matrix_market_file(tmp_path, old, new):
+    path = write_mtx(tmp_path) / "matrix.mtx"
+    path.write_text(path.read_text().replace(old, new, 1))
+    with pytest.raises(ck.DataError, match=r"damaged|does not start with"):
+        ck.read(path)
+
+
 def test_says_what_to_name_instead(tmp_path):
     (tmp_path / "pbmc.h5ad").touch()
     (tmp_path / "pbmc.rds").touch()

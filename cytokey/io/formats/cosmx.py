@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytokey.errors import DataError
 from cytokey.io.assemble import assemble, attach_metadata, column_named, companion
-from cytokey.io.delimited import read_matrix, read_metadata
+from cytokey.io.delimited import columns_of_text, first_rows, read_matrix, read_metadata
 from cytokey.io.sparse import keep_rows
 from cytokey.markers.symbols import key_of
 from cytokey.text import Layout, probe_layout
@@ -21,8 +21,8 @@ def read(path: Path) -> ad.AnnData:
     """The counts, with the cells' centres in pixels. Cells are named `c_<slide_ID>_<fov>_<cell_ID>`."""
     layout = _layout(path)
     id_columns = {column: name for column, name in enumerate(layout.header) if name.lower() in _NOT_TARGETS}
-    matrix = read_matrix(path, layout, id_columns)
-    ids = _ids(pd.DataFrame({id_columns[column]: cells for column, cells in matrix.texts.items()}), path)
+    matrix = read_matrix(path, layout, {*id_columns, *columns_of_text(first_rows(path, layout))})
+    ids = _ids(pd.DataFrame({name: matrix.texts[column] for column, name in id_columns.items()}), path)
     in_cell = ids["cell_ID"].to_numpy() != 0  # Cell 0 collects the transcripts outside cells.
     if not in_cell.any():
         raise DataError(f"{path} has no cells, only the transcripts outside them (cell_ID 0). Export it again.")

@@ -6,7 +6,7 @@ import anndata as ad
 import pandas as pd
 
 from cytokey.io.assemble import assemble, attach_metadata, companion
-from cytokey.io.delimited import read_matrix, read_metadata
+from cytokey.io.delimited import columns_of_text, first_rows, read_matrix, read_metadata
 from cytokey.text import probe_layout
 
 _ID_NAMES = ("cell", "entityid")
@@ -16,13 +16,14 @@ def read(path: Path) -> ad.AnnData:
     """The counts, with the cells' centres in µm."""
     layout = probe_layout(path)
     id_column = _id_column(layout.header)
-    matrix = read_matrix(path, layout, {0, id_column} if not layout.header[0] else {id_column})
+    text_columns = {id_column if layout.header[0] else 0, id_column, *columns_of_text(first_rows(path, layout))}
+    matrix = read_matrix(path, layout, text_columns)
     adata = assemble(matrix.values, matrix.texts[id_column], pd.DataFrame(index=matrix.names))
     if source := companion(path, "cell_by_gene", r"cell_metadata\.csv"):
         layout = probe_layout(source)
         id_name = layout.header[_id_column(layout.header)]
         cells = read_metadata(source, layout, [id_name])
-        attach_metadata(adata, cells.set_axis(cells.pop(id_name).str.strip()), source, xy=("center_x", "center_y"))
+        attach_metadata(adata, cells.set_axis(cells.pop(id_name)), source, xy=("center_x", "center_y"))
     return adata
 
 

@@ -11,8 +11,9 @@ import scipy.sparse as sp
 from cytokey.errors import DataError
 from cytokey.io.assemble import assemble, companion
 from cytokey.io.formats import stores
+from cytokey.io.matrix_market import read_matrix_market
 from cytokey.io.sparse import as_counts
-from cytokey.text import open_bytes, read_text, split_rows
+from cytokey.text import read_text, split_rows
 
 _MATRIX_NAME = r"(matrix)?\.mtx"
 
@@ -70,28 +71,31 @@ def _texts(dataset: h5py.Dataset) -> np.ndarray:
 
 
 def _read_mtx(path: Path) -> ad.AnnData:
-    from scipy.io import mmread
-
     features, barcodes = _beside(path, "features|genes"), _beside(path, "barcodes")
-    rows = [cells for _, cells in split_rows(read_text(features), "\t", features)]
-    columns = pd.DataFrame(rows).fillna("")
-    var = columns.iloc[:, [0, 2][: 1 + (columns.shape[1] > 2)]].set_axis(columns.iloc[:, :2].iloc[:, -1].to_numpy())
-    var.columns = ["gene_ids", "feature_types"][: var.shape[1]]
+    var = _read_features(features)
     cells = [line.split("\t")[0].strip('" ') for line in read_text(barcodes).splitlines() if line.strip()]
-    try:
-        with open_bytes(path) as file:
-            matrix = mmread(file)
-    except (ValueError, OverflowError, MemoryError) as error:
-        raise DataError(f"{path} is empty, cut short or damaged ({error}). Copy or export it again.") from None
+    matrix = read_matrix_market(path)
     if matrix.shape != (len(var), len(cells)):
         raise DataError(
             f"{path} has {matrix.shape[0]:,} rows and {matrix.shape[1]:,} columns, but {features.name} lists "
             f"{len(var):,} features and {barcodes.name} {len(cells):,} cells. "
             "The three files must be whole and of one run, and the two lists have no header."
         )
-    counts = sp.csr_matrix(matrix.T)
-    counts.data = as_counts(counts.data)
-    return assemble(counts, cells, var)
+    return assemble(matrix.T.tocsr(), cells, var)
+
+
+def _read_features(path: Path) -> pd.DataFrame:
+    """Rows of id, name and type. Version 2 has no types, and files made by other tools may have names alone."""
+    text = read_text(path)
+    first_line = text.lstrip().partition("\n")[0]
+    separator = next((separator for separator in "\t;," if separator in first_line), "\t")
+    rows = [cells for _, cells in split_rows(text, separator, path)]
+    var = pd.DataFrame({"gene_ids": [row[0] for row in rows]}, index=[row[:2][-1] for row in rows])
+    if any(len(row) > 2 for row in rows):
+        if short := next((row for row in rows if len(row) < 3), None):
+            raise DataError(f"{path}: the row of {short[0]!r} has no feature type. It is cut short. Copy it again.")
+        var["feature_types"] = [row[2] for row in rows]
+    return var
 
 
 def _beside(path: Path, names: str) -> Path:

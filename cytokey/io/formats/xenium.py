@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cytokey.errors import DataError
-from cytokey.io.assemble import attach_metadata, companion
+from cytokey.io.assemble import attach_metadata, column_named, companion
 from cytokey.io.delimited import read_metadata
 from cytokey.io.formats import tenx
 from cytokey.text import open_bytes, probe_layout
@@ -18,14 +18,17 @@ def read(path: Path) -> ad.AnnData:
     adata = tenx.read(path)
     matrix = path if path.suffix.lower() == ".h5" else path.absolute().parent
     if source := companion(matrix, "cell_feature_matrix", r"cells\.csv"):
-        cells = read_metadata(source, probe_layout(source, is_header=lambda row: "cell_id" in row), ["cell_id"])
+        layout = probe_layout(
+            source, is_header=lambda row: bool(column_named(row, "cell_id")), expected="a column cell_id"
+        )
+        cells = read_metadata(source, layout, [name for name in layout.header if name.lower() == "cell_id"])
     elif source := companion(matrix, "cell_feature_matrix", r"cells\.parquet"):
         cells = _read_parquet(source)
     else:
         return adata
-    if "cell_id" not in cells:
+    if not (id_name := column_named(cells.columns, "cell_id")):
         raise DataError(f"{source} has no cell ids. Copy it again from the instrument's output.")
-    ids = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.pop("cell_id")]
+    ids = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.pop(id_name)]
     attach_metadata(adata, cells.set_axis(ids), source, xy=("x_centroid", "y_centroid"))
     return adata
 
