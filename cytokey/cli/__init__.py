@@ -1,5 +1,6 @@
 """The `cytokey` command. Commands import the library inside their functions, to start quickly."""
 
+import io
 import pkgutil
 import sys
 import warnings
@@ -38,6 +39,8 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Exits with 0 on success, 1 for bad input and 2 for bad usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal without UTF-8 still gets the rest of a label.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)

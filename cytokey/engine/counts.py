@@ -11,6 +11,9 @@ from cytokey.engine.threads import kernel
 from cytokey.errors import DataError
 from cytokey.spec.nodes import CountsNode
 
+EXPRESSED_FROM = 0.005
+"""Counts per cell."""
+
 
 class NotCountsError(DataError):
     """The matrix holds values that counts cannot have. The message only says which; callers add place and remedy."""
@@ -39,6 +42,8 @@ class Counts(Fitted[np.ndarray], kind="counts"):
             for batch, row in zip(batches, block_sums, strict=True):
                 sums[batch] += np.bincount(columns.feature_of_column + 1, row, sums.shape[1])
         sums[-1] = sums[:-1].sum(axis=0)
+        if not sums[-1, 1:].any():
+            raise DataError("Every count is zero. Check that this is the matrix, or the layer, that you meant.")
         return cls(sums[:, 1:], study.n_cells, columns.is_protein)
 
     def score(self, cells: Cells) -> np.ndarray:
@@ -47,6 +52,12 @@ class Counts(Fitted[np.ndarray], kind="counts"):
     @property
     def mean_total(self) -> float:
         return float(self.sums[-1, ~self.is_protein].sum() / self.n_cells)
+
+    @property
+    def typical_gene(self) -> float:
+        """The mean count in a cell of the average expressed gene: a unit that suits panels and transcriptomes alike."""
+        n_expressed = np.count_nonzero(self.sums[-1, ~self.is_protein] > EXPRESSED_FROM * self.n_cells)
+        return self.mean_total / max(n_expressed, 1)
 
     def shares(self, features: np.ndarray) -> np.ndarray:
         """Each feature's share of the RNA counts: batches (and all of them together) by features."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,8 +27,8 @@ class Atlas:
     search: NeighbourSearch
 
     @classmethod
-    def of(cls, cells: Cells, rng: np.random.Generator) -> "Atlas":
-        embedding = Embedding.of(cells, rng)
+    def of(cls, cells: Cells, features: np.ndarray | None, rng: np.random.Generator) -> "Atlas":
+        embedding = Embedding.of(cells, rng, features=features)
         return cls(embedding, NeighbourSearch.among(embedding.project(cells), rng))
 
 
@@ -44,21 +45,28 @@ class Graph(Fitted[sp.csr_array], kind="graph"):
     source: Atlas | Cells
     """With a user's graph, the atlas is needed only to apply the model. Until then this holds the cells for it."""
 
+    features: np.ndarray | None
+    """The only features that the embedding may use, if it is restricted."""
+
     seed: int
 
     @classmethod
-    def fit(cls, node: GraphNode, context: Context, landmarks: Landmarks) -> "Graph":
+    def fit(
+        cls, node: GraphNode, context: Context, landmarks: Landmarks, markers: Fitted[Any] | None = None
+    ) -> "Graph":
         cells, seed = landmarks.cells(context), int(context.rng.integers(2**32))
-        if cells.own_graph is None:
-            return cls(landmarks, node.n_neighbours, np.arange(len(cells)), Atlas.of(cells, context.rng), seed)
-        targets, _ = draw(np.ones(len(cells)), SPARE_LANDMARKS, context.rng)
-        return cls(landmarks, node.n_neighbours, targets, cells.subset(targets), seed)
+        size = len(cells) if cells.own_graph is None else SPARE_LANDMARKS
+        targets, _ = draw(~cells.is_empty * 1.0, size, context.rng)
+        mapped = cells if len(targets) == len(cells) else cells.subset(targets)
+        features = None if markers is None else markers.needed_features
+        graph = cls(landmarks, node.n_neighbours, targets, mapped, features, seed)
+        return graph.portable if cells.own_graph is None else graph
 
     @cached_property
     def atlas(self) -> Atlas:
         if isinstance(self.source, Atlas):
             return self.source
-        return Atlas.of(self.source, np.random.default_rng(self.seed))
+        return Atlas.of(self.source, self.features, np.random.default_rng(self.seed))
 
     @property
     def portable(self) -> "Graph":
@@ -70,10 +78,7 @@ class Graph(Fitted[sp.csr_array], kind="graph"):
 
     def coordinates(self, cells: Cells) -> np.ndarray:
         """The cells in the embedding."""
-        embedding = self.atlas.embedding
-        if embedding not in cells.scores:
-            cells.scores[embedding] = embedding.project(cells)
-        return cells.scores[embedding]
+        return self.atlas.embedding.project(cells)
 
     def score(self, cells: Cells) -> sp.csr_array:
         if cells.own_graph is not None:

@@ -64,6 +64,19 @@ def row_sums(matrix: sp.csr_array, column_weights: np.ndarray) -> np.ndarray:
     return sums
 
 
+def weighted_moments(matrix: sp.csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's weighted mean and variance. The sums are float64, so small values such as logs lose nothing."""
+    shares = weights / max(weights.sum(dtype=np.float64), 1e-30)
+
+    def add(rows: slice) -> np.ndarray:
+        block = row_range(matrix, rows)
+        values = block.data.astype(np.float64)
+        return np.stack([with_data(block, power).T @ shares[rows] for power in (values, values * values)])
+
+    means, squares = np.sum(map_slices(add, matrix.shape[0], 4096), axis=0)
+    return means, np.maximum(squares - means**2, 0)
+
+
 def scale_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
     data = np.repeat(factors.astype(np.float32), np.diff(matrix.indptr))
     data *= matrix.data

@@ -4,19 +4,16 @@ One pool avoids BLAS, OpenMP and numba spinning against each other, and makes re
 """
 
 import os
-import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numba
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from cytokey.errors import CytokeyError
 
@@ -41,43 +38,14 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@lru_cache(maxsize=1)
-def _libraries(n_modules: int) -> ThreadpoolController:
-    """The loaded BLAS and OpenMP libraries. Finding them is slow, and only an import can add one."""
-    return ThreadpoolController()
-
-
-class _Limits:
-    """BLAS has one setting for the whole process, so it is put back only when the last of concurrent users is done."""
-
-    def __init__(self) -> None:
-        self.lock, self.n_users, self.undo = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def hold(self) -> Iterator[None]:
-        """Hold every loaded library to one thread. faiss may load later, and so its callers hold it themselves."""
-        with self.lock:
-            self.undo.enter_context(_libraries(len(sys.modules)).limit(limits=1))
-            self.n_users += 1
-        try:
-            yield
-        finally:
-            with self.lock:
-                self.n_users -= 1
-                if not self.n_users:
-                    self.undo.close()
-
-
-single_threaded_libraries = _Limits().hold
-
-
 @contextmanager
 def use_threads(threads: int | None) -> Iterator[None]:
     """Let the engine use this many threads in all. None means one for each available core, up to 16."""
     if threads is not None and (not isinstance(threads, Integral) or threads < 1):
         raise CytokeyError(f"threads={threads!r} is no number of threads. Give 1 or more, or None for all cores.")
     threads = threads or min(available_cores(), 16)
-    with single_threaded_libraries(), ThreadPoolExecutor(threads, thread_name_prefix="cytokey") as pool:
+    # This reaches the BLAS of numpy and scipy. faiss loads later, and its caller limits it, thread by thread.
+    with threadpool_limits(1), ThreadPoolExecutor(threads, thread_name_prefix="cytokey") as pool:
         token = _pool.set((pool, threads) if threads > 1 else None)
         try:
             yield

@@ -1,5 +1,15 @@
 """Hierarchical typing. Each module that is imported here holds a kind of node."""
 
-from cytokey.engine.typing import calls, markers, metagenes, mixture, weights
-
-__all__ = ["calls", "markers", "metagenes", "mixture", "weights"]
+from cytokey.engine.typing import (  # noqa: F401
+    calls,
+    discovery,
+    evidence,
+    markers,
+    metagenes,
+    mixed,
+    mixture,
+    presence,
+    refinement,
+    signatures,
+    weights,
+)

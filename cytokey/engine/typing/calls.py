@@ -7,10 +7,10 @@ import pandas as pd
 
 from cytokey.engine.cells import Cells
 from cytokey.engine.fitted import Context, Outcome, Output
+from cytokey.engine.typing.comparison import joined
 from cytokey.engine.typing.level import Level, Status
 from cytokey.engine.typing.markers import Markers
 from cytokey.engine.typing.tree import Tree
-from cytokey.engine.typing.weights import Weights
 from cytokey.spec.steps.typing_nodes import CallsNode
 
 
@@ -19,6 +19,10 @@ class Calls(Output, kind="calls"):
     """Scores each cell's joint probabilities, metagenes and calls."""
 
     levels: tuple[Level, ...]
+
+    remarks: tuple[Output, ...]
+    """Nodes that add columns and tables, and change no call."""
+
     tree: Tree
     threshold: float
     types: pd.DataFrame
@@ -26,12 +30,12 @@ class Calls(Output, kind="calls"):
 
     @classmethod
     def fit(
-        cls, node: CallsNode, context: Context, levels: tuple[Level, ...], markers: Markers, population: Weights
+        cls, node: CallsNode, context: Context, levels: tuple[Level, ...], markers: Markers, remarks: tuple[Output, ...]
     ) -> "Calls":
         status = {type_id: status for level in levels for type_id, status in level.status.items()}
         for type_id, parent in node.parents.items():
-            if parent and status[parent] == Status.ABSENT:
-                status[type_id] = Status.ABSENT.value
+            if parent and status[parent] != Status.FITTED and status[type_id] != Status.NOT_ON_PANEL:
+                status[type_id] = status[parent]
         types = pd.DataFrame(
             {
                 "parent": node.parents,
@@ -41,23 +45,24 @@ class Calls(Output, kind="calls"):
             }
         )
         by_level = [level.tables() for level in levels]
-        tables = {name: _joined([tables[name] for tables in by_level]) for name in by_level[0]}
-        return cls(levels, Tree(node.parents), node.threshold, types, tables | {"matches": markers.matches})
+        tables = {name: joined([tables[name] for tables in by_level]) for name in by_level[0]}
+        return cls(levels, remarks, Tree(node.parents), node.threshold, types, tables | {"matches": markers.matches})
 
     def score(self, cells: Cells) -> dict[str, np.ndarray]:
         joint = np.hstack([level(cells) for level in self.levels])
         metagenes = np.hstack([level.metagene_scores(cells) for level in self.levels])
-        return {"joint": joint, "metagenes": metagenes, **self.tree.calls(joint, self.threshold)}
+        remarks = {name: values for remark in self.remarks for name, values in remark(cells).items()}
+        return {"joint": joint, "metagenes": metagenes, **self.tree.calls(joint, self.threshold), **remarks}
 
     def outcome(self, scores: dict[str, np.ndarray]) -> Outcome:
         type_ids = list(self.tree.parents)
+        obs, tables = self.tree.columns(scores), dict(self.tables)
+        for remark in self.remarks:
+            added = remark.outcome(scores)
+            obs, tables = obs | added.obs, tables | added.tables
         return Outcome(
-            obs=self.tree.columns(scores),
+            obs=obs,
             obsm={"probabilities": (scores["joint"], type_ids), "metagenes": (scores["metagenes"], type_ids)},
             uns={"types": self.types.assign(n_cells=self.tree.sizes(scores["confident"])), "threshold": self.threshold},
-            tables=self.tables,
+            tables=tables,
         )
-
-
-def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)

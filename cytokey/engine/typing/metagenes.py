@@ -14,9 +14,10 @@ from cytokey.engine.sampling import draw
 from cytokey.engine.sparse import dot
 from cytokey.engine.typing.design import Design
 from cytokey.engine.typing.level import NEGLIGIBLE
-from cytokey.engine.typing.markers import Markers, Roles
+from cytokey.engine.typing.markers import Markers
 from cytokey.engine.typing.regression import non_negative_axes, variance_components
 from cytokey.engine.typing.responses import Responses, moments
+from cytokey.engine.typing.roles import Roles
 from cytokey.engine.typing.weights import Weights
 from cytokey.spec.steps.typing_nodes import MetagenesNode
 
@@ -25,7 +26,7 @@ TERMS = ("neighbours' index marker", "neighbours' marker", "own marker")
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Sample:
     """A sample of the level's cells, with three scores for each type."""
 
     parent: np.ndarray
@@ -51,7 +52,7 @@ class Metagenes(Fitted[np.ndarray], kind="metagenes"):
     """What each landmark passes on to the cells that it is a neighbour of."""
 
     offset: np.ndarray
-    evidence: Evidence
+    sample: Sample
     coefficients: pd.DataFrame
 
     @classmethod
@@ -67,7 +68,7 @@ class Metagenes(Fitted[np.ndarray], kind="metagenes"):
         cells, roles = landmarks.cells(context), Roles.of(node, markers)
         weights = parent(cells)
         # One regression for each pair of a type and an index marker.
-        type_of, row_of = np.nonzero(roles.is_index.T)
+        type_of, row_of = np.nonzero(roles.is_index.T[roles.is_fitted] & roles.is_seen)
         distinct, response_of = np.unique(row_of, return_inverse=True)
 
         everyone, stands_for = draw(~cells.is_empty * 1.0, 3 * SAMPLE_CELLS, context.rng)
@@ -99,7 +100,7 @@ class Metagenes(Fitted[np.ndarray], kind="metagenes"):
             Projection.onto_first_axes(values, stands_for, belongs)
             for values in (all_observed, all_predicted, blend(all_observed, all_predicted))
         )
-        evidence = Evidence(
+        sample = Sample(
             weights[rows],
             multiplicity,
             by_observed(observed),
@@ -120,7 +121,7 @@ class Metagenes(Fitted[np.ndarray], kind="metagenes"):
             }
         )
         axes = by_predicted.matrix
-        return cls(markers, graph, roles, own @ axes, lagged @ axes, by_predicted.offset, evidence, coefficients)
+        return cls(markers, graph, roles, own @ axes, lagged @ axes, by_predicted.offset, sample, coefficients)
 
     def score(self, cells: Cells) -> np.ndarray:
         scores = dot(self.markers(cells), self.own) + self.offset
@@ -153,7 +154,9 @@ def _signs(
     node: MetagenesNode, roles: Roles, type_of: np.ndarray, row_of: np.ndarray, distinct: np.ndarray
 ) -> np.ndarray:
     """For each regression, the sign that each column of the design may take."""
-    is_index, signs = roles.is_index.T[type_of], roles.signs.T[type_of]
+    against = roles.is_own.any(axis=1, keepdims=True) & [t.siblings_negative for t in node.types.values()]
+    by_type = np.where(roles.is_own, 1, np.where(against | roles.is_negative, -1, 0))
+    is_index, signs = roles.is_index.T[roles.is_fitted][type_of], by_type.T[roles.is_fitted][type_of]
     own = signs.copy()
     own[np.arange(len(own)), row_of] = 0
     return np.hstack([is_index[:, distinct] * node.lag_index, signs * ~is_index * node.lag_predictors, own])

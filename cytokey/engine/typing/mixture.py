@@ -12,6 +12,7 @@ from cytokey.engine.threads import map_slices, parallel_map
 from cytokey.engine.typing.gaussians import class_posteriors, fit_mixture
 from cytokey.engine.typing.level import MIN_LEVEL_CELLS, NEGLIGIBLE, Level, Status, expected_shares
 from cytokey.engine.typing.metagenes import Metagenes
+from cytokey.engine.typing.roles import yields
 from cytokey.engine.typing.weights import Weights
 from cytokey.spec.steps.typing_nodes import MixtureNode
 
@@ -36,11 +37,11 @@ class Mixture(Level, kind="mixture"):
 
     @classmethod
     def fit(cls, node: MixtureNode, context: Context, metagenes: Metagenes, parent: Weights) -> "Mixture":
-        evidence, fitted, status = metagenes.evidence, metagenes.roles.fitted, dict(metagenes.roles.status)
-        eligible = evidence.parent > ANCHOR_WEIGHT
+        sample, fitted, status = metagenes.sample, metagenes.roles.fitted, dict(metagenes.roles.status)
+        eligible = sample.parent > ANCHOR_WEIGHT
         anchors = np.zeros((len(eligible), len(status) + 1), bool)
-        if np.count_nonzero(evidence.parent > 0.5) >= MIN_LEVEL_CELLS:
-            anchors[:, :-1][:, np.isin(list(status), fitted)] = _anchors(node, metagenes) & eligible[:, None]
+        if np.count_nonzero(sample.parent > 0.5) >= MIN_LEVEL_CELLS:
+            anchors[:, :-1][:, metagenes.roles.is_fitted] = _anchors(node, metagenes) & eligible[:, None]
             # With no rival to compare it to, a lone type would take every cell.
             if len(fitted) == 1 and (len(status) == 1 or Status.NOT_ON_PANEL in status.values()):
                 anchors[:, -1] = eligible & ~anchors.any(axis=1)
@@ -48,20 +49,20 @@ class Mixture(Level, kind="mixture"):
         for column, type_id in enumerate(status):
             if type_id in fitted and not anchors[:, column].any():
                 status[type_id] = Status.TOO_FEW_CELLS.value
-        priors = expected_shares(evidence.multiplicity @ anchors, [node.shares.get(type_id) for type_id in status])
+        priors = expected_shares(sample.multiplicity @ anchors, [node.shares.get(type_id) for type_id in status])
         columns = np.flatnonzero(priors)
 
         def fit_type(job: tuple[int, np.random.Generator]) -> np.ndarray:
             column, rng = job
-            weights = anchors[:, column] * evidence.parent * evidence.multiplicity
+            weights = anchors[:, column] * sample.parent * sample.multiplicity
             rows, stands_for = draw(weights, MAX_ANCHORS, rng)
-            points = evidence.predicted[rows]
+            points = sample.predicted[rows]
             n_components = int(np.clip(len(rows) // ANCHORS_PER_COMPONENT, 1, node.n_components))
             coefficients = fit_mixture(points, weights[rows] * stands_for, n_components, spread, rng)
             coefficients[:, 0] += np.log(priors[column])
             return coefficients
 
-        spread = 0.25 * evidence.predicted[eligible].var(axis=0) if len(columns) else np.empty(0)
+        spread = 0.25 * sample.predicted[eligible].var(axis=0) if len(columns) else np.empty(0)
         mixtures = list(parallel_map(fit_type, zip(columns, context.rng.spawn(len(columns)), strict=True)))
         coefficients = np.concatenate(mixtures) if mixtures else np.empty((0, 0))
         column_of = np.repeat(columns, [len(mixture) for mixture in mixtures])
@@ -85,7 +86,7 @@ class Mixture(Level, kind="mixture"):
 
     def metagene_scores(self, cells: Cells) -> np.ndarray:
         scores = np.zeros((len(cells), len(self.status)), np.float32)
-        scores[:, np.isin(list(self.status), self.metagenes.roles.fitted)] = self.metagenes(cells)
+        scores[:, self.metagenes.roles.is_fitted] = self.metagenes(cells)
         return scores
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -94,9 +95,8 @@ class Mixture(Level, kind="mixture"):
 
 def _anchors(node: MixtureNode, metagenes: Metagenes) -> np.ndarray:
     """Sampled cells by fitted types: whether the cell is a fair example of the type."""
-    evidence, fitted = metagenes.evidence, metagenes.roles.fitted
-    yields = np.array([[other in node.types[own].yields_to for own in fitted] for other in fitted], bool)
-    positive = evidence.predicted > 0
+    sample, is_fitted = metagenes.sample, metagenes.roles.is_fitted
+    positive = sample.predicted > 0
     is_alone = positive.sum(axis=1, keepdims=True) == 1
-    is_claimed = (evidence.blended > 0) @ yields.reshape(len(fitted), len(fitted))
-    return positive & (is_alone | ((evidence.observed > 0) & ~is_claimed))
+    is_claimed = (sample.blended > 0).astype(np.float32) @ yields(node)[np.ix_(is_fitted, is_fitted)] > 0
+    return positive & (is_alone | ((sample.observed > 0) & ~is_claimed))

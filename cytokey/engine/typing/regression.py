@@ -47,6 +47,8 @@ def _descend(
 
 def variance_components(observed: np.ndarray, fitted: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each column, `tau2` and `alpha` of `observed ~ N(fitted, tau2 + alpha |fitted|)`, by Fisher scoring."""
+    if not len(weights):
+        return np.ones(observed.shape[1], np.float32), np.zeros(observed.shape[1], np.float32)
     squares, sizes = np.square(observed - fitted), np.abs(fitted)
     weights = (weights / weights.sum()).astype(np.float32)
     floor = np.maximum(1e-4 * (weights @ squares), 1e-9)

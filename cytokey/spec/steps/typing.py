@@ -8,8 +8,7 @@ from pydantic import Field
 from cytokey.errors import suggestion
 from cytokey.spec.base import Line, Model
 from cytokey.spec.hierarchy import Hierarchy, HierarchyRef
-from cytokey.spec.markers import CellType
-from cytokey.spec.nodes import Builder
+from cytokey.spec.nodes import Builder, GraphNode
 from cytokey.spec.priors import Priors, PriorsRef
 from cytokey.spec.steps import typing_nodes as nodes
 from cytokey.spec.steps.base import Step, StepProblem
@@ -42,14 +41,26 @@ class TypingStep(Step):
     threshold: float = Field(default=0.5, ge=0, le=1)
     """The joint probability that a confident call needs."""
 
+    genes: Literal["all", "listed"] = "all"
+    """With "listed", neither the graph nor the classifier looks at genes beyond the hierarchy's markers."""
+
+    test_presence: bool = True
+    """Refined: whether a type whose markers are not expressed is reported absent, and gets no cells."""
+
+    allow_unknown: bool = True
+    """Refined: whether a group of cells that no type explains is called unknown, or stops at its parent."""
+
+    smoothing: float = Field(default=0.6, ge=0, le=1)
+    """Refined: the neighbours' share in a cell's probabilities."""
+
     lag_index: bool = True
-    """Whether the index markers of a cell's neighbours help to predict its own."""
+    """Published: whether the index markers of a cell's neighbours help to predict its own."""
 
     lag_predictors: bool = True
-    """Whether the predictors of a cell's neighbours do. With both off, the published method needs no graph."""
+    """Published: whether the predictors of a cell's neighbours do. With both off, no graph is built."""
 
     n_components: int = Field(default=6, ge=1, le=32)
-    """The most Gaussians in each type's mixture."""
+    """Published: the most Gaussians in each type's mixture."""
 
     @property
     def tree(self) -> Hierarchy:
@@ -76,27 +87,30 @@ class TypingStep(Step):
                 yield ("priors", "shares"), f"The shares in level {level!r} sum to {total:g}. Bring them to 1 or less."
 
     def compile(self, name: str, builder: Builder) -> str:
-        types = self.tree.types
+        types, start = self.tree.types, self.start
         genes = (gene for t in types.values() for gene in (*t.index, *t.predictors, *t.negative))
         markers = builder.add(
             f"{name}/markers", nodes.MarkersNode(self.tree.name, tuple(dict.fromkeys(genes))), counts=builder.counts()
         )
-        start = self.start
         root = nodes.PopulationNode(start.column if start else None, tuple(map(str, start.values)) if start else ())
         population = builder.add(f"{name}/population", root)
-        levels = [
-            self._compile_level(
-                name,
-                builder,
-                level,
-                siblings,
-                markers,
-                self.membership(name, builder, [parent]) if parent else population,
-            )
-            for level, parent, siblings in self.tree.walk()
-        ]
+        add_level = self._add_refined_level if self.method == "refined" else self._add_published_level
+        settings, levels = [], []
+        for level, parent, siblings in self.tree.walk():
+            settings.append(nodes.LevelNode(level, siblings, {t: self.shares[t] for t in siblings if t in self.shares}))
+            weights = self.membership(name, builder, [parent]) if parent else population
+            levels.append(add_level(name, builder, settings[-1], markers, weights))
+        landmarks, evidence = builder.landmarks(), nodes.EvidenceNode(tuple(settings))
+        remarks = [builder.add(f"{name}/evidence", evidence, landmarks=landmarks, markers=markers, levels=levels)]
+        if self.method == "refined":
+            names, parents = zip(*((level, parent or "") for level, parent, _ in self.tree.walk()), strict=True)
+            graph = self._graph(name, builder, markers)
+            remarks += [
+                builder.add(f"{name}/discovery", nodes.DiscoveryNode(names, parents), graph=graph, levels=levels),
+                builder.add(f"{name}/mixed", nodes.MixedNode(), landmarks=landmarks, levels=levels),
+            ]
         calls = nodes.CallsNode(types, self.parents, self.threshold)
-        return builder.add(f"{name}/calls", calls, levels=levels, markers=markers, population=population)
+        return builder.add(f"{name}/calls", calls, levels=levels, markers=markers, remarks=remarks)
 
     def membership(self, name: str, builder: Builder, type_ids: Sequence[str]) -> str:
         """Add the node for the probability that a cell is of any of these types. `name` is this step's."""
@@ -110,20 +124,49 @@ class TypingStep(Step):
         return builder.add(f"{name}/is({'|'.join(chosen)})", nodes.MembershipNode(chosen), levels=levels)
 
     def _last_stage(self, name: str, level: str) -> str:
-        return f"{name}/{level}/mixture"
+        return f"{name}/{level}/{'refinement' if self.method == 'refined' else 'mixture'}"
 
-    def _compile_level(
-        self, name: str, builder: Builder, level: str, types: dict[str, CellType], markers: str, parent: str
+    def _graph(self, name: str, builder: Builder, markers: str) -> str:
+        if self.genes == "all":
+            return builder.neighbours()
+        return builder.add(f"{name}/graph", GraphNode(), landmarks=builder.landmarks(), markers=markers)
+
+    def _add_published_level(
+        self, name: str, builder: Builder, level: nodes.LevelNode, markers: str, parent: str
     ) -> str:
-        shares = {type_id: self.shares[type_id] for type_id in types if type_id in self.shares}
-        graph = {"graph": builder.neighbours()} if self.lag_index or self.lag_predictors else {}
+        graph = {"graph": self._graph(name, builder, markers)} if self.lag_index or self.lag_predictors else {}
         metagenes = builder.add(
-            f"{name}/{level}/metagenes",
-            nodes.MetagenesNode(level, types, shares, self.lag_index, self.lag_predictors),
+            f"{name}/{level.level}/metagenes",
+            nodes.MetagenesNode(**vars(level), lag_index=self.lag_index, lag_predictors=self.lag_predictors),
             landmarks=builder.landmarks(),
             markers=markers,
             parent=parent,
             **graph,
         )
-        mixture = nodes.MixtureNode(level, types, shares, self.n_components)
-        return builder.add(f"{name}/{level}/mixture", mixture, metagenes=metagenes, parent=parent)
+        mixture = nodes.MixtureNode(**vars(level), n_components=self.n_components)
+        return builder.add(self._last_stage(name, level.level), mixture, metagenes=metagenes, parent=parent)
+
+    def _add_refined_level(self, name: str, builder: Builder, level: nodes.LevelNode, markers: str, parent: str) -> str:
+        graph = self._graph(name, builder, markers)
+        signatures = builder.add(
+            f"{name}/{level.level}/signatures",
+            nodes.SignaturesNode(**vars(level)),
+            landmarks=builder.landmarks(),
+            markers=markers,
+            parent=parent,
+        )
+        presence = builder.add(
+            f"{name}/{level.level}/presence",
+            nodes.PresenceNode(**vars(level), test_presence=self.test_presence, allow_unknown=self.allow_unknown),
+            signatures=signatures,
+            graph=graph,
+            parent=parent,
+        )
+        return builder.add(
+            self._last_stage(name, level.level),
+            nodes.RefinementNode(**vars(level), smoothing=self.smoothing),
+            signatures=signatures,
+            presence=presence,
+            graph=graph,
+            parent=parent,
+        )

@@ -65,6 +65,54 @@ class MixtureNode(LevelNode):
 
 
 @dataclass(frozen=True)
+class SignaturesNode(LevelNode):
+    """One score for each type, from a cell's own markers."""
+
+    kind = "signatures"
+
+
+@dataclass(frozen=True)
+class PresenceNode(LevelNode):
+    """Which types are in the sample, a first guess at their cells, and the cells that none of them explains."""
+
+    kind = "presence"
+    test_presence: bool
+    allow_unknown: bool
+
+
+@dataclass(frozen=True)
+class RefinementNode(LevelNode):
+    """Joint probabilities, from a discriminant that learns from the first guess."""
+
+    kind = "refinement"
+    smoothing: float
+
+
+@dataclass(frozen=True)
+class EvidenceNode(Node):
+    """Tables of each type's markers in its cells, and of how sure its calls are."""
+
+    kind = "evidence"
+    levels: tuple[LevelNode, ...]
+
+
+@dataclass(frozen=True)
+class DiscoveryNode(Node):
+    """Genes beyond the lists that go with each type, and coherent groups of unknown cells."""
+
+    kind = "discovery"
+    levels: tuple[str, ...]
+    parents: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class MixedNode(Node):
+    """A flag for cells that show two types at once."""
+
+    kind = "mixed"
+
+
+@dataclass(frozen=True)
 class CallsNode(Node):
     """The best and the confident call of each cell."""
 

@@ -1,0 +1,29 @@
+"""Leiden communities, seeded."""
+
+import random
+import threading
+
+import numpy as np
+import scipy.sparse as sp
+
+N_ITERATIONS = 2
+
+_igraph_generator = threading.Lock()
+
+
+def leiden(links: sp.coo_array, resolution: float, seed: int) -> np.ndarray:
+    """Each vertex's community by modularity, numbered from the largest. `links` holds each edge once."""
+    import igraph
+
+    graph = igraph.Graph(links.shape[0], list(zip(links.row.tolist(), links.col.tolist(), strict=True)))
+    # igraph draws from Python's global generator unless it is lent another.
+    with _igraph_generator:
+        igraph.set_random_number_generator(random.Random(seed))
+        try:
+            found = graph.community_leiden(
+                "modularity", weights=links.data.tolist(), resolution=resolution, n_iterations=N_ITERATIONS
+            )
+        finally:
+            igraph.set_random_number_generator(random)
+    membership = np.array(found.membership)
+    return np.argsort(np.argsort(-np.bincount(membership), kind="stable"))[membership].astype(np.int32)
