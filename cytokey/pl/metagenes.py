@@ -97,6 +97,6 @@ def coefficients(
     ax.set_yticks(range(len(order)), list(map(canvas.literal, order)), style="italic")
     ax.set(ylim=(len(order) - 0.4, -0.6), xlabel="weight in the metagene")
     ax.use_sticky_edges = False
-    ax.set_title(canvas.literal(about["name"]), loc="left")
+    ax.set_title(canvas.wrapped(about["name"], 40), loc="left")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 0), handlelength=1)
     return ax

@@ -98,7 +98,9 @@ def _unsure_regions(typing: Typing, key: str) -> Concern:
     if groupings and not typing.step.settings.get("start"):
         is_unsure = typing.step.obsm("probabilities")[typing.children[""]].to_numpy().max(axis=1) < SURE
         for columns in groupings:
-            by_region = pd.Series(is_unsure).groupby([adata.obs[column].array for column in columns], observed=True)
+            by_region = pd.Series(is_unsure).groupby(
+                [pd.Categorical(adata.obs[column]) for column in columns], observed=True
+            )
             for values, size, share, elsewhere in _outliers(by_region.agg(["size", "sum"])):
                 name = ", ".join(f"{c} {v}" for c, v in zip(columns, np.array(values, object, ndmin=1), strict=True))
                 items.append((name, f"{share:.0%} of {size:,} cells unsure, {elsewhere:.0%} elsewhere"))

@@ -33,7 +33,7 @@ def field_columns(adata: AnnData) -> list[str]:
 def overlapping_slides(adata: AnnData, key: str, positions: np.ndarray) -> str | None:
     """The column that names slides, if their coordinates overlap, so that one map would pile them up."""
     for column in slide_columns(adata, key):
-        slides = pd.DataFrame(positions).groupby(adata.obs[column].array, observed=True)
+        slides = pd.DataFrame(positions).groupby(pd.Categorical(adata.obs[column]), observed=True)
         low, high = slides.min(), slides.max()
         if (high - low).prod(axis=1).sum() > 1.1 * (high.max() - low.min()).prod():
             return column
