@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from cytokey.io import read
 from cytokey.io.assemble import join_slides
 from cytokey.io.streaming import StreamedData, lined_up, read_annotations, stored_matrices
 
-Data = AnnData | StrPath | Sequence[StrPath]
+Data: TypeAlias = AnnData | StrPath | Sequence[StrPath]
 
 STREAM_ABOVE_BYTES = 512 * 2**20
 COMPACT_IDS_ABOVE = 2_000_000
@@ -36,24 +36,24 @@ def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows
         )
     if stream is None and all(matrices.values()):
         stream = len(paths) > 1 or sum(matrix.n_bytes for matrix in matrices[paths[0]].values()) > STREAM_ABOVE_BYTES
-    if not stream:
-        return _joined({path: read(path, cells_in=cells_in) for path in paths})
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* names are not unique")
+        warnings.filterwarnings("ignore", "Variable names are not unique|Suffix used")
+        if not stream:
+            return _joined({path: read(path, cells_in=cells_in) for path in paths})
         files = {path: read_annotations(path) for path in paths}
-        genes = {path: file.var_names for path, file in files.items()}
         adata = _joined(files)
         if len(paths) == 1:
             stored = {name: [matrix] for name, matrix in matrices[paths[0]].items()}
             streamed = StreamedData.of(adata, stored, paths[0].resolve())
         else:
+            genes = {path: file.var_names for path, file in files.items()}
             streamed = StreamedData.of(adata, lined_up(matrices, genes, adata.var_names), None)
     if streamed.n_obs > COMPACT_IDS_ABOVE:  # As Python's strings, ids take four times the memory.
         streamed.obs_names = streamed.obs_names.astype("string[pyarrow]")
     return streamed
 
 
-def _paths(data: object) -> list[Path]:
+def _paths(data: Any) -> list[Path]:
     listed = list(data) if isinstance(data, list | tuple) else [data]
     if strangers := [item for item in listed if not isinstance(item, str | PathLike)]:
         raise DataError(
@@ -77,9 +77,8 @@ def _joined(files: dict[Path, AnnData]) -> AnnData:
     first, *others = files.values()
     if not others:
         return first
-    for path, file in files.items():
-        if not file.var_names.equals(first.var_names) and not (file.var_names.is_unique and first.var_names.is_unique):
-            raise DataError(f"{path} repeats gene names, and lists other genes than the first file. Make them unique.")
+    for file in files.values():
+        file.var_names_make_unique()  # Joining needs it, and gene matching still sums such columns.
     own = [file.obs.get("slide") for file in files.values()]
     names = _file_names(list(files))
     joined = join_slides(dict(zip(names, files.values(), strict=True)), Path("DATA"))

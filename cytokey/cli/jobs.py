@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from cytokey.cli.options import Axis
 from cytokey.errors import CytokeyError
-from cytokey.files import StrPath, atomic_path, require_writable
+from cytokey.files import StrPath, require_writable
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -73,17 +73,13 @@ class Job:
         import cytokey as ck
         from cytokey.api.inputs import open_data
         from cytokey.engine.cluster import joined
-        from cytokey.io.streaming_copy import copy_matrices
 
         stream = self.stream
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
         with joined(self.scheduler) if self.scheduler else nullcontext():
-            result = work(open_data(self.data, stream=stream, cells_in=self.cells_in and self.cells_in.value))
-        with atomic_path(self.out, force=self.force) as draft:
-            ck.write(result.adata, draft, key=result.key)
-            if self.out.suffix.lower() in (".h5ad", ".zarr"):
-                copy_matrices(result.adata, draft)
+            result = work(open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in)))
+        ck.write(result.adata, self.out, force=self.force, key=result.key)
         if self.save_model:
             result.model.save(self.save_model, force=self.force)
         if self.report:

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from cytokey import __version__
 from cytokey.engine.sparse import stack_rows
 from cytokey.engine.study import Rows, block_slices, compressed
-from cytokey.engine.threads import single_threaded_libraries
 from cytokey.errors import CytokeyError
 
 CONNECT_SECONDS = 20
@@ -121,5 +121,5 @@ def _unpack(version: str, function: bytes) -> Callable[[Any], Any]:
 
 
 def _call(function: Callable[[Any], Any], item: Any) -> Any:
-    with single_threaded_libraries():
+    with threadpool_limits(1):
         return function(item)

@@ -140,7 +140,7 @@ class _Writer:
                 return {"table": self.encode((columns, value.index))}
             case Fitted():
                 value = value.portable
-        if _classes().get(name := _name_of(type(value))) is not type(value):
+        if _classes().get(name := _name_of(type(value))) is not type(value) or not is_dataclass(value):
             raise TypeError(f"A saved model cannot hold a {name}.")
         encoded = {field.name: self.encode(getattr(value, field.name)) for field in fields(value) if field.init}
         self.objects.append({"class": name, "fields": encoded})

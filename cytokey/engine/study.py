@@ -65,7 +65,7 @@ def compressed(matrix: sp.sparray | np.ndarray) -> sp.csr_array:
         return as_counts(matrix)
     n_rows, n_columns = matrix.shape
     values = np.asarray(matrix).ravel()
-    entries = np.flatnonzero(values != 0).astype(np.int32 if values.size < 2**31 else np.int64)
+    entries: np.ndarray = np.flatnonzero(values != 0).astype(np.int32 if values.size < 2**31 else np.int64)
     ends = np.searchsorted(entries, np.arange(n_rows + 1, dtype=entries.dtype) * n_columns)
     return as_counts(csr(values[entries].astype(np.float32, copy=False), entries % n_columns, ends, n_columns))
 
@@ -86,7 +86,7 @@ def block_slices(bytes_before_row: np.ndarray) -> list[slice]:
 
 def memory_blocks(matrix: sp.sparray | np.ndarray) -> list[Rows]:
     """Views of a dense or CSR matrix. Any other is converted, once."""
-    matrix = matrix.tocsr() if sp.issparse(matrix) else matrix
+    matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
     sizes = bytes_before_rows(matrix.shape, getattr(matrix, "indptr", None))
     return [MemoryRows(matrix, rows) for rows in block_slices(sizes)]
 

@@ -76,7 +76,7 @@ class StoredMatrix:
         if self.layout == "dense":
             return None
         with opened(self.path) as root:
-            group = root[self.name]
+            group = self._element(root)
             indptr, n_entries = group["indptr"][:], min(group["data"].shape[0], group["indices"].shape[0])
             is_sorted = indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all()
             if len(indptr) != self.shape[0] + 1 or not is_sorted or indptr[-1] > n_entries:
@@ -86,9 +86,7 @@ class StoredMatrix:
     def read(self, rows: slice) -> sp.csr_array | np.ndarray:
         """Consecutive rows. A CSC matrix has no such thing, and is read whole for them."""
         with opened(self.path) as root:
-            element = root[self.name]
-            if self.of(self.path, element).shape != self.shape:
-                raise DataError(f"{self.path} has changed since it was opened. Run again.")
+            element = self._element(root)
             if self.layout == "dense":
                 block = element[rows]
             elif self.layout == "csc":
@@ -103,6 +101,12 @@ class StoredMatrix:
             if self.layout == "dense":
                 return block[:, np.argsort(self.column_order)]
             return sp.csr_array((block.data, self.column_order[block.indices], block.indptr), block.shape)
+
+    def _element(self, root: Any) -> Any:
+        element = root[self.name]
+        if tuple(element.attrs["shape"] if _is_group(element) else element.shape) != self.shape:
+            raise DataError(f"{self.path} has changed since it was opened. Run again.")
+        return element
 
 
 @dataclass(frozen=True)

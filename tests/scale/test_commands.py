@@ -1,0 +1,121 @@
+import errno
+import json
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+
+import cytokey as ck
+from cytokey.api.inputs import open_data
+from cytokey.engine import executor
+from cytokey.io import streaming_copy
+from tests.scale.checks import PIPELINE, assert_identical
+
+
+@pytest.fixture(autouse=True)
+def folder(fitted, h5ad, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "both.json").write_text(json.dumps(PIPELINE))
+    fitted.model.save("both.cytokey")
+    return tmp_path
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_run_writes_every_target_and_apply_repeats_it(cli, folder):
+    extras = ["--save-model", "m", "--report", "r.html", "--cell-groups", "groups.csv"]
+    done = cli("run", "tissue.h5ad", "--spec", "both.json", "-o", "run.csv", *extras)
+    assert (done.status, done.err) == (0, "")
+    assert "1,200" in done.out
+    assert "epithelial" in (folder / "r.html").read_text()
+    assert pd.read_csv("groups.csv")["group"].equals(pd.read_csv("run.csv")["cytokey_types"])
+    assert cli("apply", "tissue.h5ad", "--model", "m", "-o", "applied.csv", "--stream").status == 0
+    assert (folder / "applied.csv").read_text() == (folder / "run.csv").read_text()
+
+
+def test_run_passes_on_the_readers_options(cli, tissue):
+    tissue[:60].to_df().T.to_csv("counts.csv")
+    assert cli("apply", "counts.csv", "--model", "both.cytokey", "-o", "out.csv", "--cells-in", "columns").status == 0
+    assert len(pd.read_csv("out.csv")) == 60
+    assert "cannot be streamed" in cli("run", "counts.csv", "--spec", "both.json", "-o", "o.csv", "--stream").err
+
+
+@pytest.mark.parametrize(
+    ("source", "out"), [("a.h5ad", "a.h5ad"), ("a.zarr", "a.zarr"), ("a.h5ad", "b.zarr"), ("a.zarr", "b.h5ad")]
+)
+def test_a_streamed_store_keeps_all_that_the_input_held(cli, fitted, tissue, monkeypatch, source, out):
+    monkeypatch.setattr(streaming_copy, "PIECE_VALUES", 200_000)
+    tissue.raw = tissue
+    tissue.layers.update(dense=tissue.X.toarray(), by_gene=tissue.X.tocsc())
+    tissue.obsp["graph"] = sp.eye(tissue.n_obs, format="csr")
+    tissue.obsm["X_pca"], tissue.uns["note"] = np.ones((tissue.n_obs, 9)), "kept"
+    ck.write(tissue, source)
+    done = cli("apply", source, "--model", "both.cytokey", "-o", out, "--stream", "--force")
+    assert (done.status, done.err) == (0, "")
+    written = ck.read(out)
+    assert_identical(written, fitted.adata)
+    for matrix in (written.X, written.raw.X, *map(written.layers.get, ("dense", "by_gene"))):
+        assert (sp.csr_matrix(matrix) != tissue.X).nnz == 0
+    assert written.raw.var_names.equals(tissue.var_names)
+    assert (written.obsp["graph"].nnz, written.obsm["X_pca"].sum(), written.uns["note"]) == (1200, 10_800, "kept")
+
+
+@pytest.mark.parametrize("out", ["all.h5ad", "all.zarr"])
+def test_several_files_are_written_as_one(cli, tissue, out):
+    ck.write(tissue[:700].copy(), "a.h5ad")
+    ck.write(tissue[700:, ::-1].copy(), "b.h5ad")
+    done = cli("apply", "a.h5ad", "b.h5ad", "--model", "both.cytokey", "-o", out)
+    assert (done.status, done.err) == (0, "")
+    assert (ck.read(out).X != tissue.X).nnz == 0
+
+
+def test_writing_streamed_data_over_its_file_keeps_the_counts(fitted, tissue, h5ad):
+    ck.write(ck.apply(open_data(h5ad, stream=True), fitted.model).adata, h5ad, force=True)
+    assert (ad.read_h5ad(h5ad).X != tissue.X).nnz == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("tissue.h5ad -o tissue.h5ad", "exists"),
+        ("tissue.h5ad -o out.xlsx", "names no format"),
+        ("tissue.h5ad -o out.csv --report none/r.html", "does not exist"),
+        ("tissue.h5ad -o out.csv --report r.pdf", "end the name in .html"),
+        ("tissue.h5ad -o out.csv --save-model both.cytokey", "exists"),
+        ("tissue.h5ad -o out.csv --cell-groups ./out.csv", "both write to"),
+        ("tissue.h5ad -o out.csv --save-model tissue.h5ad --force", "would overwrite the input"),
+        ("tissue.h5ad -o out.csv --save-model both.json --force", "would overwrite the input"),
+        ("counts.csv -o counts.csv --force", "would overwrite the input"),
+        ("tissue.h5ad counts.csv -o tissue.h5ad --force", "would overwrite the input"),
+        ("all.zarr/table -o all.zarr --force", "would overwrite the input"),
+        ("all.zarr -o all.zarr/out.csv", "would overwrite the input"),
+        ("tissue.h5ad -o out.csv --scheduler tcp://127.0.0.1:0 --no-stream", "Leave out --no-stream"),
+    ],
+)
+def test_targets_are_checked_before_any_work(cli, folder, monkeypatch, arguments, message):
+    monkeypatch.setattr(executor, "fit", lambda *_, **__: pytest.fail("The work began."))
+    (folder / "all.zarr/table").mkdir(parents=True)
+    for name in ("counts.csv", "all.zarr/.zgroup"):
+        (folder / name).write_text("{}")
+    before = contents(folder)
+    done = cli("run", "--spec", "both.json", *arguments.split())
+    assert done.status == 1
+    assert message in done.err
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(("failure", "status"), [(OSError(errno.ENOSPC, "No space left"), 1), (KeyboardInterrupt, 130)])
+def test_a_full_disk_or_an_interrupt_leaves_the_input_whole(cli, folder, monkeypatch, failure, status):
+    def fail(*_):
+        raise failure
+
+    monkeypatch.setattr(streaming_copy, "_copy", fail)
+    before = contents(folder)
+    done = cli("apply", "tissue.h5ad", "--model", "both.cytokey", "-o", "tissue.h5ad", "--stream", "--force")
+    assert done.status == status
+    assert status == 130 or "tissue.h5ad was not written: No space left" in done.err
+    assert contents(folder) == before
