@@ -39,7 +39,7 @@ def typed(adata, spec=None, **options):
     ck.run(adata, spec or hierarchy(), **options)
     assert adata.obs_names.tolist() == cells
     assert np.isfinite(adata.obsm["cytokey_probabilities"].to_numpy()).all()
-    assert not adata.obs.filter(like="cytokey").isna().any(axis=None)
+    assert not adata.obs[["cytokey", "cytokey_best", "cytokey_probability"]].isna().any(axis=None)
     return adata
 
 
@@ -141,6 +141,7 @@ def test_keeps_cells_without_counts_or_without_markers(tissue, plain):
     result = typed(rebuilt(tissue, counts))
     assert (result.obs[["cytokey", "cytokey_best"]][:3] == "unknown").all(axis=None)
     assert (result.obs["cytokey_best"][3:] != "unknown").all()
+    assert result.obs.columns[result.obs.isna().any()].tolist() == []
 
 
 @pytest.mark.parametrize("suffix", ["", ".12"])

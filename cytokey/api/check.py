@@ -16,6 +16,7 @@ from cytokey.spec.compile import as_pipeline
 from cytokey.spec.gene_sets import GeneSets
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.markers import CellType
+from cytokey.spec.steps.modes import GeneSetStep
 from cytokey.spec.steps.typing import TypingStep
 
 DISTINCT, WEAK, INDISTINCT, NOT_ON_PANEL = "distinct", "weak", "indistinct", "not on the panel"
@@ -91,10 +92,10 @@ def check(adata: Data, spec: Source, *, proteins: str | None = None, gene_column
         if isinstance(step, TypingStep):
             types += [(name, *row) for row in _judge_hierarchy(step.tree, panel)]
             markers = [marker for cell_type in step.tree.types.values() for marker in _markers(cell_type)]
-        elif isinstance(gene_sets := getattr(step, "gene_sets", None), GeneSets):
+        elif isinstance(step, GeneSetStep) and isinstance(gene_sets := step.gene_sets, GeneSets):
             for set_name, genes in gene_sets.sets.items():
                 n_found = len(_features(genes, panel))
-                sets.append((name, set_name, len(genes), n_found, n_found >= getattr(step, "min_genes", 10)))
+                sets.append((name, set_name, len(genes), n_found, n_found >= step.min_genes))
             markers = [gene for genes in gene_sets.sets.values() for gene in genes]
         else:
             continue

@@ -90,7 +90,9 @@ def _ids(adata: AnnData) -> pd.Series:
 def _blocks(columns: Columns) -> Iterator[pa.Table]:
     n_rows = max(BLOCK_VALUES // len(columns), 1)
     for start in range(0, max(len(columns["cell_id"]), 1), n_rows):
-        yield pa.table({name: pa.array(column.iloc[start : start + n_rows]) for name, column in columns.items()})
+        # Given a Series, Arrow probes its attributes, and pandas answers by hashing all its cell ids.
+        values = {name: column.values[start : start + n_rows] for name, column in columns.items()}
+        yield pa.table({name: pa.array(part, from_pandas=True) for name, part in values.items()})
 
 
 def _is_text(array: pa.Array) -> bool:

@@ -1,5 +1,7 @@
 """`cytokey check`."""
 
+from typing import Any, cast
+
 import typer
 
 from cytokey.cli import options
@@ -16,9 +18,7 @@ def command(
     import cytokey as ck
     from cytokey.api.inputs import open_data
 
-    report = ck.check(
-        open_data(data, cells_in=cells_in and cells_in.value), spec, proteins=proteins, gene_column=gene_column
-    )
+    report = ck.check(open_data(data, cells_in=cast(Any, cells_in)), spec, proteins=proteins, gene_column=gene_column)
     print(report)
     if report.refusals:
         raise typer.Exit(1)
