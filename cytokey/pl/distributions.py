@@ -64,7 +64,7 @@ def mode_pair(
     rows = shuffled(scored, max_cells)
     positions = np.column_stack([modes.activity(x)[rows], modes.activity(y)[rows]])
     ax = canvas.single(ax, 4 + paint.key_width, max(3.9, paint.key_height + 0.4))
-    dots(ax, positions, paint.colours(rows), dot_size(len(rows), canvas.inches_of(ax)) / 2)
+    dots(ax, positions, paint.colours(rows), dot_size(2 * len(rows), canvas.inches_of(ax)))
     ax.axvline(modes.table["threshold"][x], **_THRESHOLD_LINE)
     ax.axhline(modes.table["threshold"][y], **_THRESHOLD_LINE)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=_name(x, 44), ylabel=_name(y, 44))

@@ -81,11 +81,13 @@ class Groups:
 
 
 def default_column(adata: AnnData, key: str) -> str:
-    if steps(adata, "typing", key=key):
-        return Typing.find(adata, key).step.prefix
-    for step in steps(adata, "annotate", key=key).values():
-        return f"{step.prefix}_annotation"
-    raise DataError(f"The data has no cell types under {key!r}. Run a typing first, or name a column of obs.")
+    columns = [step.prefix for step in steps(adata, "typing", key=key).values()]
+    columns = columns or [f"{step.prefix}_annotation" for step in steps(adata, "annotate", key=key).values()]
+    if not columns:
+        raise DataError(f"The data has no cell types under {key!r}. Run a typing first, or name a column of obs.")
+    if len(columns) > 1 and key not in columns:
+        raise DataError(f"Several steps gave cell types. Name the column to use: {', '.join(map(repr, columns))}.")
+    return key if key in columns else columns[0]
 
 
 def obs_column(adata: AnnData, column: str) -> pd.Series:

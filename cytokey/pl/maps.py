@@ -10,9 +10,9 @@ from matplotlib.colors import to_rgba_array
 from cytokey.errors import DataError, suggestion
 from cytokey.pl import canvas
 from cytokey.pl.groups import Groups, shuffled
-from cytokey.pl.layout import neighbour_layout
 from cytokey.pl.scatter import MAX_CELLS, ByGroup, Colouring, colouring, dot_size, dots
 from cytokey.results import DEFAULT_KEY
+from cytokey.results.layout import neighbour_layout
 from cytokey.results.modes import Modes
 from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
 from cytokey.results.typing import Typing
@@ -107,11 +107,10 @@ def embedding(
     ax: Axes | None = None,
 ) -> Axes:
     """The cells in `obsm[basis]`: by default `X_umap` or, without one, a layout of their metagenes."""
-    paint, title = colouring(adata, color, key)
+    paint, title = colouring(adata, color or (step and Typing.find(adata, key, step).step.prefix), key)
     if basis is None and UMAP not in adata.obsm:
-        metagenes = Typing.find(adata, key, step).step.obsm("metagenes").to_numpy()
         rows = shuffled(np.arange(adata.n_obs), min(max_cells, _LAYOUT_CELLS))
-        positions, name = neighbour_layout(metagenes[rows]), "metagene layout"
+        positions, name = neighbour_layout(Typing.find(adata, key, step).fitted_metagenes(rows)), "metagene layout"
     else:
         positions, rows = _placed(adata, basis or UMAP)
         rows = shuffled(rows, max_cells)

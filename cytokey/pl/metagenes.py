@@ -54,7 +54,7 @@ def metagene_pairs(
     panels, axes = canvas.Panels(ax, n_sides, n_sides, (side, side), canvas.legend_width(listed)), []
     for across, up in combinations(range(len(chosen)), 2):
         axes.append(panel := panels.add((up - 1) * n_sides + across))
-        dots(panel, scores[:, [across, up]], painted, dot_size(len(rows), side) / 1.5)
+        dots(panel, scores[:, [across, up]], painted, dot_size(len(rows), side))
         panel.locator_params(nbins=3)
         panel.tick_params(labelleft=across == 0, labelbottom=up == n_sides)
         panel.set_xlabel(canvas.wrapped(names.iloc[across], int(14 * side)) * (up == n_sides))

@@ -9,9 +9,9 @@ import pandas as pd
 from anndata import AnnData
 
 from cytokey.engine.typing.tree import Tree
-from cytokey.pl.layout import neighbour_layout
 from cytokey.results import StepResult, steps
 from cytokey.results.colours import GREY, category_colours
+from cytokey.results.layout import neighbour_layout
 from cytokey.results.modes import Modes
 from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
 from cytokey.results.typing import Typing, stored_colours
@@ -80,9 +80,11 @@ def _maps(adata: AnnData, key: str, rows: np.ndarray, typings: list[Typing], mod
             column = overlapping_slides(adata, key, positions) if basis == SPATIAL else None
             positions, corners = side_by_side(positions, adata.obs[column]) if column else (positions, {})
             maps.append(as_map(name, positions[rows], corners))
-    scores = [("Layout of metagenes", typing.step.obsm("metagenes")) for typing in typings]
-    scores += [("Layout of activities", found.activities) for found in modes if len(found.table)]
-    return maps or [as_map(name, neighbour_layout(table.iloc[rows].to_numpy()), {}) for name, table in scores[:1]]
+    if not maps and typings:
+        maps.append(as_map("Layout of metagenes", neighbour_layout(typings[0].fitted_metagenes(rows)), {}))
+    elif not maps and (activities := [found.activities.iloc[rows] for found in modes if len(found.table)]):
+        maps.append(as_map("Layout of activities", neighbour_layout(np.hstack(activities)), {}))
+    return maps
 
 
 def _typing(typing: Typing, rows: np.ndarray) -> Json:

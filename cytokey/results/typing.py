@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -60,6 +61,11 @@ class Typing:
     @property
     def n_unknown(self) -> int:
         return int((self.step.obs() == UNKNOWN).sum())
+
+    def fitted_metagenes(self, rows: np.ndarray) -> np.ndarray:
+        """These cells' metagenes, without those of absent types, which are noise."""
+        metagenes = self.step.obsm("metagenes").iloc[rows]
+        return metagenes.to_numpy() * (self.types["status"][metagenes.columns] == FITTED).to_numpy()
 
     @cached_property
     def definitions(self) -> dict[str, dict[str, Any]]:

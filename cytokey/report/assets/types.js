@@ -13,7 +13,7 @@ function buildTree(onChoice) {
   const rows = [...state.typing.types.keys(), UNKNOWN].map((position) => {
     const type = typeAt(position);
     const swatch = element("span", { className: "swatch" });
-    swatch.style.background = type.colour;
+    swatch.style.backgroundColor = type.colour;
     const button = element(
       "button",
       { value: position, onclick: () => onChoice(position) },
