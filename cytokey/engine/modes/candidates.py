@@ -46,6 +46,7 @@ class Mode:
     """An informative component. `low`, `high` and `threshold` are raw scores."""
 
     component: int
+    variance: float
     loadings: np.ndarray
     scores: Distribution
     low: float

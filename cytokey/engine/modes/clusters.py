@@ -1,7 +1,5 @@
 """Leiden clusters and a UMAP of some points, which any other points can then be placed in."""
 
-import random
-import threading
 import warnings
 from dataclasses import dataclass
 
@@ -9,15 +7,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from cytokey.engine.leiden import leiden
 from cytokey.engine.neighbours import NeighbourSearch
 from cytokey.engine.threads import map_slices
 from cytokey.errors import CytokeyError
 
 MOST_DIMENSIONS = 128
 N_VOTERS = 7
-LEIDEN_ITERATIONS = 2
-
-_igraph_generator = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +39,7 @@ class Clusters:
         axes = _leading_axes(points) if points.shape[1] > MOST_DIMENSIONS else None
         search = NeighbourSearch.among(points if axes is None else points @ axes, rng)
         found, distances = search.nearest(search.points, n_neighbours)
-        membership = _leiden(jaccard_graph(found), resolution, seed)
+        membership = leiden(jaccard_graph(found), resolution, seed)
         return cls(search, axes, membership, _umap(search.points, found, distances, seed) if umap else None)
 
     @property
@@ -87,23 +83,6 @@ def jaccard_graph(neighbours: np.ndarray) -> sp.coo_array:
     ends = np.repeat(np.arange(n_points), n_neighbours), neighbours.ravel()
     links = sp.csr_array((shared / (2 * n_neighbours - shared), ends), shape=(n_points, n_points))
     return sp.triu(links + links.T, k=1, format="coo")
-
-
-def _leiden(links: sp.coo_array, resolution: float, seed: int) -> np.ndarray:
-    import igraph
-
-    graph = igraph.Graph(links.shape[0], list(zip(links.row.tolist(), links.col.tolist(), strict=True)))
-    # igraph draws from Python's global generator unless it is lent another.
-    with _igraph_generator:
-        igraph.set_random_number_generator(random.Random(seed))
-        try:
-            found = graph.community_leiden(
-                "modularity", weights=links.data.tolist(), resolution=resolution, n_iterations=LEIDEN_ITERATIONS
-            )
-        finally:
-            igraph.set_random_number_generator(random)
-    membership = np.array(found.membership)
-    return np.argsort(np.argsort(-np.bincount(membership), kind="stable"))[membership].astype(np.int32)
 
 
 def _leading_axes(points: np.ndarray) -> np.ndarray:

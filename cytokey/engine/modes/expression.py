@@ -5,7 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from cytokey.engine.sparse import scale_rows
+from cytokey.engine.modes.density import Distribution
+from cytokey.engine.sparse import scale_rows, with_data
+
+SHALLOW_SHARE = 0.1
+MOST_EXPECTED_COUNTS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +26,47 @@ class LogCpm:
 
     def of_genes(self, genes: np.ndarray) -> "LogCpm":
         return self
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """The chance that a gene would still be detected if the cell's counts were thinned to a common depth.
+
+    Under Poisson sampling its expectation is `1 - exp(-depth * share)` at any total above that depth, whatever the
+    gene's true share of the cell. A logarithm has no such property: its mean rises with the total, in all genes at once.
+    """
+
+    depth: float
+    """The total that all but the shallowest cells reach."""
+
+    gene_depths: np.ndarray
+    """Less than `depth` for an abundant gene, which would otherwise be detected in every cell."""
+
+    @classmethod
+    def of(cls, counts: sp.csr_array, totals: np.ndarray, weights: np.ndarray) -> "Detection":
+        if not len(totals):
+            return cls(1.0, np.ones(counts.shape[1], np.float32))
+        depth = float(Distribution(totals, weights).quantiles(SHALLOW_SHARE))
+        shares = counts.T @ (weights / totals).astype(np.float32) / weights.sum()
+        return cls(depth, np.minimum(depth, MOST_EXPECTED_COUNTS / np.maximum(shares, 1e-12)).astype(np.float32))
+
+    def values(self, counts: sp.csr_array, totals: np.ndarray) -> sp.csr_array:
+        kept = np.repeat((1 / np.maximum(totals, 1e-9)).astype(np.float32), np.diff(counts.indptr))
+        kept *= self.gene_depths.take(counts.indices)
+        values = 1 - kept
+        np.log(np.maximum(values, 1e-7, out=values), out=values)
+        values *= counts.data
+        np.subtract(1, np.exp(values, out=values), out=values)
+        # A shallower cell cannot be thinned. Scaling its detections up keeps the mean nearly the same.
+        values *= np.maximum(kept, 1, out=kept)
+        return with_data(counts, values)
+
+    def trust(self, totals: np.ndarray) -> np.ndarray:
+        """Shrinks the scores of shallow cells, so that they are no noisier than those at the common depth."""
+        return np.sqrt(np.minimum(totals / self.depth, 1))
+
+    def of_genes(self, genes: np.ndarray) -> "Detection":
+        return Detection(self.depth, self.gene_depths[genes])
+
+
+Expression = LogCpm | Detection

@@ -11,9 +11,9 @@ import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells
 from cytokey.engine.fitted import Context, Fitted
-from cytokey.engine.modes import published
+from cytokey.engine.modes import published, refined
 from cytokey.engine.modes.candidates import SetValues
-from cytokey.engine.modes.expression import LogCpm
+from cytokey.engine.modes.expression import Detection, Expression, LogCpm
 from cytokey.engine.modes.sample import Sample
 from cytokey.engine.sparse import as_counts, dense_product, with_data
 from cytokey.engine.threads import parallel_map
@@ -37,7 +37,7 @@ class Modes(Fitted[np.ndarray], kind="modes"):
     """Scores cells by modes: the raw projections."""
 
     sample: Sample
-    expression: LogCpm
+    expression: Expression
 
     features: np.ndarray
     """The genes that some mode reads, in the order of their names."""
@@ -55,10 +55,11 @@ class Modes(Fitted[np.ndarray], kind="modes"):
         panel = context.panel
         markers = list(dict.fromkeys(chain.from_iterable(node.sets.values())))
         panel.require(markers, what=node.collection)
-        features, on_panel = _match(node, markers, panel)
+        found_at, matches = _match(markers, panel, follow_renames=node.refined)
+        features, on_panel = _positions(node, markers, found_at, panel)
         cells, weights = sample.cells(context)
         counts = cells.select(features)
-        expression = LogCpm()
+        expression = Detection.of(counts, cells.totals, weights) if node.refined else LogCpm()
         genes = _Genes.of(counts, cells.totals, weights, expression, node)
 
         usable = {name: positions[genes.is_usable[positions]] for name, positions in on_panel.items()}
@@ -76,7 +77,7 @@ class Modes(Fitted[np.ndarray], kind="modes"):
             "modes": summary,
             "loadings": pd.DataFrame(names | {"loading": loadings}),
             "gene_sets": _set_table(node, on_panel, usable, summary),
-            "matches": panel.matches(markers),
+            "matches": matches,
         }
         return cls(
             sample,
@@ -131,7 +132,7 @@ class _Genes:
 
     @classmethod
     def of(
-        cls, counts: sp.csr_array, totals: np.ndarray, weights: np.ndarray, expression: LogCpm, node: ModesNode
+        cls, counts: sp.csr_array, totals: np.ndarray, weights: np.ndarray, expression: Expression, node: ModesNode
     ) -> "_Genes":
         by_gene, trust = expression.values(counts, totals).T.tocsr(), expression.trust(totals)
         shares = weights * trust**2 / max(weights @ trust**2, 1e-30)
@@ -149,11 +150,21 @@ class _Genes:
         return SetValues(values, *by_gene, self.weights, self.trust, self.log_totals)
 
 
-def _match(node: ModesNode, markers: list[str], panel: Panel) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The collection's RNA features, ordered by name so that no sum depends on the data's order, and each set's."""
-    found = panel.find(markers)
+def _match(markers: list[str], panel: Panel, follow_renames: bool) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each marker's RNA feature or -1, and the table of matches. MAYA does not know a gene by its other symbols."""
+    found, matches = panel.find(markers), panel.matches(markers)
+    is_protein = np.append(panel.is_protein, False)[found]
+    is_renamed = matches["how"].isin([] if follow_renames else ["previous symbol", "alias"]).to_numpy()
+    matches.loc[is_protein, ["feature", "how"]] = "", "a protein, and modes use RNA only"
+    matches.loc[is_renamed, ["feature", "how"]] = "", "under another symbol, which the published method does not follow"
+    return np.where(is_protein | is_renamed, -1, found), matches
+
+
+def _positions(
+    node: ModesNode, markers: list[str], found: np.ndarray, panel: Panel
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The collection's features, ordered by name so that no sum depends on the data's order, and each set's among them."""
     features = np.unique(found[found >= 0])
-    features = features[~panel.is_protein[features]]
     features = features[np.argsort(panel.names[features])]
     position = dict(zip(markers, pd.Index(features).get_indexer(found).tolist(), strict=True))
     return features, {
@@ -169,9 +180,7 @@ def _modes_of_set(genes: _Genes, node: ModesNode, item: tuple[str, np.ndarray]) 
             "mode": f"{name}_mode{mode.component}",
             "gene_set": name,
             "component": mode.component,
-            "explained_variance": mode.scores.variance
-            / np.average(values.trust**2, weights=values.weights)
-            / values.total_variance,
+            "explained_variance": mode.variance / values.total_variance,
             "threshold": (mode.threshold - mode.low) / (mode.high - mode.low),
             "active_share": mode.scores.share_from(mode.threshold),
             "strength": mode.strength,
@@ -180,7 +189,7 @@ def _modes_of_set(genes: _Genes, node: ModesNode, item: tuple[str, np.ndarray]) 
             "low": mode.low,
             "high": mode.high,
         }
-        for mode in published.find_modes(values, node)
+        for mode in (refined if node.refined else published).find_modes(values, node)
     ]
 
 

@@ -24,7 +24,7 @@ def find_modes(genes: SetValues, options: ModesNode) -> Iterator[Mode]:
             threshold = valley(scores, low, high)
             if threshold is not None and scores.share_from(threshold) >= options.min_share:
                 is_informative = True
-                yield Mode(number, loadings, scores, low, high, threshold)
+                yield Mode(number, variance, loadings, scores, low, high, threshold)
         if not is_informative and number > 1 and not options.all_components:
             return
 
