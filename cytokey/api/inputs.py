@@ -20,7 +20,6 @@ from cytokey.io.streaming import StreamedData, lined_up, read_annotations, store
 Data: TypeAlias = AnnData | StrPath | Sequence[StrPath]
 
 STREAM_ABOVE_BYTES = 512 * 2**20
-COMPACT_IDS_ABOVE = 2_000_000
 
 
 def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows", "columns"] | None = None) -> AnnData:
@@ -44,13 +43,9 @@ def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows
         adata = _joined(files)
         if len(paths) == 1:
             stored = {name: [matrix] for name, matrix in matrices[paths[0]].items()}
-            streamed = StreamedData.of(adata, stored, paths[0].resolve())
-        else:
-            genes = {path: file.var_names for path, file in files.items()}
-            streamed = StreamedData.of(adata, lined_up(matrices, genes, adata.var_names), None)
-    if streamed.n_obs > COMPACT_IDS_ABOVE:  # As Python's strings, ids take four times the memory.
-        streamed.obs_names = streamed.obs_names.astype("string[pyarrow]")
-    return streamed
+            return StreamedData.of(adata, stored, paths[0].resolve())
+        genes = {path: file.var_names for path, file in files.items()}
+        return StreamedData.of(adata, lined_up(matrices, genes, adata.var_names), None)
 
 
 def _paths(data: Any) -> list[Path]:

@@ -78,7 +78,11 @@ class Job:
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
         with joined(self.scheduler) if self.scheduler else nullcontext():
-            result = work(open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in)))
+            adata = open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in))
+            if not _is_store(self.out):
+                # A quarter of the memory of Python's strings, but not a type that every anndata can read back.
+                adata.obs_names = adata.obs_names.astype("string[pyarrow]")
+            result = work(adata)
         ck.write(result.adata, self.out, force=self.force, key=result.key)
         if self.save_model:
             result.model.save(self.save_model, force=self.force)
@@ -90,7 +94,7 @@ class Job:
 
     def _require_apart_from_inputs(self, option: str, target: Path) -> None:
         """The one input that may be replaced is a single store, by the same store with the results in it."""
-        is_store = option == "-o" and target.suffix.lower() in (".h5ad", ".zarr")
+        is_store = option == "-o" and _is_store(target)
         for source in (Path(path).expanduser() for path in (*self.data, *self.reads)):
             if is_store and [source] == list(self.data) and source.exists() and _same(source, target):
                 continue
@@ -98,6 +102,10 @@ class Job:
             is_folder = source.is_dir() and not any((source / name).exists() for name in ("zarr.json", ".zgroup"))
             if source.exists() and (_within(source, target) if is_folder else _overlap(source, target)):
                 raise CytokeyError(f"{option} {target} would overwrite the input {source}. Choose another path.")
+
+
+def _is_store(path: Path) -> bool:
+    return path.suffix.lower() in (".h5ad", ".zarr")
 
 
 def _same(one: Path, other: Path) -> bool:

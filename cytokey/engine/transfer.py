@@ -51,7 +51,7 @@ class Transfer:
                 worst = names[features[lost][np.argsort(-weights[lost], kind="stable")]]
                 raise DataError(
                     f"The model does not apply to this panel. The data lacks {_listed(worst)}: {share:.0%} of {what}, "
-                    f"where up to {most:.0%} may be missing. Fit on this panel, or on the genes that both have."
+                    f"where {f'up to {most:.0%}' if most else 'none'} may be missing. Fit on this panel, or on the genes that both have."
                 )
 
         require(genes, sums[genes], MAX_LOSS_OF_TOTALS, "the counts that the model was fitted on")

@@ -88,8 +88,7 @@ def test_several_files_are_one_study(fitted, tissue, tmp_path):
     np.testing.assert_array_equal(adata.obsm["spatial"], tissue.obsm["spatial"])
 
 
-def test_repeated_ids_get_the_name_of_their_file(fitted, tissue, tmp_path, monkeypatch):
-    monkeypatch.setattr(inputs, "COMPACT_IDS_ABOVE", 10)
+def test_repeated_ids_get_the_name_of_their_file(fitted, tissue, tmp_path):
     paths = [tmp_path / folder / "cells.h5ad" for folder in ("left", "right")]
     for path in paths:
         path.parent.mkdir()
