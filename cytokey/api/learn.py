@@ -9,8 +9,8 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
+from cytokey.api.inputs import Data, open_data
 from cytokey.api.progress import progress
 from cytokey.api.study import DataOptions, explaining_non_counts, study_of
 from cytokey.api.target_panel import PanelSource, target_panel
@@ -44,7 +44,7 @@ class LearnNote(UserWarning):
 
 
 def learn(
-    adata: AnnData,
+    adata: Data,
     labels: str | Sequence[str],
     *,
     panel: PanelSource | None = None,
@@ -57,7 +57,7 @@ def learn(
     gene_column: str | None = None,
     threads: int | None = None,
 ) -> Markers | Hierarchy:
-    """Choose markers for the labelled cells of `adata`, which holds raw counts and is not changed.
+    """Choose markers for the labelled cells of `adata`: raw counts, or their path. They are not changed.
 
     A `LearnNote` warning names the labels that are left out. The options not described here are those of `run`.
 
@@ -84,6 +84,7 @@ def learn(
     if n_index < 1 or n_predictors < 0:
         raise CytokeyError("A type needs an index marker. Set n_index to 1 or more, and n_predictors to 0 or more.")
     options = DataOptions(layer=layer, assume_counts=assume_counts, proteins=proteins, gene_column=gene_column)
+    adata = open_data(adata)
     with use_threads(threads), progress(1) as shown, explaining_non_counts(adata, options):
         study, measured = study_of(adata, options, obs_columns=columns)
         group_of_cell, paths = _groups(study.obs)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import pandas as pd
 from anndata import AnnData
 
-from cytokey import io
+from cytokey.api.inputs import open_data
 from cytokey.api.study import DataOptions, study_of
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
@@ -25,7 +25,7 @@ def target_panel(panel: PanelSource, measured: Panel) -> Panel:
     """The panel that `panel` names. In a table, the genes are those that `measured` knows."""
     if isinstance(panel, str | PathLike):
         is_list = str(panel).lower().removesuffix(".gz").endswith((".txt", ".csv", ".tsv"))
-        panel = _listed_genes(panel, measured) if is_list else io.read(panel)
+        panel = _listed_genes(panel, measured) if is_list else open_data(panel)
     if isinstance(panel, AnnData):
         return study_of(panel, DataOptions())[1]
     names = list(dict.fromkeys(map(str, panel)))

@@ -9,7 +9,7 @@ from cytokey.cli import options
 
 
 def command(
-    data: options.Data,
+    data: options.DataFiles,
     labels: Annotated[
         list[str], Option(metavar="COLUMN", help="The column of cell labels. Repeat, coarse to fine, for a hierarchy.")
     ],
@@ -31,9 +31,11 @@ def command(
     import cytokey as ck
     from cytokey.files import require_writable
 
+    if not out.name.lower().endswith((".json", ".json.gz")):
+        raise ck.CytokeyError(f"-o {out}: end the name in .json.")
     require_writable(out, force=force)
     document = ck.learn(
-        ck.read(data),
+        data,
         labels,
         panel=panel,
         name=name or Path(out.name.removesuffix(".gz")).stem,
