@@ -1,0 +1,80 @@
+"""What the tables share: groups of cells from a column of `obs`, and sums over them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from cytokey.errors import DataError, suggestion
+from cytokey.results import find_step
+from cytokey.results.modes import Modes
+
+MAX_GROUPS = 5000
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups that have cells."""
+
+    names: pd.Index
+
+    codes: np.ndarray
+    """Each cell's position in `names`, or -1."""
+
+    @classmethod
+    def of(cls, adata: AnnData, column: str, chosen: np.ndarray | None = None) -> "Groups":
+        if not isinstance(column, str):
+            raise DataError(f"Expected the name of a column of obs, not {type(column).__name__}. Put it in obs first.")
+        if column not in adata.obs:
+            raise DataError(f"obs has no {column!r}. {suggestion(column, adata.obs)}")
+        values = pd.Categorical(adata.obs[column])
+        codes = values.codes.astype(np.intp) if chosen is None else np.where(chosen, values.codes, np.intp(-1))
+        has_cells = np.bincount(codes + 1, minlength=len(values.categories) + 1)[1:] > 0
+        if not has_cells.any():
+            raise DataError(f"obs[{column!r}] has no value for any of the cells in question. Name another column.")
+        if has_cells.sum() > MAX_GROUPS:
+            raise DataError(
+                f"obs[{column!r}] has {has_cells.sum():,} distinct values, and the limit is {MAX_GROUPS:,} groups. "
+                "Name a column of labels."
+            )
+        return cls(values.categories[has_cells], np.append(np.cumsum(has_cells) - 1, -1)[codes])
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def members(self, rows: slice = slice(None)) -> sp.csr_array:
+        """Groups by cells, with a 1 for each member."""
+        codes = self.codes[rows]
+        cells = np.flatnonzero(codes >= 0)
+        return sp.csr_array((np.ones(len(cells)), (codes[cells], cells)), shape=(len(self.names), len(codes)))
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Groups by the columns of `values`, which is converted to double precision a piece at a time."""
+        pieces = (slice(start, start + 16_384) for start in range(0, len(values), 16_384))
+        return sum(self.members(rows) @ values[rows] for rows in pieces) / self.sizes[:, None]
+
+    def against(self, other: "Groups") -> np.ndarray:
+        """The cells of each of these groups in each of the others."""
+        return (self.members() @ other.members().T).toarray().astype(np.int64)
+
+
+def modes_step(adata: AnnData, key: str, step: str | None) -> Modes:
+    """The step's result, even if it found no modes: its tables are then empty."""
+    return Modes(find_step(adata, "modes", key=key, step=step))
+
+
+def long_table(rows: pd.Index, columns: pd.Index, names: tuple[str, str], **values: np.ndarray) -> pd.DataFrame:
+    """One line for each cell of some matrices, which broadcast to `rows` by `columns`."""
+    labels = {names[0]: np.repeat(np.asarray(rows), len(columns)), names[1]: np.tile(np.asarray(columns), len(rows))}
+    shape = len(rows), len(columns)
+    return pd.DataFrame(labels | {name: np.broadcast_to(matrix, shape).ravel() for name, matrix in values.items()})
+
+
+def diversity(counts: np.ndarray) -> np.ndarray:
+    """Each row's Shannon entropy, over the largest that so many columns allow."""
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    return (shares * np.log(1 / np.maximum(shares, 1e-300))).sum(axis=1) / np.log(max(counts.shape[1], 2))
