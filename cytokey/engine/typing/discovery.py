@@ -17,6 +17,7 @@ from cytokey.engine.typing.comparison import Comparison, joined
 from cytokey.engine.typing.refinement import Refinement
 from cytokey.spec.steps.typing_nodes import DiscoveryNode
 
+NO_GROUP = "none"
 SAMPLE_CELLS = 4000
 N_GENES = 20
 MIN_GROUP_CELLS = 10
@@ -98,7 +99,7 @@ class Discovery(Output, kind="discovery"):
     def outcome(self, scores: dict[str, np.ndarray]) -> Outcome:
         groups, codes = self.tables["unknown_groups"].copy(), scores["unknown_group"]
         groups.insert(2, "n_cells", np.bincount(codes + 1, minlength=len(groups) + 1)[1:])
-        column = pd.Categorical.from_codes(codes, pd.Index(groups["group"].to_numpy(), dtype=object))
+        column = pd.Categorical.from_codes(codes + 1, [NO_GROUP, *groups["group"]])
         return Outcome(obs={"unknown_group": column}, tables=self.tables | {"unknown_groups": groups})
 
 

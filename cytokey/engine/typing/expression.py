@@ -27,9 +27,6 @@ UBIQUITY_PENALTY, MAX_UBIQUITY_PENALTY = 5, 2
 PRIOR_COUNTS = 3
 """How many of a cell's own counts weigh as much as its neighbours' level."""
 
-NEUTRAL = 0.45
-"""What a marker too faint to measure says: neither on nor off."""
-
 
 @dataclass(frozen=True, eq=False)
 class Expression:
@@ -77,10 +74,10 @@ class Expression:
         """These landmarks by types: how far the type's markers are on."""
         return np.concatenate(map_slices(lambda part: self.on(self.smoothed[rows[part]]) @ weights, len(rows), 1024))
 
-    def contrast(self, rows: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Like `support`, to choose among types known to be present.
+    def contrast(self, rows: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Like `support`, to choose among types known to be present; and each type's weight that is too faint to count.
 
-        Peaks are those of the cells `inside` the level, a cell's own counts have a say, and a faint marker is neutral.
+        Peaks are those of the cells `inside` the level, and a cell's own counts have a say.
         """
         span = np.maximum(high_values(self.smoothed[inside]) - self.background, 0)
         reliable = weights * (span / (span + 1))[:, None]
@@ -88,8 +85,7 @@ class Expression:
         def of(part: slice) -> np.ndarray:
             return degree(self._own_levels(rows[part]), self.background, span + 0.01) @ reliable
 
-        neutral = NEUTRAL * (1 - np.maximum(reliable, 0).sum(axis=0))
-        return np.concatenate(map_slices(of, len(rows), 1024)) + neutral
+        return np.concatenate(map_slices(of, len(rows), 1024)), 1 - np.maximum(reliable, 0).sum(axis=0)
 
     def _own_levels(self, rows: np.ndarray) -> np.ndarray:
         """The gamma-Poisson estimate of each cell's level, with its neighbours' as the prior mean."""

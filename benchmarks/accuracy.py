@@ -1,0 +1,223 @@
+"""How accurate default typing is, and how well that holds up.
+
+Usage: python benchmarks/accuracy.py [CHECK ...]
+Each check prints one table of docs/accuracy.md. Labels only ever score a run; the scorer keeps them from it.
+"""
+
+import importlib
+import json
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.spatial import KDTree
+
+import cytokey as ck
+from cytokey.spec.serial import to_data
+
+SHARED = Path(__file__).parents[2] / "shared"
+sys.path.insert(0, str(SHARED / "bench"))
+score = importlib.import_module("score")
+
+TRUTH = SHARED / "bench" / "truth.json"
+CASES = json.loads(TRUTH.read_text())
+SPATIAL = ["cosmx_nsclc", "merfish_mouse_hypothalamus"]
+Change = Callable[[ad.AnnData, np.random.Generator], sp.csr_matrix]
+
+
+def read(name: str) -> ad.AnnData:
+    return ad.read_h5ad(SHARED / "data" / f"{name}.h5ad")
+
+
+def pipeline(hierarchy: Any, **fields: Any) -> dict[str, Any]:
+    step = {"do": "typing", "hierarchy": to_data(ck.load(hierarchy)), **fields}
+    return {"kind": "pipeline", "format": 1, "name": "benchmark", "steps": {"typing": step}}
+
+
+def scores(data: Path = SHARED / "data", step: dict[str, Any] | None = None, **options: Any) -> pd.DataFrame:
+    """The scorer's table, with these fields in the typing step."""
+    runner = SimpleNamespace(run=lambda adata, spec, **given: ck.run(adata, pipeline(spec, **step or {}), **given))
+    with patch.object(score, "ck", runner):
+        return score.table(TRUTH, data, **options)
+
+
+def changed_scores(change: Change, names: list[str]) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            adata = read(name)
+            adata.X = change(adata, np.random.default_rng(0))
+            adata.write_h5ad(Path(folder) / f"{name}.h5ad")
+        return scores(Path(folder), only=names)
+
+
+def thinned(counts: sp.csr_matrix, share: float, rng: np.random.Generator) -> sp.csr_matrix:
+    kept = counts.copy()
+    kept.data = rng.binomial(kept.data, share).astype(np.int32)
+    kept.eliminate_zeros()
+    return kept
+
+
+def spilled(adata: ad.AnnData, rng: np.random.Generator) -> sp.csr_matrix:
+    """Each cell keeps 90% of its counts, and draws the rest from its five nearest cells in the tissue."""
+    positions = np.asarray(adata.obsm["spatial"])
+    nearest = KDTree(positions).query(positions, 6)[1][:, 1:]
+    around = sum(adata.X[column] for column in nearest.T).toarray()
+    rates = around / around.sum(axis=1, keepdims=True) * np.asarray(adata.X.sum(axis=1)) * 0.1
+    return thinned(adata.X, 0.9, rng) + sp.csr_matrix(rng.poisson(rates), dtype=np.int32)
+
+
+def seeds() -> pd.DataFrame:
+    return pd.DataFrame({f"seed {seed}": scores(seed=seed).loc["mean"] for seed in range(5)}).T
+
+
+def stress() -> pd.DataFrame:
+    """F1 by set: as it is, with batches named, at half the depth, and with spill-over."""
+    tables = {
+        "as it is": scores(),
+        "batches named": scores(batch=True),
+        "half the counts": changed_scores(lambda adata, rng: thinned(adata.X, 0.5, rng), list(CASES)),
+        "10% spill-over": changed_scores(spilled, SPATIAL).drop("mean"),
+    }
+    return pd.DataFrame({name: table["f1"] for name, table in tables.items()}).loc[[*CASES, "mean"]]
+
+
+def stages() -> pd.DataFrame:
+    """Mean scores as each stage is switched on."""
+    bare = {"genes": "listed", "smoothing": 0, "test_presence": False, "allow_unknown": False}
+    rows = {"published": scores(method="published")}
+    with patch("cytokey.engine.typing.refinement.DOUBT", 0):
+        rows["absolute support and a discriminant, on listed genes"] = scores(step=bare)
+        for stage, field in [
+            ("+ genes beyond the lists", "genes"),
+            ("+ presence test", "test_presence"),
+            ("+ neighbours' probabilities", "smoothing"),
+            ("+ unknown cells", "allow_unknown"),
+        ]:
+            del bare[field]
+            rows[stage] = scores(step=bare)
+    rows["+ doubt (the default)"] = scores()
+    return pd.DataFrame({stage: table.loc["mean"] for stage, table in rows.items()}).T
+
+
+def class_calls(adata: ad.AnnData, case: dict[str, Any], column: str = "cytokey") -> np.ndarray:
+    """Run on the counts alone, and lift the calls to the scorer's classes."""
+    bare = ad.AnnData(adata.X, var=adata.var)
+    ck.run(bare, score.lists(case["hierarchy"]))
+    return score.lift(bare, column, case["classes"])
+
+
+def extremes() -> pd.DataFrame:
+    """For each class of at least 150 cells: the share kept as the only type, and found as 0.5% of the cells."""
+    rows, rng = {}, np.random.default_rng(0)
+    for name, case in CASES.items():
+        adata = read(name)
+        truth = score.true_classes(adata, case["classes"])
+        for wanted in (c for c in case["classes"] if np.sum(truth == c) >= 150):
+            own, others = np.flatnonzero(truth == wanted), np.flatnonzero(truth != wanted)
+            few = rng.choice(own, max(len(others) // 200, 1), replace=False)
+            rare = class_calls(adata[np.concatenate([few, others])].copy(), case, "cytokey_best")
+            rows[name, wanted] = {
+                "alone": np.mean(class_calls(adata[own].copy(), case, "cytokey_best") == wanted),
+                "rare cells": len(few),
+                "rare": np.mean(rare[: len(few)] == wanted) if len(few) >= 10 else np.nan,
+            }
+    table = pd.DataFrame(rows).T
+    return pd.concat([table, table.agg(["mean", "median"])])
+
+
+def doublets() -> pd.DataFrame:
+    """The share flagged as mixed: of the cells as they are, and of sums of two cells of different classes."""
+    rows, rng = {}, np.random.default_rng(0)
+    for name, case in CASES.items():
+        adata = read(name)
+        truth = score.true_classes(adata, case["classes"])
+        first, second = rng.integers(adata.n_obs, size=(2, adata.n_obs // 20))
+        both = ad.AnnData(sp.vstack([adata.X, adata.X[first] + adata.X[second]], format="csr"), var=adata.var)
+        ck.run(both, score.lists(case["hierarchy"]))
+        single, double = np.split(both.obs["cytokey_mixed"].to_numpy(), [adata.n_obs])
+        rows[name] = {"single cells": single.mean(), "doublets": double[truth[first] != truth[second]].mean()}
+    table = pd.DataFrame(rows).T
+    return pd.concat([table, table.agg(["mean"])])
+
+
+def proteins() -> pd.DataFrame:
+    """F1 against gates on the antibodies of citeseq_malt, each drawn by Otsu's rule on the log counts."""
+    adata = read("citeseq_malt")
+
+    def high(name: str) -> np.ndarray:
+        logs = np.log1p(adata.obsm["protein"][name].to_numpy(float))
+        ordered, n_below = np.sort(logs), np.arange(1, len(logs))
+        between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (n_below * (len(logs) - n_below))
+        return logs > ordered[between.argmax()]
+
+    cd3, cd4, cd8, cd19 = map(high, ["CD3", "CD4", "CD8a", "CD19"])
+    gates = {"bcell": cd19 & ~cd3, "cd4t": cd3 & ~cd19 & cd4 & ~cd8, "cd8t": cd3 & ~cd19 & cd8 & ~cd4}
+    gated, classes = np.any(list(gates.values()), axis=0), {name: {"calls": [name]} for name in gates}
+    antibodies = {"tcell": "CD3", "bcell": "CD19", "cd4t": "CD4", "cd8t": "CD8a"}
+    with_proteins = score.lists("blood")
+    for level in with_proteins["markerslists"].values():
+        for name in level.keys() & antibodies:
+            level[name]["index_marker"].append(f"{antibodies[name]}_protein")
+    rows = {}
+    for label, spec, method in [
+        ("RNA, published", score.lists("blood"), "published"),
+        ("RNA", score.lists("blood"), "refined"),
+        ("RNA and four proteins", with_proteins, "refined"),
+    ]:
+        ck.run(adata, spec, method=method)
+        calls = score.lift(adata, "cytokey_best", classes)
+        rows[label] = {
+            f"{name} ({gate.sum()})": 2
+            * np.sum(gate & (calls == name))
+            / (gate.sum() + np.sum(gated & (calls == name)))
+            for name, gate in gates.items()
+        }
+    return pd.DataFrame(rows).T
+
+
+CONSTANTS = {
+    "signatures.INDEX_SHARE": (0.35, 0.65),
+    "contest.NEUTRAL": (0.3, 0.6),
+    "presence.PRESENT_FROM": ((0.14, 0.33), (0.22, 0.43)),
+    "presence.DISTINCT_FROM": ((0.1, 0.25), (0.2, 0.45)),
+    "presence.EXPLAINED_FROM": ((0.25, 0.42), (0.41, 0.58)),
+    "contest.YIELD": (0.1, 0.7),
+    "refinement.DOUBT": (0.15, 0.55),
+}
+
+
+def constants() -> pd.DataFrame:
+    """Mean scores with each constant moved down and up, and with it chosen for each set on the other eight."""
+
+    def merit(table: pd.DataFrame) -> float:
+        means = table.mean()
+        return means["f1"] - means[["wrong", "ece", "ghosts"]].sum() + (means["covered"] - means["forced"]) / 4
+
+    default = scores().drop("mean")
+    rows = {("all", "default"): default.mean()}
+    for name, values in CONSTANTS.items():
+        tables = [default]
+        for value in values:
+            with patch(f"cytokey.engine.typing.{name}", value):
+                tables.append(scores().drop("mean"))
+            rows[name, str(value)] = tables[-1].mean()
+        held_out = [max(tables, key=lambda table: merit(table.drop(case))).loc[case] for case in CASES]
+        rows[name, "chosen on the other sets"] = pd.DataFrame(held_out).mean()
+    return pd.DataFrame(rows).T
+
+
+CHECKS = {check.__name__: check for check in (scores, seeds, stress, stages, extremes, doublets, proteins, constants)}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for chosen in sys.argv[1:] or CHECKS:
+        print(f"\n{chosen}\n{CHECKS[chosen]().round(3).to_string(na_rep='')}", flush=True)
