@@ -21,6 +21,9 @@ class SetValues:
 
     weights: np.ndarray
 
+    precision: np.ndarray
+    """A further weight in means and covariances."""
+
     trust: np.ndarray
     """What each cell's scores are multiplied by: less than 1 where it has too few counts."""
 

@@ -23,6 +23,22 @@ class Components:
 
     variances: np.ndarray
 
+    @classmethod
+    def ordered(cls, axes: np.ndarray, variances: np.ndarray) -> "Components":
+        order = np.argsort(-variances, kind="stable")
+        return cls((axes * np.where(axes.sum(axis=0) < 0, -1, 1))[:, order], variances[order])
+
+    def rotated(self, chosen: np.ndarray) -> "Components":
+        """Some of the axes, turned by varimax so that each rests on its own genes rather than contrasting two programs."""
+        axes, turn = self.loadings[:, chosen], np.eye(chosen.sum())
+        for _ in range(100 * (len(turn) > 1)):
+            turned = axes @ turn
+            left, _, right = np.linalg.svd(axes.T @ (turned * turned * turned))
+            turn, before = left @ right, turn
+            if np.abs(turn - before).max() < 1e-4:
+                break
+        return Components.ordered(axes @ turn, self.variances[chosen] @ turn**2)
+
 
 def principal_components(
     values: sp.csr_array, weights: np.ndarray, means: np.ndarray, scales: np.ndarray, n_components: int
@@ -44,8 +60,7 @@ def principal_components(
             return (doubles.T @ scores - means * scores.sum()) * scales
 
         variances, axes = _lanczos(times_covariance, n_genes, n_components)
-    axes = axes[:, ::-1]
-    return Components(axes * np.where(axes.sum(axis=0) < 0, -1, 1), variances[::-1])
+    return Components.ordered(axes, variances)
 
 
 def _lanczos(product: Callable[[np.ndarray], np.ndarray], size: int, n_axes: int) -> tuple[np.ndarray, np.ndarray]:

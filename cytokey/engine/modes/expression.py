@@ -24,6 +24,9 @@ class LogCpm:
     def trust(self, totals: np.ndarray) -> np.ndarray:
         return np.ones(len(totals))
 
+    def precision(self, totals: np.ndarray) -> np.ndarray:
+        return np.ones(len(totals))
+
     def of_genes(self, genes: np.ndarray) -> "LogCpm":
         return self
 
@@ -39,16 +42,19 @@ class Detection:
     depth: float
     """The total that all but the shallowest cells reach."""
 
+    ample_depth: float
+    """The total that only the deepest cells exceed."""
+
     gene_depths: np.ndarray
     """Less than `depth` for an abundant gene, which would otherwise be detected in every cell."""
 
     @classmethod
     def of(cls, counts: sp.csr_array, totals: np.ndarray, weights: np.ndarray) -> "Detection":
         if not len(totals):
-            return cls(1.0, np.ones(counts.shape[1], np.float32))
-        depth = float(Distribution(totals, weights).quantiles(SHALLOW_SHARE))
+            return cls(1.0, 1.0, np.ones(counts.shape[1], np.float32))
+        depth, ample = Distribution(totals, weights).quantiles([SHALLOW_SHARE, 1 - SHALLOW_SHARE]).tolist()
         shares = counts.T @ (weights / totals).astype(np.float32) / weights.sum()
-        return cls(depth, np.minimum(depth, MOST_EXPECTED_COUNTS / np.maximum(shares, 1e-12)).astype(np.float32))
+        return cls(depth, ample, np.minimum(depth, MOST_EXPECTED_COUNTS / np.maximum(shares, 1e-12)).astype(np.float32))
 
     def values(self, counts: sp.csr_array, totals: np.ndarray) -> sp.csr_array:
         kept = np.repeat((1 / np.maximum(totals, 1e-9)).astype(np.float32), np.diff(counts.indptr))
@@ -65,8 +71,12 @@ class Detection:
         """Shrinks the scores of shallow cells, so that they are no noisier than those at the common depth."""
         return np.sqrt(np.minimum(totals / self.depth, 1))
 
+    def precision(self, totals: np.ndarray) -> np.ndarray:
+        """How much a cell tells about how genes vary together: the variance of its noise falls with its total."""
+        return np.minimum(totals / self.ample_depth, 1)
+
     def of_genes(self, genes: np.ndarray) -> "Detection":
-        return Detection(self.depth, self.gene_depths[genes])
+        return Detection(self.depth, self.ample_depth, self.gene_depths[genes])
 
 
 Expression = LogCpm | Detection

@@ -11,7 +11,8 @@ SIGNIFICANCE = 3.0
 SHALLOWEST_VALLEY = 0.15
 
 BULK_REACH = 3.0
-CLEAR_SHARE = 0.5
+CLEAR_REACH = 4.0
+"""In standard deviations of the bulk. A bell curve has 3 cells in 100,000 this far above its middle."""
 
 
 def boundary(scores: Distribution, low: float, high: float, noise: float, fewest: float) -> float | None:
@@ -39,16 +40,15 @@ def _valley(scores: Distribution, low: float, high: float, noise: float, fewest:
 
 
 def _tail(scores: Distribution, noise: float, fewest: float) -> float | None:
-    """Where the bulk ends, if most cells past it lie twice as far out. A rare state is too thin to show a valley."""
-    bulk = scores
-    for _ in range(4):
-        lower, centre, upper = bulk.quantiles([0.25, 0.5, 0.75])
-        reach = BULK_REACH * max((upper - lower) / 1.349, noise / 2)
-        bulk = scores.where(np.abs(scores.values - centre) <= reach)
+    """Where the bulk ends, if enough cells lie clear of it. A rare or varied state is too thin to show a valley."""
+    starts = np.linspace(0, 0.5, 26)
+    lower, upper = scores.quantiles([starts, starts + 0.5])
+    densest = np.argmin(upper - lower)
+    centre, spread = (lower + upper)[densest] / 2, max((upper - lower)[densest] / 1.349, noise / 2)
     best, found = fewest, None
     for side in (1, -1):
-        distances = side * (scores.values - centre)
-        outside, clear = scores.weights @ (distances > reach), scores.weights @ (distances > 2 * reach)
-        if clear >= max(best, CLEAR_SHARE * outside):
-            best, found = clear, float(centre + 1.5 * side * reach)
+        distances = Distribution(side * (scores.values - centre) / spread, scores.weights)
+        clear = distances.where(distances.values > CLEAR_REACH)
+        if clear.size >= best:
+            best, found = clear.size, float(centre + side * spread * max(BULK_REACH, clear.quantiles(0.5) / 2))
     return found

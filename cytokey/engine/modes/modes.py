@@ -127,6 +127,7 @@ class _Genes:
     scales: np.ndarray
     is_usable: np.ndarray
     weights: np.ndarray
+    precision: np.ndarray
     trust: np.ndarray
     log_totals: np.ndarray
 
@@ -134,20 +135,21 @@ class _Genes:
     def of(
         cls, counts: sp.csr_array, totals: np.ndarray, weights: np.ndarray, expression: Expression, node: ModesNode
     ) -> "_Genes":
-        by_gene, trust = expression.values(counts, totals).T.tocsr(), expression.trust(totals)
-        shares = weights * trust**2 / max(weights @ trust**2, 1e-30)
+        by_gene = expression.values(counts, totals).T.tocsr()
+        precision, trust = expression.precision(totals), expression.trust(totals)
+        shares = weights * precision / max(weights @ precision, 1e-30)
         means = by_gene @ shares
         # Values are bounded and summed in double precision, so raw moments lose nothing that matters.
         variances = with_data(by_gene, np.square(by_gene.data, dtype=np.float64)) @ shares - means**2
         detected = with_data(by_gene, np.ones(by_gene.nnz)) @ weights
         is_usable = (detected >= node.min_cells) & (variances > 1e-9 * means**2)
         scales = np.where(is_usable & node.scale, variances, 1) ** -0.5
-        return cls(by_gene, means, variances, scales, is_usable, weights, trust, np.log(totals))
+        return cls(by_gene, means, variances, scales, is_usable, weights, precision, trust, np.log(totals))
 
     def of_set(self, genes: np.ndarray) -> SetValues:
         values = as_counts(self.by_gene[genes].T)
         by_gene = self.means[genes], self.variances[genes], self.scales[genes]
-        return SetValues(values, *by_gene, self.weights, self.trust, self.log_totals)
+        return SetValues(values, *by_gene, self.weights, self.precision, self.trust, self.log_totals)
 
 
 def _match(markers: list[str], panel: Panel, follow_renames: bool) -> tuple[np.ndarray, pd.DataFrame]:

@@ -16,7 +16,7 @@ FEWEST_ACTIVE = 8
 
 EXTREME_SHARE = 0.001
 
-NOISE_MARGIN = 1.2
+NOISE_MARGIN = 1.1
 """How far a component's variance must exceed the largest that independent genes give."""
 
 ONE_SIDED = 0.75
@@ -30,14 +30,16 @@ def find_modes(genes: SetValues, options: ModesNode) -> Iterator[Mode]:
     extreme = max(EXTREME_SHARE, FEWEST_ACTIVE / 2 / size)
     weights, noise_limit = _without_leverage(genes, extreme)
     found = principal_components(genes.values, weights, genes.means, genes.scales, options.n_components)
+    noises = genes.variances * genes.scales**2
+    found = found.rotated(found.variances > noise_limit * (noises @ found.loadings**2))
     fewest = max(FEWEST_ACTIVE, options.min_share * size)
     for number, (loadings, variance) in enumerate(zip(found.loadings.T, found.variances, strict=True), 1):
-        noise = loadings**2 @ (genes.variances * genes.scales**2)
-        if np.abs(loadings).max() >= options.max_loading or variance <= noise_limit * noise:
+        noise = noises @ loadings**2
+        if np.abs(loadings).max() >= options.max_loading:
             continue
         scores = genes.scores(loadings)
         low, high = scores.quantiles([extreme, 1 - extreme])
-        clipped = Distribution(np.clip(scores.values, low, high), scores.weights)
+        clipped = Distribution(np.clip(scores.values, low, high), scores.weights * genes.precision)
         if _variance_beyond_depth(clipped, genes.log_totals) <= noise_limit * noise:
             continue
         threshold = boundary(scores, low, high, noise**0.5, fewest)
@@ -55,13 +57,13 @@ def _without_leverage(genes: SetValues, extreme: float) -> tuple[np.ndarray, flo
     values, precisions = genes.values, 1 / genes.variances
     squares = with_data(values, np.square(values.data)) @ precisions.astype(np.float32)
     distances = squares - values @ (2 * genes.means * precisions).astype(np.float32) + genes.means**2 @ precisions
-    distances = np.maximum(distances * genes.trust**2, 1e-9)
+    distances = np.maximum(distances * genes.precision, 1e-9)
     capped = np.minimum(distances, Distribution(distances, genes.weights).quantiles(1 - 2 * extreme))
     # The Marchenko-Pastur edge. Cells count as fewer where some are much noisier than others.
     influence = genes.weights * capped
     n_cells = influence.sum() ** 2 / (influence @ influence)
     edge = (1 + np.sqrt(values.shape[1] / n_cells)) ** 2
-    return genes.weights * genes.trust**2 * capped / distances, float(NOISE_MARGIN * edge)
+    return genes.weights * genes.precision * capped / distances, float(NOISE_MARGIN * edge)
 
 
 def _variance_beyond_depth(scores: Distribution, log_totals: np.ndarray) -> float:
