@@ -1,6 +1,6 @@
 """Plots of a result, in matplotlib. Each takes `ax=`, and returns the axes that it drew on, or a list of them."""
 
-from cytokey.pl.distributions import density, mode_pair
+from cytokey.pl.distributions import density, mode_pair, specificity, violins
 from cytokey.pl.evidence import confusion, detection, markers
 from cytokey.pl.heatmaps import activity, top_genes
 from cytokey.pl.maps import activity_embedding, embedding, spatial, spatial_types
@@ -22,5 +22,7 @@ __all__ = [
     "pipeline",
     "spatial",
     "spatial_types",
+    "specificity",
     "top_genes",
+    "violins",
 ]

@@ -27,6 +27,9 @@ class Groups:
     names: list[str]
     colours: list[str]
 
+    column: str | None
+    """The column of `obs` that they come from."""
+
     @classmethod
     def of(cls, adata: AnnData, column: str | None, key: str, among: np.ndarray | None = None) -> "Groups":
         """The groups in a column of `obs`: by default the confident calls, or else the annotation."""
@@ -52,7 +55,7 @@ class Groups:
                 colours |= known["colour"].to_dict()
         position = np.full(len(values.categories) + 1, -1)
         position[present] = pd.Index(list(names)).get_indexer(ids)
-        return cls(position[codes], list(names), list(names.values()), [colours[name] for name in names])
+        return cls(position[codes], list(names), list(names.values()), [colours[name] for name in names], column)
 
     @classmethod
     def of_scored(cls, modes: Modes, column: str | None, key: str) -> "Groups":
@@ -61,7 +64,7 @@ class Groups:
         if column is None and all(step.record["do"] == "modes" for step in steps(adata, key=key).values()):
             column = f"{modes.step.prefix}_modes_cluster"
             if column not in adata.obs:
-                return cls(modes.is_scored - 1, ["all"], ["all cells"], [SINGLE_COLOUR])
+                return cls(modes.is_scored - 1, ["all"], ["all cells"], [SINGLE_COLOUR], None)
         return cls.of(adata, column, key, modes.is_scored)
 
     @property

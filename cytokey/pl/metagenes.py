@@ -76,7 +76,8 @@ def coefficients(
 ) -> Axes:
     """The markers that weigh most in a type's metagene, in the cell itself and in its neighbours.
 
-    A weight is a coefficient times the spread of its marker, averaged over the type's index markers.
+    A weight is a coefficient times the spread of its marker. Only the published method has neighbours' terms, and its
+    weights are averaged over the type's index markers.
     """
     typing = Typing.find(adata, key, step)
     type_id, table = typing.type_id(cell_type), typing.step.tables["coefficients"]
@@ -91,12 +92,13 @@ def coefficients(
     own, lagged = weights.loc[order].to_numpy().T
 
     ax = canvas.single(ax, 3.4 + canvas.width_of(order), canvas.ROW * len(order) + 1.1)
+    ax.use_sticky_edges = False
     ax.barh(range(len(order)), own, 0.72, color=about["colour"], label="in the cell")
-    ax.barh(range(len(order)), lagged, 0.72, own, color=about["colour"], alpha=0.4, label="in its neighbours")
+    if lagged.any():
+        ax.barh(range(len(order)), lagged, 0.72, own, color=about["colour"], alpha=0.4, label="in its neighbours")
+        ax.legend(loc="lower right", handlelength=1)
     ax.axvline(0, color=canvas.INK, linewidth=0.6)
     ax.set_yticks(range(len(order)), list(map(canvas.literal, order)), style="italic")
     ax.set(ylim=(len(order) - 0.4, -0.6), xlabel="weight in the metagene")
-    ax.use_sticky_edges = False
     ax.set_title(canvas.wrapped(about["name"], 40), loc="left")
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 0), handlelength=1)
     return ax

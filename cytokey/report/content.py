@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from cytokey.results.modes import Modes
 from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
 from cytokey.results.typing import Typing, stored_colours
 from cytokey.spec.base import UNKNOWN
+from cytokey.tables import specificity
 
 MAP_CELLS = 100_000
 RARE_CELLS = 300
@@ -23,7 +25,8 @@ RARE_CELLS = 300
 
 _ACTIVITY_BYTES = 3_000_000
 _GENES_OF_MODE = 40
-_NOT_SCORED = 255
+_ACTIVITY_STEPS, _NOT_SCORED = 250, 255
+_FEWEST_CELLS = 10
 
 Json = dict[str, Any]
 
@@ -41,7 +44,7 @@ def content(adata: AnnData, key: str) -> Json:
             *(_typing(typing, rows) for typing in typings),
             *(_annotation(step, rows) for step in steps(adata, "annotate", key=key).values()),
         ],
-        "modes": _modes(modes, rows),
+        "modes": _modes(modes, rows, key, typings),
     }
 
 
@@ -115,6 +118,11 @@ def _typing(typing: Typing, rows: np.ndarray) -> Json:
         "thresholds": thresholds.tolist(),
         "start": int(np.searchsorted(thresholds, typing.threshold)),
         "unknown": {"name": UNKNOWN, "colour": GREY},
+        "marks": [
+            {"name": name, "genes": genes, "size": int(is_in.sum()), "cells": _packed(is_in[rows].nonzero()[0], "<u4")}
+            for name, genes, is_in in _marks(step)
+            if is_in.any()
+        ],
         "best": _packed(types.index.get_indexer(stored)[best_codes[rows]], "<i2"),
         "passes": _packed(passes[:, rows], "u1"),
         "types": [
@@ -131,6 +139,15 @@ def _typing(typing: Typing, rows: np.ndarray) -> Json:
     }
 
 
+def _marks(step: StepResult) -> Iterator[tuple[str, str, np.ndarray]]:
+    """The sets of cells that the refined method singles out, whatever the threshold: a name, genes and a mask."""
+    if "unknown_groups" in step.tables:
+        for group, genes in step.tables["unknown_groups"][["group", "genes"]].itertuples(index=False):
+            yield group, genes, (step.obs("unknown_group") == group).to_numpy()
+    if f"{step.prefix}_mixed" in step.record["obs"]:
+        yield "like two lineages at once", "", step.obs("mixed").to_numpy(bool)
+
+
 def _annotation(step: StepResult, rows: np.ndarray) -> Json:
     """An annotation is a tree of one level, with no threshold."""
     calls, clusters = step.obs("annotation").astype("category"), step.tables["clusters"]
@@ -142,6 +159,7 @@ def _annotation(step: StepResult, rows: np.ndarray) -> Json:
         "thresholds": [0],
         "start": 0,
         "unknown": {"name": "unassigned", "colour": GREY},
+        "marks": [],
         "best": _packed(sizes.index.astype(object).get_indexer(calls.iloc[rows].astype(object)), "<i2"),
         "passes": _packed(np.ones(len(rows)), "u1"),
         "types": [
@@ -152,15 +170,26 @@ def _annotation(step: StepResult, rows: np.ndarray) -> Json:
     }
 
 
-def _modes(found: list[Modes], rows: np.ndarray) -> Json:
+def _modes(found: list[Modes], rows: np.ndarray, key: str, typings: list[Typing]) -> Json:
     rows = rows[: _ACTIVITY_BYTES // max(sum(len(modes.table) for modes in found), 1)]
     listed = []
     for modes in found:
-        genes, activities = modes.top_genes(_GENES_OF_MODE), modes.activities.iloc[rows]
+        genes, activities = modes.signed_genes(_GENES_OF_MODE), modes.activities.iloc[rows]
+        homes = _most_specific(modes, typings[0], key) if typings and len(modes.table) else {}
         for about in _records(modes.table.reset_index()):
-            levels = np.where(modes.is_scored[rows], np.rint(250 * activities[about["mode"]]), _NOT_SCORED)
-            signed = [f"-{gene}" if loading < 0 else gene for gene, loading in genes[about["mode"]].items()]
-            listed.append(
-                about | {"step": modes.step.name, "group": "", "genes": signed, "activity": _packed(levels, "u1")}
-            )
+            mode = about["mode"]
+            levels = np.where(modes.is_scored[rows], np.rint(_ACTIVITY_STEPS * activities[mode]), _NOT_SCORED)
+            about |= {"step": modes.step.name, "group": homes.get(mode, ""), "genes": genes[mode]}
+            listed.append(about | {"activity": _packed(levels, "u1")})
     return {"nShown": len(rows), "list": listed}
+
+
+def _most_specific(modes: Modes, typing: Typing, key: str) -> dict[str, str]:
+    """For each mode that has one, the call that it is most specific to, among those with enough cells to tell."""
+    if not modes.is_scored.any():
+        return {}
+    table = specificity(modes.step.adata, typing.step.prefix, key=key, step=modes.step.name)
+    sizes = typing.step.obs()[modes.is_scored].value_counts()
+    table = table[table["significant"] & table["group"].isin(sizes.index[sizes >= _FEWEST_CELLS])]
+    homes = table.sort_values("specificity", kind="stable").groupby("mode")["group"].last()
+    return {mode: typing.types["name"].get(call, call) for mode, call in homes.items()}

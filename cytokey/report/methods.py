@@ -7,6 +7,13 @@ from cytokey.results.typing import Typing
 from cytokey.spec.base import count
 
 _VARIANTS = {"published": "as published", "refined": "with cytokey's refinements"}
+_LEVEL_FITS = {
+    "published": "a metagene was fitted to the markers of each type, and Gaussian mixtures over the metagenes gave "
+    "each cell's probabilities",
+    "refined": "cells were scored for the markers of each type, types without support were set aside as absent, and a "
+    "discriminant over the scores and an embedding of the counts gave probabilities, which were averaged with those of "
+    "similar cells",
+}
 
 
 def methods(found: list[StepResult]) -> str:
@@ -31,8 +38,8 @@ def _typing(step: StepResult) -> str:
     return (
         f"{_cells(settings)} were typed by the HieraType method, {_VARIANTS[settings['method']]}, using "
         f"{_named(settings['hierarchy'])}: {count(len(typing.types), 'type')} and {count(len(matches), 'marker')}, "
-        f"of which {len(typing.features):,} were in the data. At each level of the hierarchy, a metagene was fitted to "
-        "the markers of each type, and mixture models of the metagenes led to each cell's probabilities."
+        f"of which {len(typing.features):,} were in the data. At each level of the hierarchy, "
+        f"{_LEVEL_FITS[settings['method']]}."
         f"{priors} A cell was called the deepest type on its likeliest path with a joint probability of at least "
         f"{typing.threshold:g}, or else unknown."
     )

@@ -15,6 +15,7 @@ SURE = 0.8
 
 _NOTABLE_SHARE = 0.05
 _DEPTH_CORRELATION = 0.5
+_GENES_OF_GROUP = 8
 _STATUS_ADVICE = {
     "absent": ("Absent types", "No cell was given these. If you expect them, check their markers."),
     "not on the panel": (
@@ -61,7 +62,7 @@ def _unknown(typing: Typing) -> Iterator[Concern]:
             "Unknown groups",
             "These cells resemble each other and no listed type. Their genes may name a type to add.",
             [
-                (str(group), f"{size:,} cells{f' under {names[parent]}' if parent in names else ''}: {_spaced(genes)}")
+                (str(group), f"{size:,} cells{f' under {names[parent]}' if parent in names else ''}: {_first(genes)}")
                 for group, parent, size, genes in groups
             ],
         )
@@ -76,8 +77,8 @@ def _unknown(typing: Typing) -> Iterator[Concern]:
     )
 
 
-def _spaced(genes: str) -> str:
-    return ", ".join(gene.strip() for gene in genes.split(","))
+def _first(genes: str) -> str:
+    return ",".join(genes.split(",")[:_GENES_OF_GROUP])
 
 
 def _missing_markers(typing: Typing) -> Concern:

@@ -7,7 +7,7 @@ import numpy as np
 from cytokey.spec.base import UNKNOWN
 
 GREY = "#c4c4c4"
-NO_CALL = (UNKNOWN, "unassigned")
+NO_CALL = (UNKNOWN, "unassigned", "none")
 
 _FIRST_HUE = 25
 _LIGHTNESS = (0.60, 0.80, 0.47, 0.71)

@@ -64,4 +64,12 @@ class Modes:
         contributing = table[table["loading"] ** 2 * set_sizes > 0.999]
         contributing = contributing[~contributing["gene"].isin(self.step.missing_genes)]
         ranked = contributing.sort_values("loading", key=abs, ascending=False, kind="stable").set_index("gene")
-        return {str(mode): loadings.iloc[:most] for mode, loadings in ranked.groupby("mode")["loading"]}
+        found = {str(mode): loadings.iloc[:most] for mode, loadings in ranked.groupby("mode")["loading"]}
+        return dict.fromkeys(self.table.index, ranked["loading"].iloc[:0]) | found
+
+    def signed_genes(self, most: int) -> dict[str, list[str]]:
+        """The names of `top_genes`. One that falls as the mode rises has a minus sign."""
+        return {
+            mode: [f"{'-' * (loading < 0)}{gene}" for gene, loading in loadings.items()]
+            for mode, loadings in self.top_genes(most).items()
+        }

@@ -13,6 +13,7 @@ from cytokey.results.typing import FITTED, Typing
 from cytokey.spec.base import UNKNOWN, abridged, count
 
 _MOST_TYPES, _MOST_MODES, _MOST_GENES = 30, 5, 4
+_LONGEST_LIST = 95
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
@@ -74,9 +75,8 @@ def _sections(found: list[StepResult], key: str) -> Iterator[Section]:
     yield from (_DESCRIBE[step.record["do"]](step) for step in found)
     rows = []
     for concern in (concern for step in found for concern in concerns(step, key)):
-        if any(detail for _, detail in concern.items) and len(concern.items) <= 2:
-            listed = "; ".join(f"{name} ({detail})" for name, detail in concern.items)
-        else:
+        listed = ", ".join(f"{name} ({detail})" if detail else name for name, detail in concern.items)
+        if len(listed) > _LONGEST_LIST and len(concern.items) > 1:
             listed = abridged(tuple(name for name, _ in concern.items), 3)
         rows.append(Row(f"{concern.title}:", remark=listed))
     if rows:
@@ -104,9 +104,9 @@ def _typing(step: StepResult) -> Section:
 
 def _modes(step: StepResult) -> Section:
     modes = Modes(step)
-    genes, sets = modes.top_genes(_MOST_GENES), step.tables["gene_sets"]
+    genes, sets = modes.signed_genes(_MOST_GENES), step.tables["gene_sets"]
     rows = [
-        Row(mode, (f"{share:.0%} active",), ", ".join(genes[mode].index))
+        Row(mode, (f"{share:.0%} active",), ", ".join(genes[mode]))
         for mode, share in modes.table["active_share"].head(_MOST_MODES).items()
     ]
     if len(modes.table) > _MOST_MODES:

@@ -42,12 +42,12 @@ function drawMap() {
   const [chosen, others] = [[], []];
   for (let cell = 0; cell < nShown; cell++) {
     const isScored = mode ? levels[cell] !== NOT_SCORED : Boolean(state.typing);
-    (isScored && (type === null || isWithin(callOf(cell), type)) ? chosen : others).push(cell);
+    (isScored && isChosen(cell) ? chosen : others).push(cell);
   }
   const traces = [dots(others, nShown, { color: "#ececec" }, { hoverinfo: "skip" })];
   if (mode) traces.push(activityDots(chosen, nShown, levels));
   else if (state.typing) traces.push(callDots(chosen, nShown));
-  if (!mode && type === UNKNOWN) traces[1].marker = { size: traces[1].marker.size, color: "#444444" };
+  if (type !== null && type <= UNKNOWN) traces[1].marker = { size: traces[1].marker.size, color: DARK };
 
   const annotations = map.labels.map(([name, x, y]) => (
     { text: plain(name), x, y, xanchor: "left", yanchor: "bottom", showarrow: false }
@@ -65,8 +65,7 @@ function drawMap() {
   const modeBarButtons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]];
   Plotly.react("map", traces, layout, { scrollZoom: true, responsive: true, displaylogo: false, modeBarButtons });
 
-  const titles = [mode?.mode, type === null ? null : typeAt(type).name].filter(Boolean);
-  byId("map-title").textContent = titles.join(" in ") || "All cells";
+  byId("map-title").textContent = mode?.mode ?? (type === null ? "All cells" : typeAt(type).name);
   const rare = data.keepsRare && nShown === data.nShown ? ", with extra cells of rare types" : "";
   byId("map-note").textContent = [
     nShown < data.nCells ? `A sample: ${whole(nShown)} of ${whole(data.nCells)} cells${rare}. Counts are of all cells.` : "",

@@ -17,7 +17,8 @@ function modeRow(mode, words, onChoice) {
   });
   const button = element("button", { onclick: () => onChoice(mode), title: "Show on the map" }, mode.mode);
   button.setAttribute("aria-pressed", mode === state.mode);
-  const numbers = [percent(mode.active_share), percent(mode.explained_variance), mode.depth_correlation?.toFixed(2) ?? ""];
+  const depth = (Math.round(100 * mode.depth_correlation) / 100 + 0).toFixed(2); // Adding 0 turns -0 into 0.
+  const numbers = [percent(mode.active_share), percent(mode.explained_variance), depth];
   return element(
     "tr",
     {},

@@ -4,11 +4,12 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const UNKNOWN = -1;
+const DARK = "#444444";
 
 const state = {
   typing: data.typings[0],
   threshold: data.typings[0]?.start, // A position in the typing's thresholds.
-  type: null, // A position in its types, or UNKNOWN.
+  type: null, // A position in its types, UNKNOWN or, counting down from there, one of its marks.
   mode: data.typings.length ? null : data.modes.list[0],
   map: data.maps[0],
 };
@@ -24,7 +25,8 @@ const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&
 const whole = (number) => number.toLocaleString("en");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const unpack = (text, Kind) => new Kind(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
-const typeAt = (position) => state.typing.types[position] ?? state.typing.unknown;
+const markAt = (position) => state.typing.marks[UNKNOWN - 1 - position];
+const typeAt = (position) => state.typing.types[position] ?? markAt(position) ?? state.typing.unknown;
 
 const FONT = { family: "system-ui, Helvetica, Arial, sans-serif", size: 11, color: "#1f2328" };
 
@@ -33,6 +35,7 @@ for (const map of data.maps) {
 }
 for (const typing of data.typings) {
   Object.assign(typing, { best: unpack(typing.best, Int16Array), passes: unpack(typing.passes, Uint8Array) });
+  for (const mark of typing.marks) Object.assign(mark, { colour: DARK, cells: new Set(unpack(mark.cells, Uint32Array)) });
 }
 
 // The deepest type on a cell's best path that passes the threshold.
@@ -45,7 +48,11 @@ function callOf(cell) {
   return call;
 }
 
-function isWithin(call, ancestor) {
-  while (call !== ancestor && call !== UNKNOWN && ancestor !== UNKNOWN) call = state.typing.types[call].parent;
-  return call === ancestor;
+function isChosen(cell) {
+  const { type, typing } = state;
+  if (type === null) return true;
+  if (type < UNKNOWN) return markAt(type).cells.has(cell);
+  let call = callOf(cell);
+  while (call !== type && call !== UNKNOWN && type !== UNKNOWN) call = typing.types[call].parent;
+  return call === type;
 }

@@ -1,16 +1,18 @@
 "use strict";
 // The tree of types, and the evidence for the chosen one.
 
-const MOST_PREDICTORS = 8;
+const MOST_OF_ROLE = { index: 15, predictor: 6, negative: 5 };
 
 function sizeOf(position, threshold = state.threshold) {
   const { types } = state.typing;
-  if (position !== UNKNOWN) return types[position].sizes[threshold];
+  if (position < UNKNOWN) return markAt(position).size;
+  if (position > UNKNOWN) return types[position].sizes[threshold];
   return types.reduce((left, type) => left - (type.depth === 1 ? type.sizes[threshold] : 0), data.nCells);
 }
 
 function buildTree(onChoice) {
-  const rows = [...state.typing.types.keys(), UNKNOWN].map((position) => {
+  const marks = state.typing.marks.map((_, number) => UNKNOWN - 1 - number);
+  const rows = [...state.typing.types.keys(), UNKNOWN, ...marks].map((position) => {
     const type = typeAt(position);
     const swatch = element("span", { className: "swatch" });
     swatch.style.backgroundColor = type.colour;
@@ -23,7 +25,7 @@ function buildTree(onChoice) {
       element("span", { className: "share" }),
     );
     button.style.paddingLeft = `${16 * (type.depth ?? 1) - 10}px`;
-    return element("li", {}, button);
+    return element("li", { className: position === marks[0] ? "marks" : "" }, button);
   });
   byId("tree").replaceChildren(...rows);
 }
@@ -50,9 +52,10 @@ function chart(panel, title, height, traces, layout) {
 }
 
 function markerChart(panel, type) {
-  const withRole = (role) => type.evidence.filter((row) => row.role === role);
-  const predictors = withRole("predictor").sort((a, b) => b.log2_fold_change - a.log2_fold_change);
-  const rows = [...withRole("index"), ...predictors.slice(0, MOST_PREDICTORS), ...withRole("negative")];
+  const ranked = [...type.evidence].sort((a, b) => b.log2_fold_change - a.log2_fold_change);
+  const rows = Object.entries(MOST_OF_ROLE).flatMap(([role, most]) => (
+    ranked.filter((row) => row.role === role).slice(0, most)
+  ));
   const styles = { index: (name) => `<b>${name}</b>`, predictor: (name) => name, negative: (name) => `not ${name}` };
   const bars = (name, field, color) => (
     { type: "bar", orientation: "h", name, x: rows.map((row) => row[field]), marker: { color } }
@@ -70,7 +73,7 @@ function markerChart(panel, type) {
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
   });
-  const note = "Index markers in bold, then the best predictors, in the calls of the run.";
+  const note = "Index markers in bold, then the best predictors, in cells with a probability over 0.5.";
   panel.append(element("p", { className: "note" }, note));
 }
 
@@ -111,7 +114,8 @@ function drawEvidence() {
     const scores = `score ${row.score.toFixed(1)}, ahead of ${row.runner_up} (${row.runner_up_score.toFixed(1)})`;
     say(`Cluster ${row.cluster}: ${whole(row.n_cells)} cells, ${scores}.`);
   }
-  if (status !== "fitted") return;
+  sayGenes("Its genes: ", type.genes ? [type.genes] : []);
+  if (status !== "fitted" || state.type < UNKNOWN) return;
   if (evidence.length) markerChart(panel, type);
   if (state.typing.thresholds.length > 1) thresholdChart(panel);
 }

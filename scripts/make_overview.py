@@ -1,0 +1,29 @@
+"""Draw docs/images/overview.png, the README's picture, from the simulated tissue."""
+
+from pathlib import Path
+
+from matplotlib import pyplot as plt
+
+import cytokey as ck
+
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "overview.png"
+
+
+def main() -> None:
+    adata = ck.simulate(8000)
+    ck.run(adata, "tissue")
+    ck.run(adata, "hallmark")
+    figure, (tree, types, mode) = plt.subplots(
+        1, 3, figsize=(11.5, 3.5), width_ratios=[1.25, 1, 1], layout="constrained"
+    )
+    ck.pl.hierarchy(adata, ax=tree)
+    ck.pl.spatial(adata, ax=types).get_legend().remove()
+    ck.pl.spatial(adata, "HALLMARK_INTERFERON_ALPHA_RESPONSE_mode1", ax=mode)
+    for ax, title in {tree: "Cell types", types: "Their places", mode: "A mode of the interferon response"}.items():
+        ax.set_title(title, loc="left", fontsize=10)
+    PICTURE.parent.mkdir(exist_ok=True)
+    figure.savefig(PICTURE, dpi=150)
+
+
+if __name__ == "__main__":
+    main()
