@@ -1,8 +1,8 @@
 """The figures of docs/scale.md: time and memory from disk, and accuracy when a model is applied or a type is rare.
 
-    python benchmarks/scale.py FOLDER [halves] [agree] [rare] [million] [streamed] [dask] [--shared ../shared]
+    python benchmarks/scale.py FOLDER [halves] [agree] [rare] [rare_pure] [million] [streamed] [dask]
 
-Inputs are made in FOLDER once (7 GB in all), by enlarging real data. The ten files are hard links to one.
+Inputs are made in FOLDER once (13 GB in all), by enlarging real data. The ten files are hard links to one.
 Times are of the whole `cytokey run` process. On Dask, memory is the sum of each process's own peak.
 """
 
@@ -84,8 +84,15 @@ class Benchmarks:
 
     def rare(self) -> None:
         """1,000 B cells among a million blood cells, in ten files."""
-        paths = [self.folder / f"rare{number}.h5ad" for number in range(10)]
+        self._find_b_cells("rare", self._real("pbmc_zheng_facs"))
+
+    def rare_pure(self) -> None:
+        """The same without the CD34+ sample, in which 4% of the cells have the genes of mature B cells, and no CD34."""
         real = self._real("pbmc_zheng_facs")
+        self._find_b_cells("rare_pure", real[real.obs["label"] != "CD34+"].copy())
+
+    def _find_b_cells(self, name: str, real: ad.AnnData) -> None:
+        paths = [self.folder / f"{name}{number}.h5ad" for number in range(10)]
         real.var_names_make_unique()
         is_rare = (real.obs["label"] == RARE_LABEL).to_numpy()
         for seed, path in enumerate(paths):
@@ -98,7 +105,8 @@ class Benchmarks:
         for column in ("cytokey", "cytokey_best"):
             called = self.scorer.lift(adata, column, {"B": {"calls": ["bcell"]}}) == "B"
             hits = np.sum(called & truth)
-            print(f"B cells by {column}: precision {hits / max(called.sum(), 1):.3f}, recall {hits / truth.sum():.3f}")
+            print(f"{name}, {column}: precision {hits / max(called.sum(), 1):.3f}, recall {hits / truth.sum():.3f}")
+            print("  labels of the cells called B:", adata.obs["label"][called].astype(str).value_counts().to_dict())
 
     def million(self) -> None:
         self._time("100,000 cells", [self._panel(100_000)], "--stream")
