@@ -134,10 +134,11 @@ def detection(
         panel.fill_between(thresholds, 100 * kept / max(kept[0], 1), color="#ededed", linewidth=0)
         panel.axvline(typing.threshold, color=canvas.MUTED, linewidth=0.6, linestyle=":")
         divisor = np.where(passes.sum(axis=1) >= _FEWEST_CELLS, kept, np.nan)
-        for line, (gene, colour) in enumerate(zip(shown[type_id], _MARKER_COLOURS, strict=False)):
-            shares = weights @ is_detected[members, genes.index(gene)] / divisor
-            panel.plot(thresholds, 100 * shares, color=colour, linewidth=1.1, label=gene)
-            panel.text(1.02, 95 - 13 * line, canvas.literal(gene), color=colour, fontsize=6.5, style="italic", va="top")
+        detected = weights @ is_detected[members][:, [genes.index(gene) for gene in shown[type_id]]]
+        for place, line in enumerate(np.argsort(-detected[0], kind="stable")):
+            gene, colour = shown[type_id][line], _MARKER_COLOURS[line]
+            panel.plot(thresholds, 100 * detected[:, line] / divisor, color=colour, linewidth=1.1, label=gene)
+            panel.text(1.02, 98 - 13 * place, canvas.literal(gene), color=colour, size=6.5, style="italic", va="top")
         is_left, is_bottom = number % panels.n_columns == 0, number + panels.n_columns >= len(chosen)
         panel.set(xlim=(0, 1), ylim=(0, 103), xticks=[0, 0.5, 1] * is_bottom, yticks=[0, 50, 100] * is_left)
         panel.set(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
@@ -45,13 +46,18 @@ def spatial(
     slides, shown = Groups.of(adata, by, key), shuffled(rows, max_cells)
     side = max(1.9, 5 / np.sqrt(len(slides.ids)))
     panels = canvas.Panels.wrapped(ax, len(slides.ids), (side, side + 0.2), paint.key_width)
-    axes = []
+    axes, by_slide = [], pd.DataFrame(positions).groupby(slides.codes)
+    low, high = (ends.reindex(range(len(slides.ids))).fillna(0).to_numpy() for ends in (by_slide.min(), by_slide.max()))
+    # Frames of one size put all slides on one scale.
+    reach = 0.52 * max((high - low).max(), 1e-6) * np.array([-1, 1])
     for number, name in enumerate(slides.names):
         members = shown[slides.codes[shown] == number]
         axes.append(
             _bare(panels.add(number), canvas.wrapped(f"{by} {name}" if name.isdigit() else name, int(13 * side)))
         )
         dots(axes[-1], positions[members], paint.colours(members), dot_size(len(members), side))
+        across, up = (low[number] + high[number]) / 2
+        axes[-1].set(xlim=across + reach, ylim=up + reach)
         axes[-1].spines[:].set(visible=True, color=canvas.FAINT)
     paint.add_key(panels.side())
     canvas.caption(axes[0], title, len(shown), adata.n_obs)
@@ -87,8 +93,8 @@ def spatial_types(
         panel.set_title(canvas.wrapped(name, int(16 * side)), fontsize=8, y=1, pad=12)
         size = f"{len(members):,} cells" + (f", {len(shown):,} shown" if len(shown) < len(members) else "")
         panel.text(0.5, 1.01, size, transform=panel.transAxes, ha="center", va="bottom", color=canvas.MUTED, size=6.5)
-        dots(panel, positions[background], "#efefef", 2 * dot_size(len(background), side))
-        area = dot_size(8 * len(shown), side)
+        dots(panel, positions[background], "#efefef", dot_size(len(background), side))
+        area = dot_size(12 * len(shown), side)
         # A darker rim keeps pale colours visible on the grey.
         dots(panel, positions[shown], 0.6 * to_rgba_array(colour)[:, :3], 1.7 * area)
         dots(panel, positions[shown], colour, area)

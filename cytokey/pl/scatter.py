@@ -99,5 +99,5 @@ def dots(ax: Axes, positions: np.ndarray, colours: np.ndarray | str, size: float
 
 
 def dot_size(n_cells: int, inches: float) -> float:
-    """An area in points, at which this many dots cover about a third of a square of this side."""
-    return float(np.clip(0.35 * (72 * inches) ** 2 / max(n_cells, 1), 1.2, max(3 * inches, 1.2)))
+    """An area in points, at which this many dots cover about half of a square of this side."""
+    return float(np.clip(0.6 * (72 * inches) ** 2 / max(n_cells, 1), 1.2, max(3 * inches, 1.2)))

@@ -1,5 +1,6 @@
 """The hierarchy of types, and the DAG of a pipeline."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 
 import networkx as nx
@@ -31,9 +32,11 @@ def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None
         types.loc[UNKNOWN] = ["", UNKNOWN, 1, GREY, FITTED, typing.n_unknown]
     lefts = (types["depth"] - 1) * _INDENT
     bars_start = max(left + canvas.width_of([name]) for left, name in zip(lefts, types["name"], strict=True)) + 0.3
-    width = bars_start + _LONGEST_BAR + _COUNT_WIDTH
+    # The x axis is in inches, so in the user's axes the bars take the room that the text leaves.
+    room = _LONGEST_BAR if ax is None else max(ax.bbox.width / ax.figure.dpi - bars_start - _COUNT_WIDTH, 0.3)
+    width = bars_start + room + _COUNT_WIDTH
     ax = canvas.single(ax, width + 0.2, 1.1 * canvas.ROW * len(types) + 0.2)
-    lengths = _LONGEST_BAR * types["n_cells"] / max(types["n_cells"].max(), 1)
+    lengths = room * types["n_cells"] / max(types["n_cells"].max(), 1)
     ax.barh(range(len(types)), lengths, 0.68, bars_start, color=types["colour"])
     ax.scatter(lefts, range(len(types)), 26, types["colour"], linewidths=0, zorder=3)
     for row, (left, length, found) in enumerate(zip(lefts, lengths, types.itertuples(), strict=True)):
@@ -42,7 +45,8 @@ def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None
         size = f"{found.n_cells:,} ({found.n_cells / adata.n_obs:.1%})" if is_fitted else found.status
         ax.text(bars_start + length + 0.04, row, size, va="center", fontsize=7, color=canvas.MUTED)
         if found.parent:
-            above = types.index.get_loc(found.parent)
+            siblings = [found.parent, *typing.children[found.parent]]
+            above = types.index.get_loc(siblings[siblings.index(found.Index) - 1])
             ax.plot([left - _INDENT, left - _INDENT, left], [above, row, row], color="#b0b0b0", linewidth=0.7)
     ax.set(xlim=(-0.08, width), ylim=(len(types) - 0.4, -0.6))
     ax.set_axis_off()
@@ -57,21 +61,21 @@ def pipeline(source: Plan | AnnData, *, key: str = DEFAULT_KEY, ax: Axes | None 
     layer |= {node: depth for depth, nodes in enumerate(nx.topological_generations(graph)) for node in nodes}
     layer |= {node: min(map(layer.__getitem__, graph[node])) - 1 for node in graph if _is_loose(graph, node)}
     routes = [
-        [start, *((start, end, depth) for depth in range(layer[start] + 1, layer[end])), end]
+        [start, *((start, depth) for depth in range(layer[start] + 1, layer[end])), end]
         for start, end in sorted(graph.edges)
     ]
-    layer |= {bend: bend[2] for route in routes for bend in route[1:-1]}
-    place = _layered_places(layer, [edge for route in routes for edge in pairwise(route)])
+    layer |= {bend: bend[1] for route in routes for bend in route[1:-1]}
+    place = _layered_places(layer, dict.fromkeys(edge for route in routes for edge in pairwise(route)))
 
     labels = {node: "\n".join(map(canvas.literal, _lines(node))) for node in graph}
     span, depth = np.ptp(np.array(list(place.values())), axis=0) + 1
     column = canvas.width_of(line for node in graph for line in _lines(node)) + 0.25
-    ax = canvas.single(ax, span * column + 0.2, 0.5 * depth + 0.2)
+    ax = canvas.single(ax, span * column + 0.2, 0.52 * depth + 0.2)
     owners = sorted({node.split("/")[0] for node in graph if "/" in node})
     fills = {owner: _STEP_FILLS[number % len(_STEP_FILLS)] for number, owner in enumerate(owners)}
     for route in routes:
-        points = np.array([place[node] for node in route], float)
-        points[[0, -1], 1] += 0.28, -0.31
+        # An edge runs straight down through a layer, and slants only between layers, where there are no boxes.
+        points = np.array([np.add(place[node], (0, side)) for node in route for side in (-0.3, 0.28)])[1:-1]
         ax.add_patch(
             FancyArrowPatch(path=Path(points), arrowstyle="-|>", mutation_scale=6, color=canvas.MUTED, linewidth=0.6)
         )
@@ -103,10 +107,15 @@ def _lines(node_id: str) -> list[str]:
     return node_id.split("/")[-2:] if "/" in node_id else ["shared", node_id]
 
 
-def _layered_places(layer: dict, edges: list[tuple]) -> dict[object, tuple[float, float]]:
+def _layered_places(layer: dict, edges: Iterable[tuple]) -> dict[object, tuple[float, float]]:
     import igraph
 
     number = {node: position for position, node in enumerate(layer)}
     links = igraph.Graph(len(layer), [(number[start], number[end]) for start, end in edges], directed=True)
     layout = links.layout_sugiyama(layers=list(layer.values()))
-    return {node: (layout[number[node]][0], depth) for node, depth in layer.items()}
+    # igraph finds an order with few crossings, but may put two boxes in one place.
+    places, free_from = {}, dict.fromkeys(layer.values(), -np.inf)
+    for node in sorted(layer, key=lambda node: layout[number[node]][0]):
+        across = max(layout[number[node]][0], free_from[layer[node]])
+        places[node], free_from[layer[node]] = (across, layer[node]), across + 1
+    return places

@@ -11,7 +11,7 @@ NO_CALL = (UNKNOWN, "unassigned", "none")
 
 _FIRST_HUE = 25
 _LIGHTNESS = (0.60, 0.80, 0.47, 0.71)
-_LEAF_CHROMA, _PARENT_CHROMA = 0.17, 0.045
+_LEAF_CHROMA, _PARENT_CHROMA = 0.17, 0.075
 
 # Ottosson's Oklab, in which equal steps look about equal.
 _LAB_TO_CONES = np.array([[1, 0.39633778, 0.21580376], [1, -0.10556135, -0.06385417], [1, -0.08948418, -1.29148555]])

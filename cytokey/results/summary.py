@@ -12,8 +12,7 @@ from cytokey.results.records import StepResult
 from cytokey.results.typing import FITTED, Typing
 from cytokey.spec.base import UNKNOWN, abridged, count
 
-_MOST_TYPES, _MOST_MODES, _MOST_GENES = 30, 5, 4
-_LONGEST_LIST = 95
+_MOST_TYPES, _MOST_MODES, _MOST_GENES, _MOST_ITEMS = 30, 5, 4, 2
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
@@ -75,10 +74,12 @@ def _sections(found: list[StepResult], key: str) -> Iterator[Section]:
     yield from (_DESCRIBE[step.record["do"]](step) for step in found)
     rows = []
     for concern in (concern for step in found for concern in concerns(step, key)):
-        listed = ", ".join(f"{name} ({detail})" if detail else name for name, detail in concern.items)
-        if len(listed) > _LONGEST_LIST and len(concern.items) > 1:
-            listed = abridged(tuple(name for name, _ in concern.items), 3)
-        rows.append(Row(f"{concern.title}:", remark=listed))
+        lines = [f"{name}: {detail}" for name, detail in concern.items[:_MOST_ITEMS] if detail]
+        if not lines:
+            lines = [abridged(tuple(name for name, _ in concern.items), _MOST_ITEMS + 1)]
+        elif len(concern.items) > _MOST_ITEMS:
+            lines.append(f"and {len(concern.items) - _MOST_ITEMS:,} more")
+        rows += [Row(title, remark=line) for title, line in zip_longest([f"{concern.title}:"], lines, fillvalue="")]
     if rows:
         yield Section("Needs attention", rows)
 

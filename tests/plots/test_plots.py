@@ -1,4 +1,4 @@
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import anndata as ad
 import matplotlib as mpl
@@ -81,6 +81,19 @@ def test_the_hierarchy_counts_subtypes_with_their_parent(stored):
     n_immune = (stored.obs[f"{CALLS}_depth1"] == "immune").sum()
     assert written[written.index("Leukocyte") + 1].startswith(f"{n_immune} (")
     assert written[written.index("Neuron") + 1] == "not on the panel"
+
+
+def test_no_boxes_of_a_wide_pipeline_overlap():
+    def level(names, **more):
+        return {"markers": {"types": {name: {"index": [name.upper()]} for name in names}}, **more}
+
+    levels = {"root": level("abcdefgh")} | {f"of_{p}": level([f"{p}1", f"{p}2"], parent=p) for p in "abcdefgh"}
+    plan = ck.compile({"kind": "hierarchy", "format": 1, "name": "wide", "levels": levels})
+    ax = ck.pl.pipeline(plan)
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
+    assert len(boxes) == len(plan.graph)
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_confusion_agrees_with_crosstab(tissue):
