@@ -15,7 +15,8 @@ def nearest_centres(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray
 def kmeans(points: np.ndarray, n_centres: int, rng: np.random.Generator, n_rounds: int = 4) -> np.ndarray:
     """Up to `n_centres` centres: k-means++ seeds, and then a few rounds of Lloyd's algorithm."""
     lengths = np.einsum("ij,ij->i", points, points)
-    seeds, distances = [], np.ones(len(points))
+    seeds: list[int] = []
+    distances = np.ones(len(points))
     while len(seeds) < n_centres and (cumulative := np.cumsum(distances))[-1] > 0:
         seed = int(np.searchsorted(cumulative, rng.random() * cumulative[-1]))
         to_seed = np.maximum(lengths - 2 * (points @ points[seed]) + lengths[seed] * (1 - 1e-5), 0)

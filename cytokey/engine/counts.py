@@ -56,7 +56,7 @@ class Counts(Fitted[np.ndarray], kind="counts"):
     @property
     def typical_gene(self) -> float:
         """The mean count in a cell of the average expressed gene: a unit that suits panels and transcriptomes alike."""
-        n_expressed = np.count_nonzero(self.sums[-1, ~self.is_protein] > EXPRESSED_FROM * self.n_cells)
+        n_expressed = int(np.sum(self.sums[-1, ~self.is_protein] > EXPRESSED_FROM * self.n_cells))
         return self.mean_total / max(n_expressed, 1)
 
     def shares(self, features: np.ndarray) -> np.ndarray:

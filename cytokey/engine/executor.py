@@ -1,7 +1,7 @@
 """Walks a compiled DAG to fit it, and scores a study with the result. It knows no node by name."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,13 +17,21 @@ from cytokey.markers.panel import Panel
 
 
 def fit(
-    graph: nx.DiGraph, study: Study, panel: Panel, *, seed: int, on_node: Callable[[str], None] = lambda node_id: None
+    graph: nx.DiGraph,
+    study: Study,
+    panel: Panel,
+    *,
+    seed: int,
+    done: Mapping[str, Fitted[Any]] | None = None,
+    on_node: Callable[[str], None] = lambda node_id: None,
 ) -> dict[str, Fitted[Any]]:
-    """Fit every node after those that it depends on."""
-    fitted: dict[str, Fitted[Any]] = {}
+    """Fit every node after those that it depends on. Those that are `done` are reused, and returned with the rest."""
+    fitted = dict(done or {})
     samples: dict[Any, Cells] = {}
     for node_id in nx.topological_sort(graph):
         on_node(node_id)
+        if node_id in fitted:
+            continue
         node = graph.nodes[node_id]["node"]
         inputs = {
             port: fitted[sources] if isinstance(sources, str) else tuple(fitted[source] for source in sources)

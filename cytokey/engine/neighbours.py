@@ -10,8 +10,8 @@ from cytokey.engine.clustering import kmeans
 from cytokey.engine.threads import map_slices
 
 EXACT_UP_TO = 4096
-POINTS_PER_REGION = 128
-REGIONS_SEARCHED = 6
+POINTS_PER_REGION = 80
+REGIONS_SEARCHED = 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,3 +25,8 @@ def draw(priority: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.
     probabilities = inclusion_probabilities(priority, size)
     rows = np.flatnonzero(rng.random(len(priority)) < probabilities)
     return rows, 1 / probabilities[rows]
+
+
+def balanced(groups: np.ndarray) -> np.ndarray:
+    """The priority that gives each group an equal part of a sample. `groups` is cells by groups."""
+    return groups @ (1 / np.maximum(groups.sum(axis=0), 1))

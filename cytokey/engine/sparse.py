@@ -1,5 +1,7 @@
 """The few sparse operations that scipy does slowly, or only by copying."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -14,8 +16,8 @@ def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: in
     return matrix
 
 
-def as_counts(matrix: sp.sparray | np.ndarray) -> sp.csr_array:
-    """Any matrix as CSR with int32 indices and int32 or float32 values, the only forms that kernels compile for."""
+def as_counts(matrix: Any) -> sp.csr_array:
+    """Any sparse or dense matrix as CSR with int32 indices and int32 or float32 values, the only forms that kernels compile for."""
     if not sp.issparse(matrix):
         matrix = sp.csr_array(np.asarray(matrix, dtype=np.float32))
     matrix = matrix.tocsr()

@@ -61,5 +61,6 @@ def with_options(pipeline: Pipeline, options: dict[str, Any]) -> Pipeline:
         return {key: value for key, value in options.items() if value is not None and key in type(model).model_fields}
 
     steps = {name: type(step)(**dict(step) | given(step)) for name, step in pipeline.steps.items()}
-    fields = {name: value for name, value in pipeline if name != "schema_url"}
-    return Pipeline(**fields | given(pipeline) | {"steps": steps})
+    fields: dict[str, Any] = {name: value for name, value in pipeline if name != "schema_url"}
+    fields.update(given(pipeline), steps=steps)
+    return Pipeline(**fields)

@@ -43,7 +43,7 @@ class Design:
             return weighted, weighted.T @ weighted, (self.responses[rows[part]] * roots[part]).T @ weighted
 
         parts, grams, targets = zip(*map_slices(accumulate, len(rows), 1024), strict=True)
-        gram, target = np.sum(grams, axis=0, dtype=np.float64), np.sum(targets, axis=0, dtype=np.float64)
+        gram, target = (np.array(sums).sum(axis=0, dtype=np.float64) for sums in (grams, targets))
         solution = signed_least_squares(gram, target[response_of], signs, TOLERANCE).astype(np.float32)
         fitted = np.concatenate([part @ solution.T for part in parts]) / roots
         return solution, np.sqrt(np.diag(gram)), fitted

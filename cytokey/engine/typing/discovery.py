@@ -7,24 +7,18 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells
-from cytokey.engine.embedding import scaled_counts, typical_depth
 from cytokey.engine.fitted import Context, Outcome, Output
 from cytokey.engine.graph import Graph
 from cytokey.engine.leiden import leiden
-from cytokey.engine.sampling import draw
 from cytokey.engine.sparse import dot, scale_rows
-from cytokey.engine.typing.comparison import Comparison, joined
+from cytokey.engine.typing.comparison import joined
 from cytokey.engine.typing.refinement import Refinement
+from cytokey.engine.typing.top_genes import GeneSample
 from cytokey.spec.steps.typing_nodes import DiscoveryNode
 
 NO_GROUP = "none"
-SAMPLE_CELLS = 4000
-N_GENES = 20
 MIN_GROUP_CELLS = 10
 MIN_GROUP_GENES = 3
-
-CHANCE = 50
-"""A squared z-score of 16, times the variance of a log2 count, which is about 3 over the detection rate."""
 
 MAX_LINKAGE = 0.02
 """Two communities are one group if more than this share of the smaller one's links lead to the other."""
@@ -44,49 +38,32 @@ class Discovery(Output, kind="discovery"):
     @classmethod
     def fit(cls, node: DiscoveryNode, context: Context, graph: Graph, levels: tuple[Refinement, ...]) -> "Discovery":
         cells = graph.landmarks.cells(context)
-        group_of, parents = np.full(len(cells), -1), []
-        for parent, level in zip(node.parents, levels, strict=True):
-            for rows in _coherent_groups(graph(cells), np.flatnonzero(level.is_unlisted(cells)), context.rng):
-                group_of[rows] = len(parents)
-                parents.append(parent)
-        in_group = group_of[:, None] == np.arange(len(parents))
+        found = [
+            (parent, rows)
+            for parent, level in zip(node.parents, levels, strict=True)
+            for rows in _coherent_groups(graph(cells), np.flatnonzero(level.is_unlisted(cells)), context.rng)
+        ]
+        found.sort(key=lambda group: -graph.landmarks.weights[group[1]].sum())
+        in_group = np.zeros((len(cells), len(found)), bool)
+        for column, (_, rows) in enumerate(found):
+            in_group[rows, column] = True
         in_type = [level(cells) > 0.5 for level in levels]
+        sample = GeneSample.of(graph.landmarks, context, np.hstack([in_group, *in_type]))
 
-        # Genes are compared on a sample in which every type and group is well represented.
-        members = np.hstack([in_group, *in_type])
-        priority = members @ (1 / np.maximum(members.sum(axis=0), 1)) + 1 / len(cells)
-        rows, stands_for = draw(priority * ~cells.is_empty, SAMPLE_CELLS, context.rng)
-        weights, sample = (stands_for * graph.landmarks.weights[rows])[:, None], cells.subset(rows)
-        names, depth = np.asarray(context.panel.names, object), typical_depth(sample)
-
-        features = graph.atlas.embedding.features
-        counts, learned = scaled_counts(sample, features, depth), []
-        for name, level, typed in zip(node.levels, levels, in_type, strict=True):
-            inside = typed[rows] * weights
-            listed = level.signatures.markers.features[level.signatures.roles.columns]
-            siblings = inside.sum(axis=1, keepdims=True) - inside
-            top = _top_genes(counts, inside, siblings, names[features], np.isin(features, listed))
+        learned, variable = [], graph.atlas.embedding.features
+        counts = sample.counts(variable)
+        for name, level, members in zip(node.levels, levels, in_type, strict=True):
+            top = sample.top_genes(counts, variable, members, members.any(axis=1), level.signatures.features)
             top.insert(0, "type", np.array(list(level.status), object)[top.pop("group")])
             learned.append(top.assign(level=name)[["level", *top]])
 
-        genes: dict[int, str] = {}
-        if parents:
-            features, inside = np.flatnonzero(~cells.columns.is_protein), in_group[rows] * weights
-            features = features if len(features) else np.arange(len(names))
-            top = _top_genes(scaled_counts(sample, features, depth), inside, weights - inside, names[features], False)
-            genes = {g: ", ".join(found) for g, found in top.groupby("group")["gene"] if len(found) >= MIN_GROUP_GENES}
-        sizes = graph.landmarks.weights @ in_group
-        kept = sorted(genes, key=lambda group: -sizes[group])
-        renumbered = np.full(len(parents) + 1, -1, np.int16)
-        renumbered[kept] = np.arange(len(kept))
-        groups = pd.DataFrame(
-            {
-                "group": np.array([f"unknown_{number}" for number in range(1, len(kept) + 1)], object),
-                "parent": np.array([parents[group] for group in kept], object),
-                "genes": np.array([genes[group] for group in kept], object),
-            }
-        )
-        return cls({"learned": joined(learned), "unknown_groups": groups}, graph, levels, renumbered[group_of])
+        genes = _defining_genes(sample, in_group)
+        group_of = np.full(len(cells), -1, np.int16)
+        for number, column in enumerate(genes):
+            group_of[in_group[:, column]] = number
+        described = [(f"unknown_{n}", found[column][0], genes[column]) for n, column in enumerate(genes, 1)]
+        groups = pd.DataFrame(described, columns=["group", "parent", "genes"], dtype=object)
+        return cls({"learned": joined(learned), "unknown_groups": groups}, graph, levels, group_of)
 
     def score(self, cells: Cells) -> dict[str, np.ndarray]:
         group = np.full(len(cells), -1, np.int16)
@@ -119,22 +96,10 @@ def _coherent_groups(links: sp.csr_array, rows: np.ndarray, rng: np.random.Gener
     return [rows[group == number] for number in np.flatnonzero(np.bincount(group) >= MIN_GROUP_CELLS)]
 
 
-def _top_genes(
-    counts: sp.csr_array, inside: np.ndarray, outside: np.ndarray, names: np.ndarray, excluded: np.ndarray | bool
-) -> pd.DataFrame:
-    """For each group, the genes that are both common in it and rare outside it, best first."""
-    compared = Comparison.of(counts, inside, outside)
-    gain = compared.detected_inside - compared.detected_outside
-    # Among thousands of genes, some look special in any handful of cells.
-    n_inside, n_outside = (np.maximum(np.count_nonzero(weights, axis=0), 1) for weights in (inside, outside))
-    is_beyond_chance = compared.log2_fold_change**2 * compared.detected_inside >= CHANCE * (
-        1 / n_inside + 1 / n_outside
-    )
-    counts_as_marker = (compared.log2_fold_change >= 1) & (compared.detected_inside >= 0.2) & is_beyond_chance
-    merit = np.where(counts_as_marker & ~np.reshape(excluded, (-1, 1)), (gain + 0.1) * compared.log2_fold_change, 0)
-    best = np.argsort(-merit.T, axis=1, kind="stable")[:, :N_GENES]
-    group, rank = np.nonzero(np.take_along_axis(merit.T, best, axis=1) > 0)
-    gene = best[group, rank]
-    return pd.DataFrame(
-        {"group": group, "gene": names[gene], "log2_fold_change": compared.log2_fold_change[gene, group]}
-    )
+def _defining_genes(sample: GeneSample, in_group: np.ndarray) -> dict[int, str]:
+    """The top genes of each group that has enough of them to be more than a patch of poor cells."""
+    if not in_group.any():
+        return {}
+    features = np.arange(len(sample.names))
+    top = sample.top_genes(sample.counts(features), features, in_group, np.ones(len(in_group), bool))
+    return {group: ", ".join(genes) for group, genes in top.groupby("group")["gene"] if len(genes) >= MIN_GROUP_GENES}

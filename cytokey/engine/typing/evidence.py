@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cytokey.engine.cells import Cells
 from cytokey.engine.fitted import Context, Outcome, Output
 from cytokey.engine.landmarks import Landmarks
-from cytokey.engine.sampling import draw
+from cytokey.engine.sampling import balanced, draw
 from cytokey.engine.typing.comparison import Comparison, joined
 from cytokey.engine.typing.level import Level
 from cytokey.engine.typing.markers import Markers
@@ -33,8 +33,7 @@ class Evidence(Output, kind="evidence"):
         for settings, level in zip(node.levels, levels, strict=True):
             joint = level(cells)
             passes = joint > 0.5
-            priority = passes @ (1 / np.maximum(passes.sum(axis=0), 1))
-            rows, stands_for = draw(priority, CELLS_PER_TYPE * len(settings.types), context.rng)
+            rows, stands_for = draw(balanced(passes), CELLS_PER_TYPE * len(settings.types), context.rng)
             members = passes[rows] * (stands_for * landmarks.weights[rows])[:, None]
             evidence.append(_marker_table(settings, markers, markers(cells)[rows], members))
             diagnostics.append(_type_table(settings, markers, joint[rows], members))

@@ -53,6 +53,9 @@ class Expression:
         averaging = sp.csr_array(averaging, dtype=np.float32)
         once = map_slices(lambda rows: dense_product(row_range(averaging, rows), counts, columns), len(cells), 2048)
         smoothed = dot(averaging, np.concatenate(once))
+        if is_protein.any():
+            # Antibodies are measured well in each cell, and may tell apart what the graph of RNA mixes.
+            smoothed[:, is_protein] = dense_rows(counts, np.arange(len(cells)), columns[is_protein])
 
         some = np.flatnonzero(~cells.is_empty)
         ordered = np.sort(smoothed[some[:: 1 + len(some) // QUANTILE_CELLS]].T, axis=1)
@@ -90,10 +93,11 @@ class Expression:
     def _own_levels(self, rows: np.ndarray) -> np.ndarray:
         """The gamma-Poisson estimate of each cell's level, with its neighbours' as the prior mean."""
         exposure = self.exposure[rows, None]
-        if self.is_protein.any():
-            exposure = np.where(self.is_protein, np.float32(1), exposure)
         observed = dense_rows(self.counts, rows, self.columns) * exposure
-        return (observed + PRIOR_COUNTS) / (exposure * self.units + PRIOR_COUNTS / (self.smoothed[rows] + 1e-3))
+        around = self.smoothed[rows]
+        levels = (observed + PRIOR_COUNTS) / (exposure * self.units + PRIOR_COUNTS / (around + 1e-3))
+        levels[:, self.is_protein] = around[:, self.is_protein]
+        return levels
 
 
 def degree(levels: np.ndarray, start: np.ndarray, span: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from cytokey.engine.typing.roles import Roles
 from cytokey.engine.typing.weights import Weights
 from cytokey.spec.steps.typing_nodes import MetagenesNode
 
-SAMPLE_CELLS = 8000
+SAMPLE_CELLS = 5000
 TERMS = ("neighbours' index marker", "neighbours' marker", "own marker")
 
 
@@ -154,7 +154,7 @@ def _signs(
     node: MetagenesNode, roles: Roles, type_of: np.ndarray, row_of: np.ndarray, distinct: np.ndarray
 ) -> np.ndarray:
     """For each regression, the sign that each column of the design may take."""
-    against = roles.is_own.any(axis=1, keepdims=True) & [t.siblings_negative for t in node.types.values()]
+    against = roles.is_own.any(axis=1, keepdims=True) & np.array([t.siblings_negative for t in node.types.values()])
     by_type = np.where(roles.is_own, 1, np.where(against | roles.is_negative, -1, 0))
     is_index, signs = roles.is_index.T[roles.is_fitted][type_of], by_type.T[roles.is_fitted][type_of]
     own = signs.copy()

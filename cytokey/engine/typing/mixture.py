@@ -63,7 +63,7 @@ class Mixture(Level, kind="mixture"):
             return coefficients
 
         spread = 0.25 * sample.predicted[eligible].var(axis=0) if len(columns) else np.empty(0)
-        mixtures = list(parallel_map(fit_type, zip(columns, context.rng.spawn(len(columns)), strict=True)))
+        mixtures = list(parallel_map(fit_type, zip(columns.tolist(), context.rng.spawn(len(columns)), strict=True)))
         coefficients = np.concatenate(mixtures) if mixtures else np.empty((0, 0))
         column_of = np.repeat(columns, [len(mixture) for mixture in mixtures])
         return cls(status, metagenes, parent, coefficients, column_of, priors.astype(np.float32))

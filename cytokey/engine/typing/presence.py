@@ -55,7 +55,7 @@ class Presence(Fitted[np.ndarray], kind="presence"):
         cells, roles = graph.landmarks.cells(context), signatures.roles
         weights, n_types = parent(cells), len(node.types)
         rows, inside = np.flatnonzero(weights > NEGLIGIBLE), np.flatnonzero(weights > 0.5)
-        competes = signatures.weights.any(axis=0)
+        competes = np.count_nonzero(signatures.weights, axis=0) > 0
         if len(inside) < MIN_LEVEL_CELLS or not roles.fitted:
             nothing = np.zeros(n_types, bool)
             status = _status(roles.status, nothing, Status.TOO_FEW_CELLS)

@@ -55,6 +55,11 @@ class Signatures(Fitted[np.ndarray], kind="signatures"):
         means, deviations = moments(dot(markers.logs(cells), coefficients), cell_weights)
         return cls(markers, roles, weights, coefficients / deviations, -means / deviations)
 
+    @property
+    def features(self) -> np.ndarray:
+        """The level's markers."""
+        return self.markers.features[self.roles.columns]
+
     def score(self, cells: Cells) -> np.ndarray:
         return dot(self.markers.logs(cells), self.coefficients) + self.offset
 

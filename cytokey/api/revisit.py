@@ -1,0 +1,67 @@
+"""Going on from a finished typing, without the counts and without a refit."""
+
+import hashlib
+import json
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.api.documents import load
+from cytokey.engine.typing.tree import Tree
+from cytokey.errors import CytokeyError
+from cytokey.results import DEFAULT_KEY, joined_key, steps
+from cytokey.results.colours import category_colours
+from cytokey.results.typing import Typing
+from cytokey.spec.markers import CellType, Markers
+from cytokey.spec.serial import to_json
+
+N_INDEX_MARKERS = 4
+
+
+def set_threshold(adata: AnnData, threshold: float, *, key: str = DEFAULT_KEY, step: str | None = None) -> None:
+    """Make the confident calls again at another threshold. The step's record then says the new one.
+
+    Examples
+    --------
+    >>> import cytokey as ck
+    >>> adata = ck.simulate(1000)
+    >>> _ = ck.run(adata, "tissue")
+    >>> ck.set_threshold(adata, 0.9)
+    >>> bool(adata.obs.query("cytokey != 'unknown'")["cytokey_probability"].min() >= 0.9)
+    True
+    """
+    typing = Typing.find(adata, key, step)
+    result, tree = typing.step, Tree(typing.parents)
+    pipeline = json.loads(result.record["pipeline"])
+    pipeline["steps"][result.name]["threshold"] = float(threshold) if isinstance(threshold, np.floating) else threshold
+    text = to_json(load(pipeline))
+
+    calls = tree.calls(result.obsm("probabilities")[list(tree.parents)].to_numpy(), threshold)
+    colours = typing.types["colour"].to_dict()
+    for suffix, values in tree.columns(calls).items():
+        adata.obs[column := joined_key(result.prefix, suffix)] = values
+        if isinstance(values, pd.Categorical):
+            adata.uns[f"{column}_colors"] = np.array(category_colours(values.categories, colours), object)
+    types = result.uns["types"].assign(n_cells=tree.sizes(calls["confident"]))
+    adata.uns[result.prefix].update(types=types, threshold=float(threshold))
+    for name in [
+        name for name, other in steps(adata, key=key).items() if other.record["hash"] == result.record["hash"]
+    ]:
+        adata.uns[key]["steps"][name].update(pipeline=text, hash=hashlib.sha256(text.encode()).hexdigest())
+
+
+def unknown_markers(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None) -> Markers:
+    """The coherent groups of unknown cells as a marker list, to name and add to your hierarchy.
+
+    Each type's label says where the group sits. Its best genes are its index markers, and the rest its predictors.
+    """
+    groups = Typing.find(adata, key, step).step.tables.get("unknown_groups")
+    if groups is None or groups.empty:
+        raise CytokeyError("This typing has no groups of unknown cells. Only the refined method looks for them.")
+    types = {}
+    for group in groups.itertuples():
+        genes = tuple(group.genes.split(", "))
+        label = f"Unknown group of {group.n_cells} cells{f' within {group.parent}' if group.parent else ''}"
+        types[group.group] = CellType(label=label, index=genes[:N_INDEX_MARKERS], predictors=genes[N_INDEX_MARKERS:])
+    return Markers(name="unknown-groups", description="Found by cytokey among unknown cells.", types=types)

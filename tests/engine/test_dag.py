@@ -1,0 +1,56 @@
+import networkx as nx
+import pandas as pd
+import pytest
+
+import cytokey as ck
+from cytokey.engine.fitted import Fitted
+from cytokey.engine.typing.presence import Presence
+
+LINEAGES = {
+    "epithelial": {"index": ["EPCAM", "KRT8"], "predictors": ["KRT18", "KRT19"]},
+    "t": {"index": ["CD3D", "CD3E"], "predictors": ["CD2", "TRAC"]},
+}
+
+
+def hierarchy(**t_kinds):
+    levels = {"lineage": {"markers": {"types": LINEAGES}}, "kind": {"markers": {"types": t_kinds}, "parent": "t"}}
+    return {"kind": "hierarchy", "format": 1, "name": "small", "levels": levels}
+
+
+def test_steps_share_nodes_and_a_parent_feeds_what_lies_within_it():
+    steps = {
+        "programs": {"do": "modes", "gene_sets": "hallmark", "within": ["tcell"], "of": "new"},
+        "new": {"do": "typing", "hierarchy": "tissue"},
+        "old": {"do": "typing", "hierarchy": "tissue", "method": "published"},
+    }
+    plan = ck.compile({"kind": "pipeline", "format": 1, "name": "three", "steps": steps})
+    kinds = [node.kind for _, node in plan.graph.nodes(data="node")]
+    assert nx.is_directed_acyclic_graph(plan.graph)
+    assert [kinds.count(kind) for kind in ("counts", "landmarks", "graph", "calls")] == [1, 1, 1, 2]
+    assert set(kinds) <= set(Fitted.kinds)
+    assert nx.has_path(plan.graph, "new/is(tcell)", plan.outputs["programs"])
+    assert not nx.has_path(plan.graph, "old/markers", plan.outputs["programs"])
+
+
+@pytest.mark.parametrize("method", ["refined", "published"])
+def test_editing_a_level_changes_nothing_above_it(method):
+    adata, roots = ck.simulate(800), []
+    for kinds in ({"cd4": {"index": ["CD4"]}, "cd8": {"index": ["CD8A"]}}, {"nk": {"index": ["GNLY", "NKG7"]}}):
+        ck.run(adata, hierarchy(**kinds), method=method)
+        roots.append(adata.obsm["cytokey_probabilities"][list(LINEAGES)])
+    pd.testing.assert_frame_equal(*roots, check_exact=True)
+
+
+def test_options_override_the_pipeline_and_are_validated():
+    plan = ck.compile("tissue", method="published", threshold=0.8, seed=3)
+    assert (plan.pipeline.seed, plan.pipeline.steps["typing"].threshold) == (3, 0.8)
+    with pytest.raises(ck.CytokeyError, match="threshold"):
+        ck.compile("tissue", threshold=2)
+    with pytest.raises(ck.CytokeyError, match="cannot run by itself"):
+        ck.compile({"kind": "priors", "format": 1, "name": "p", "shares": {"a": 0.5}})
+
+
+def test_an_unforeseen_error_names_its_node(monkeypatch):
+    monkeypatch.setattr(Presence, "fit", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError, match="typing/lineage/presence"):
+        ck.run(ck.simulate(100), hierarchy(cd8={"index": ["CD8A"]}))
