@@ -50,7 +50,7 @@ def _modes(step: StepResult) -> str:
     return (
         f"{_cells(settings)} were searched for modes of pathway activity by the MAYA method, "
         f"{_VARIANTS[settings['method']]}. Of {count(len(sets), 'gene set')} in {_named(settings['gene_sets'])}, "
-        f"{sets['tested'].sum():,} had at least {settings['min_genes']} usable genes. Principal components of a set "
+        f"{sets['tested'].sum():,} had enough usable genes. Principal components of a set "
         f"that separated active from inactive cells were kept, which gave {count(len(step.tables['modes']), 'mode')}."
     )
 

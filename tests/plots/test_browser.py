@@ -67,6 +67,7 @@ def test_tree_slider_map_search_and_markup(browser, tissue, tmp_path):
         n_immune = (tissue.obs["cytokey_types_depth1"] == "immune").sum()
         assert size(page, "Leukocyte") == coloured_cells(page) == n_immune
         assert "Leukocyte" in page.locator("#evidence h3").inner_text()
+        page.evaluate("document.querySelectorAll('#tree button').forEach((button) => button.click())")
         row(page, "T cell").click()
         assert {"CD3D ", "TRAC "} <= set(page.locator("#evidence .ytick").all_text_contents())
         group = tissue.uns["cytokey"]["steps"]["types"]["tables"]["unknown_groups"].iloc[0]

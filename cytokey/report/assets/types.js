@@ -61,15 +61,16 @@ function markerChart(panel, type) {
     { type: "bar", orientation: "h", name, x: rows.map((row) => row[field]), marker: { color } }
   );
   const traces = [bars("this type", "detected_in_type", type.colour), bars("siblings", "detected_in_siblings", "#c9ced4")];
+  // Plotly sets automatic margins a moment later, and fails if the chart is gone by then.
+  const widest = 8 + 8.5 * Math.max(...rows.map((row) => row.marker.length + (row.role === "negative" ? 3 : 0)));
   chart(panel, "Cells with each marker", 60 + 17 * rows.length, traces, {
     xaxis: { range: [0, 1], tickformat: ".0%", side: "bottom" },
     yaxis: {
       range: [rows.length - 0.5, -0.5],
       tickvals: [...rows.keys()],
       ticktext: rows.map((row) => `${styles[row.role](plain(row.marker))} `),
-      automargin: true,
     },
-    margin: { l: 60, r: 18, t: 24, b: 22 },
+    margin: { l: Math.min(widest, 150), r: 18, t: 24, b: 22 },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
   });
@@ -85,7 +86,7 @@ function thresholdChart(panel) {
   const traces = [{ x: thresholds, y, mode: "lines", line: { color } }, { ...now, marker: { color: FONT.color } }];
   chart(panel, "Cells at each threshold", 130, traces, {
     xaxis: { range: [0, 1], title: { text: "threshold", standoff: 2 } },
-    yaxis: { rangemode: "tozero", automargin: true, nticks: 4 },
+    yaxis: { rangemode: "tozero", nticks: 4 },
   });
 }
 
