@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
 
     from cytokey.api.result import Result
     from cytokey.spec.pipeline import Pipeline
+
+# The tables of a vendor's export that have a suffix which results can have, too.
+_VENDOR_TABLE = re.compile(
+    r"(^cells|exprMat_file|metadata_file|cell_by_gene|cell_metadata|barcodes|features|genes)\.(csv|tsv|parquet)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Job:
             stream = not self.graph
         with joined(self.scheduler) if self.scheduler else nullcontext():
             adata = open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in))
-            if not _is_store(self.out):
+            if not _names_store(self.out):
                 # A quarter of the memory of Python's strings, but not a type that every anndata can read back.
                 adata.obs_names = adata.obs_names.astype("string[pyarrow]")
             result = work(adata)
@@ -94,17 +101,25 @@ class Job:
 
     def _require_apart_from_inputs(self, option: str, target: Path) -> None:
         """The one input that may be replaced is a single store, by the same store with the results in it."""
-        is_store = option == "-o" and _is_store(target)
+        may_replace = option == "-o" and _names_store(target)
         for source in (Path(path).expanduser() for path in (*self.data, *self.reads)):
-            if is_store and [source] == list(self.data) and source.exists() and _same(source, target):
+            if may_replace and [source] == list(self.data) and source.exists() and _same(source, target):
                 continue
-            # Results may go into a vendor's folder, but not into a store.
-            is_folder = source.is_dir() and not any((source / name).exists() for name in ("zarr.json", ".zgroup"))
-            if source.exists() and (_within(source, target) if is_folder else _overlap(source, target)):
+            if source.exists() and _would_harm(target, source, is_data=source in self.data):
                 raise CytokeyError(f"{option} {target} would overwrite the input {source}. Choose another path.")
 
 
-def _is_store(path: Path) -> bool:
+def _would_harm(target: Path, source: Path, *, is_data: bool) -> bool:
+    """Results may go among the files of a vendor's export, but not in the place of one, and not into a zarr store."""
+    from cytokey.io.streaming import is_store
+
+    if is_store(source) or not is_data:
+        return _overlap(source, target)
+    is_beside = _within(target, source) if source.is_dir() else _same(target.parent, source.parent)
+    return _within(source, target) or (is_beside and target.exists() and bool(_VENDOR_TABLE.search(target.name)))
+
+
+def _names_store(path: Path) -> bool:
     return path.suffix.lower() in (".h5ad", ".zarr")
 
 

@@ -49,9 +49,10 @@ class Transfer:
             lost = is_missing[features] & is_expressed[features]
             if lost.any() and (share := weights[lost].sum() / max(weights.sum(), 1e-30)) > most:
                 worst = names[features[lost][np.argsort(-weights[lost], kind="stable")]]
+                allowed = f"up to {most:.0%}" if most else "none"
                 raise DataError(
                     f"The model does not apply to this panel. The data lacks {_listed(worst)}: {share:.0%} of {what}, "
-                    f"where {f'up to {most:.0%}' if most else 'none'} may be missing. Fit on this panel, or on the genes that both have."
+                    f"where {allowed} may be missing. Fit on this panel, or on the genes that both have."
                 )
 
         require(genes, sums[genes], MAX_LOSS_OF_TOTALS, "the counts that the model was fitted on")

@@ -37,6 +37,13 @@ def test_run_writes_every_target_and_apply_repeats_it(cli, folder):
     assert (folder / "applied.csv").read_text() == (folder / "run.csv").read_text()
 
 
+def test_results_may_go_beside_the_counts(cli, tissue, folder):
+    (folder / "slide").mkdir()
+    tissue[:60].to_df().rename_axis("cell").to_csv("slide/counts.csv")
+    for _ in range(2):
+        assert cli("apply", "slide/counts.csv", "--model", "both.cytokey", "-o", "slide/o.csv", "--force").status == 0
+
+
 def test_run_passes_on_the_readers_options(cli, tissue):
     tissue[:60].to_df().T.to_csv("counts.csv")
     assert cli("apply", "counts.csv", "--model", "both.cytokey", "-o", "out.csv", "--cells-in", "columns").status == 0
@@ -47,17 +54,15 @@ def test_run_passes_on_the_readers_options(cli, tissue):
 @pytest.mark.parametrize(
     ("source", "out"), [("a.h5ad", "a.h5ad"), ("a.zarr", "a.zarr"), ("a.h5ad", "b.zarr"), ("a.zarr", "b.h5ad")]
 )
-def test_a_streamed_store_keeps_all_that_the_input_held(cli, fitted, tissue, monkeypatch, source, out):
+def test_a_streamed_store_keeps_all_that_the_input_held(tissue, monkeypatch, source, out):
     monkeypatch.setattr(streaming_copy, "PIECE_VALUES", 200_000)
     tissue.raw = tissue
     tissue.layers.update(dense=tissue.X.toarray(), by_gene=tissue.X.tocsc())
     tissue.obsp["graph"] = sp.eye(tissue.n_obs, format="csr")
     tissue.obsm["X_pca"], tissue.uns["note"] = np.ones((tissue.n_obs, 9)), "kept"
     ck.write(tissue, source)
-    done = cli("apply", source, "--model", "both.cytokey", "-o", out, "--stream", "--force")
-    assert (done.status, done.err) == (0, "")
+    ck.write(open_data(source, stream=True), out, force=True)
     written = ck.read(out)
-    assert_identical(written, fitted.adata)
     for matrix in (written.X, written.raw.X, *map(written.layers.get, ("dense", "by_gene"))):
         assert (sp.csr_matrix(matrix) != tissue.X).nnz == 0
     assert written.raw.var_names.equals(tissue.var_names)
@@ -65,17 +70,19 @@ def test_a_streamed_store_keeps_all_that_the_input_held(cli, fitted, tissue, mon
 
 
 @pytest.mark.parametrize("out", ["all.h5ad", "all.zarr"])
-def test_several_files_are_written_as_one(cli, tissue, out):
+def test_several_files_are_written_as_one(tissue, out):
     ck.write(tissue[:700].copy(), "a.h5ad")
     ck.write(tissue[700:, ::-1].copy(), "b.h5ad")
-    done = cli("apply", "a.h5ad", "b.h5ad", "--model", "both.cytokey", "-o", out)
-    assert (done.status, done.err) == (0, "")
+    ck.write(open_data(["a.h5ad", "b.h5ad"]), out)
     assert (ck.read(out).X != tissue.X).nnz == 0
 
 
-def test_writing_streamed_data_over_its_file_keeps_the_counts(fitted, tissue, h5ad):
-    ck.write(ck.apply(open_data(h5ad, stream=True), fitted.model).adata, h5ad, force=True)
-    assert (ad.read_h5ad(h5ad).X != tissue.X).nnz == 0
+def test_a_streamed_run_may_replace_its_input_and_keeps_the_counts(cli, fitted, tissue, h5ad):
+    done = cli("run", h5ad, "--spec", "both.json", "-o", "tissue.h5ad", "--stream", "--force")
+    assert (done.status, done.err) == (0, "")
+    written = ad.read_h5ad(h5ad)
+    assert (written.X != tissue.X).nnz == 0
+    assert_identical(written, fitted.adata)
 
 
 @pytest.mark.parametrize(
@@ -92,6 +99,7 @@ def test_writing_streamed_data_over_its_file_keeps_the_counts(fitted, tissue, h5
         ("counts.csv -o counts.csv --force", "would overwrite the input"),
         ("tissue.h5ad counts.csv -o tissue.h5ad --force", "would overwrite the input"),
         ("all.zarr/table -o all.zarr --force", "would overwrite the input"),
+        ("xenium -o xenium/cells.parquet --force", "would overwrite the input"),
         ("all.zarr -o all.zarr/out.csv", "would overwrite the input"),
         ("tissue.h5ad -o out.csv --scheduler tcp://127.0.0.1:0 --no-stream", "Leave out --no-stream"),
     ],
@@ -99,7 +107,8 @@ def test_writing_streamed_data_over_its_file_keeps_the_counts(fitted, tissue, h5
 def test_targets_are_checked_before_any_work(cli, folder, monkeypatch, arguments, message):
     monkeypatch.setattr(executor, "fit", lambda *_, **__: pytest.fail("The work began."))
     (folder / "all.zarr/table").mkdir(parents=True)
-    for name in ("counts.csv", "all.zarr/.zgroup"):
+    (folder / "xenium").mkdir()
+    for name in ("counts.csv", "xenium/cells.parquet", "all.zarr/.zgroup"):
         (folder / name).write_text("{}")
     before = contents(folder)
     done = cli("run", "--spec", "both.json", *arguments.split())
