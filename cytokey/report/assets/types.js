@@ -2,6 +2,7 @@
 // The tree of types, and the evidence for the chosen one.
 
 const MOST_OF_ROLE = { index: 15, predictor: 6, negative: 5 };
+const charts = []; // Promises, because Plotly fails if a chart is purged before it is finished.
 
 function sizeOf(position, threshold = state.threshold) {
   const { types } = state.typing;
@@ -45,10 +46,11 @@ function updateTree() {
 }
 
 function chart(panel, title, height, traces, layout) {
-  const box = element("div", { className: "chart" });
+  const box = element("div", {});
   panel.append(element("h4", {}, title), box);
   const margin = { l: 44, r: 14, t: 4, b: 34 };
-  Plotly.newPlot(box, traces, { height, margin, font: FONT, showlegend: false, ...layout }, { staticPlot: true });
+  const settings = { height, margin, font: FONT, showlegend: false, ...layout };
+  charts.push(Plotly.newPlot(box, traces, settings, { staticPlot: true }));
 }
 
 function markerChart(panel, type) {
@@ -61,7 +63,6 @@ function markerChart(panel, type) {
     { type: "bar", orientation: "h", name, x: rows.map((row) => row[field]), marker: { color } }
   );
   const traces = [bars("this type", "detected_in_type", type.colour), bars("siblings", "detected_in_siblings", "#c9ced4")];
-  // Plotly sets automatic margins a moment later, and fails if the chart is gone by then.
   const widest = 8 + 8.5 * Math.max(...rows.map((row) => row.marker.length + (row.role === "negative" ? 3 : 0)));
   chart(panel, "Cells with each marker", 60 + 17 * rows.length, traces, {
     xaxis: { range: [0, 1], tickformat: ".0%", side: "bottom" },
@@ -92,7 +93,7 @@ function thresholdChart(panel) {
 
 function drawEvidence() {
   const panel = byId("evidence");
-  panel.querySelectorAll(".chart").forEach((box) => Plotly.purge(box));
+  for (const drawing of charts.splice(0)) drawing.then(Plotly.purge);
   const say = (...parts) => panel.append(element("p", {}, ...parts));
   const sayGenes = (lead, genes) => genes.length && say(lead, element("span", { className: "genes" }, genes.join(", ")));
   if (state.type === null) {
