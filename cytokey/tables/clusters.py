@@ -103,7 +103,7 @@ def merge_clusters(
 ) -> pd.DataFrame:
     """Join the confident calls with your own clusters, in a row for each cell.
 
-    `cluster_type` is the deepest type that more than `min_share` of the cell's cluster is of, its subtypes included, and
+    `cluster_type` is the deepest type that more than `min_share` of the cell's cluster is of, subtypes included, and
     `cluster_share` is that share. `merged` is the cell's own `call`, unless that is unknown or only a broader name for
     `cluster_type`, which it then takes. Where both are unknown, as outside a step's `start`, it is the cluster's name.
     """

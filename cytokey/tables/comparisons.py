@@ -126,7 +126,7 @@ def _rank_sums(values: np.ndarray, groups: Groups) -> tuple[np.ndarray, np.ndarr
     codes, sizes, n_cells = groups.codes[rows], groups.sizes.astype(np.float64), len(rows)
     rank_sums, ties = np.empty((values.shape[1], len(sizes))), np.empty((values.shape[1], 1))
     for column in range(values.shape[1]):
-        # The bits of a float from 0 up sort as it does. Sorting them with the group attached is far quicker than argsort.
+        # The bits of a float from 0 up sort as it does. Sorting them with the group attached beats argsort by far.
         bits = np.abs(values[:, column].astype(np.float32)[rows]).view(np.int32)
         keys = np.sort(bits.astype(np.int64) << 32 | codes)
         edges = np.flatnonzero(np.diff(keys >> 32, prepend=-1, append=-1))

@@ -30,7 +30,9 @@ class Groups:
             raise DataError(f"Expected the name of a column of obs, not {type(column).__name__}. Put it in obs first.")
         if column not in adata.obs:
             raise DataError(f"obs has no {column!r}. {suggestion(column, adata.obs)}")
-        values = pd.Categorical(adata.obs[column])
+        labels = adata.obs[column]
+        # Cluster numbers become floats where some are missing.
+        values = pd.Categorical(labels.convert_dtypes() if pd.api.types.is_float_dtype(labels) else labels)
         codes = values.codes.astype(np.intp) if chosen is None else np.where(chosen, values.codes, np.intp(-1))
         has_cells = np.bincount(codes + 1, minlength=len(values.categories) + 1)[1:] > 0
         if not has_cells.any():

@@ -13,7 +13,7 @@ from cytokey.spec.steps.modes_nodes import ActivityNode
 
 @dataclass(frozen=True, eq=False)
 class Activity(Output, kind="activity"):
-    """Each cell's activities, which are 0 outside the step's cells, and its cluster and place if those were asked for."""
+    """Each cell's activities, which are 0 outside the step's cells, and on request its cluster and place."""
 
     modes: Modes
     communities: Communities | None

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from cytokey.engine.leiden import leiden
 from cytokey.engine.neighbours import NeighbourSearch
-from cytokey.engine.threads import map_slices
 from cytokey.errors import CytokeyError
 
 MOST_DIMENSIONS = 128
@@ -38,7 +37,7 @@ class Clusters:
             return cls(None, None, np.zeros(n_points, np.int32), np.zeros((n_points, 2), np.float32) if umap else None)
         axes = _leading_axes(points) if points.shape[1] > MOST_DIMENSIONS else None
         search = NeighbourSearch.among(points if axes is None else points @ axes, rng)
-        found, distances = search.nearest(search.points, n_neighbours)
+        found, distances = search.nearest(search.points, n_neighbours - 1)
         membership = leiden(jaccard_graph(found), resolution, seed)
         return cls(search, axes, membership, _umap(search.points, found, distances, seed) if umap else None)
 
@@ -70,19 +69,18 @@ class Clusters:
 
 
 def jaccard_graph(neighbours: np.ndarray) -> sp.coo_array:
-    """Link each point to its neighbours, by the overlap of their neighbourhoods. Links both ways add up."""
-    n_points, n_neighbours = neighbours.shape
-    neighbours = np.where(neighbours < 0, np.arange(n_points)[:, None], neighbours).astype(np.int32)
-
-    def n_shared(rows: slice) -> np.ndarray:
-        theirs = neighbours[neighbours[rows]]
-        both = np.sort(np.concatenate([theirs, np.broadcast_to(neighbours[rows, None], theirs.shape)], axis=2))
-        return np.minimum((both[..., 1:] == both[..., :-1]).sum(axis=2), n_neighbours)
-
-    shared = np.concatenate(map_slices(n_shared, n_points, 1 + 400_000 // n_neighbours**2)).ravel()
-    ends = np.repeat(np.arange(n_points), n_neighbours), neighbours.ravel()
-    links = sp.csr_array((shared / (2 * n_neighbours - shared), ends), shape=(n_points, n_points))
-    return sp.triu(links + links.T, k=1, format="coo")
+    """Link points whose neighbourhoods overlap by their Jaccard index, each point to itself included, as MAYA does."""
+    n_points = len(neighbours)
+    members = np.column_stack([np.arange(n_points), neighbours])
+    sizes = (members >= 0).sum(axis=1)
+    ends = np.concatenate([[0], np.cumsum(sizes)])
+    holds = sp.csr_array((np.ones(ends[-1], np.float32), members[members >= 0], ends), shape=(n_points, n_points))
+    links = sp.triu(holds @ holds.T, format="coo")
+    # Pairs with a single neighbour in common are many and weigh little, and Leiden's time goes by the links.
+    links.data[links.data < min(2, sizes.max() - 1)] = 0
+    links.eliminate_zeros()
+    links.data /= sizes[links.row] + sizes[links.col] - links.data
+    return links
 
 
 def _leading_axes(points: np.ndarray) -> np.ndarray:
@@ -104,4 +102,5 @@ def _umap(points: np.ndarray, found: np.ndarray, squared_distances: np.ndarray, 
     model = UMAP(neighbours.shape[1], precomputed_knn=(neighbours, distances), random_state=seed, n_jobs=1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="precomputed_knn")  # It says that `transform` will not work.
+        warnings.filterwarnings("ignore", message="compatibility_layout")  # Either of its layouts will do.
         return model.fit_transform(points).astype(np.float32)

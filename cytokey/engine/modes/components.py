@@ -29,7 +29,7 @@ class Components:
         return cls((axes * np.where(axes.sum(axis=0) < 0, -1, 1))[:, order], variances[order])
 
     def rotated(self, chosen: np.ndarray) -> "Components":
-        """Some of the axes, turned by varimax so that each rests on its own genes rather than contrasting two programs."""
+        """Some of the axes, turned by varimax so that each rests on one program instead of contrasting two."""
         axes, turn = self.loadings[:, chosen], np.eye(chosen.sum())
         for _ in range(100 * (len(turn) > 1)):
             turned = axes @ turn

@@ -36,7 +36,7 @@ class Detection:
     """The chance that a gene would still be detected if the cell's counts were thinned to a common depth.
 
     Under Poisson sampling its expectation is `1 - exp(-depth * share)` at any total above that depth, whatever the
-    gene's true share of the cell. A logarithm has no such property: its mean rises with the total, in all genes at once.
+    gene's true share of the cell. The mean of a logarithm instead rises with the total, in all genes at once.
     """
 
     depth: float

@@ -10,7 +10,6 @@ WIDTHS = (0.5, 1, 2, 4)
 SIGNIFICANCE = 3.0
 SHALLOWEST_VALLEY = 0.15
 
-BULK_REACH = 3.0
 CLEAR_REACH = 4.0
 """In standard deviations of the bulk. A bell curve has 3 cells in 100,000 this far above its middle."""
 
@@ -50,5 +49,8 @@ def _tail(scores: Distribution, noise: float, fewest: float) -> float | None:
         distances = Distribution(side * (scores.values - centre) / spread, scores.weights)
         clear = distances.where(distances.values > CLEAR_REACH)
         if clear.size >= best:
-            best, found = clear.size, float(centre + side * spread * max(BULK_REACH, clear.quantiles(0.5) / 2))
+            # Where two bell curves of these sizes cross.
+            gap = float(clear.quantiles(0.5))
+            crossing = gap / 2 + np.log(scores.size / clear.size) / gap
+            best, found = clear.size, float(centre + side * spread * crossing)
     return found

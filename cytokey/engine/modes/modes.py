@@ -1,5 +1,7 @@
 """The node that finds the modes of every gene set in a sample, and projects any cells on them."""
 
+import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -57,6 +59,12 @@ class Modes(Fitted[np.ndarray], kind="modes"):
         panel.require(markers, what=node.collection)
         found_at, matches = _match(markers, panel, follow_renames=node.refined)
         features, on_panel = _positions(node, markers, found_at, panel)
+        if max(map(len, on_panel.values())) < node.min_genes:
+            warnings.warn(
+                f"{node.collection}: no set has {node.min_genes} genes in the data, so none was tested. "
+                "Use larger sets, or lower the step's `min_genes` and, for sets under 10 genes, raise `max_loading`.",
+                stacklevel=1,
+            )
         cells, weights = sample.cells(context)
         counts = cells.select(features)
         expression = Detection.of(counts, cells.totals, weights) if node.refined else LogCpm()
@@ -66,7 +74,9 @@ class Modes(Fitted[np.ndarray], kind="modes"):
         tested = [item for item in usable.items() if len(item[1]) >= node.min_genes]
         found = list(chain.from_iterable(parallel_map(partial(_modes_of_set, genes, node), tested)))
 
-        summary = pd.DataFrame(found, columns=list(SUMMARY_COLUMNS)).astype(SUMMARY_COLUMNS)
+        stems = _column_stems(node.sets)
+        rows = [mode | {"mode": f"{stems[mode['gene_set']]}_mode{mode['component']}"} for mode in found]
+        summary = pd.DataFrame(rows, columns=list(SUMMARY_COLUMNS)).astype(SUMMARY_COLUMNS)
         positions = np.concatenate([np.empty(0, np.intp), *(usable[mode["gene_set"]] for mode in found)])
         loadings = np.concatenate([np.empty(0), *(mode["loadings"] for mode in found)])
         columns = np.repeat(np.arange(len(found)), [len(mode["loadings"]) for mode in found])
@@ -165,7 +175,7 @@ def _match(markers: list[str], panel: Panel, follow_renames: bool) -> tuple[np.n
 def _positions(
     node: ModesNode, markers: list[str], found: np.ndarray, panel: Panel
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The collection's features, ordered by name so that no sum depends on the data's order, and each set's among them."""
+    """The collection's features, by name so that no sum depends on the data's order, and each set's among them."""
     features = np.unique(found[found >= 0])
     features = features[np.argsort(panel.names[features])]
     position = dict(zip(markers, pd.Index(features).get_indexer(found).tolist(), strict=True))
@@ -174,12 +184,23 @@ def _positions(
     }
 
 
+def _column_stems(names: Collection[str]) -> dict[str, str]:
+    """Each set's name without slashes, which h5ad and zarr would take for a path. Distinct names stay distinct."""
+    stems, taken = {}, set(names)
+    for name in names:
+        stem = name.replace("/", "-").replace("\\", "-")
+        while stem != name and stem in taken:
+            stem += "-"
+        taken.add(stem)
+        stems[name] = stem
+    return stems
+
+
 def _modes_of_set(genes: _Genes, node: ModesNode, item: tuple[str, np.ndarray]) -> list[dict[str, Any]]:
     name, positions = item
     values = genes.of_set(positions)
     return [
         {
-            "mode": f"{name}_mode{mode.component}",
             "gene_set": name,
             "component": mode.component,
             "explained_variance": mode.variance / values.total_variance,

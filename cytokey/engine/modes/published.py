@@ -1,4 +1,4 @@
-"""MAYA's choice of modes: components that no gene dominates, with a valley in their density and enough cells past it."""
+"""MAYA's choice of modes: components that no gene dominates, with enough cells past a valley in their density."""
 
 from collections.abc import Iterator
 from itertools import pairwise

@@ -32,7 +32,7 @@ def find_modes(genes: SetValues, options: ModesNode) -> Iterator[Mode]:
     found = principal_components(genes.values, weights, genes.means, genes.scales, options.n_components)
     noises = genes.variances * genes.scales**2
     found = found.rotated(found.variances > noise_limit * (noises @ found.loadings**2))
-    fewest = max(FEWEST_ACTIVE, options.min_share * size)
+    fewest = max(2 * extreme, options.min_share) * size
     for number, (loadings, variance) in enumerate(zip(found.loadings.T, found.variances, strict=True), 1):
         noise = noises @ loadings**2
         if np.abs(loadings).max() >= options.max_loading:
@@ -47,7 +47,9 @@ def find_modes(genes: SetValues, options: ModesNode) -> Iterator[Mode]:
             continue
         rising = float(np.square(loadings[loadings > 0]).sum())
         if rising < 1 - ONE_SIDED or (rising < ONE_SIDED and scores.share_from(threshold) > 0.5):
-            yield Mode(number, variance, -loadings, Distribution(-scores.values, scores.weights), -high, -low, -threshold)
+            yield Mode(
+                number, variance, -loadings, Distribution(-scores.values, scores.weights), -high, -low, -threshold
+            )
         else:
             yield Mode(number, variance, loadings, scores, low, high, threshold)
 

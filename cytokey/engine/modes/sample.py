@@ -49,7 +49,7 @@ class Sample(Fitted[np.ndarray], kind="sample"):
         study = context.study
         weight = np.concatenate(list(study.map(partial(_weight, weights)))) if weights else np.ones(study.n_cells)
         # Drawing among the eligible cells alone gives the sample that a run on just those cells would draw.
-        eligible = np.flatnonzero(weight >= NEGLIGIBLE_WEIGHT)
+        eligible = np.flatnonzero((weight >= NEGLIGIBLE_WEIGHT) & (weight.max() > 0.5))
         drawn, stands_for = draw(weight[eligible], node.size, np.random.default_rng(seed.value))
         rows = eligible[drawn]
         shares = weight[rows] * stands_for

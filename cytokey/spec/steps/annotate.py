@@ -1,6 +1,6 @@
 """The annotate step: clusters of cells, named after the marker set that is most active in each."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from cytokey.spec.nodes import Builder
 from cytokey.spec.steps import modes_nodes as nodes
@@ -9,6 +9,9 @@ from cytokey.spec.steps.modes import GeneSetStep
 
 class AnnotateStep(GeneSetStep):
     """Cluster the cells by the first mode of each marker set, and name the clusters."""
+
+    # A type's markers are often few, and then two or three of them rightly carry its mode.
+    refined_limits: ClassVar[dict[str, float]] = GeneSetStep.refined_limits | {"min_genes": 3, "max_loading": 0.8}
 
     do: Literal["annotate"]
 

@@ -1,7 +1,7 @@
 """The modes step: the ways in which each gene set is active, over all cells or within some types."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal, cast
+from typing import Any, ClassVar, Literal, cast
 
 from pydantic import Field
 
@@ -14,11 +14,13 @@ from cytokey.spec.steps.base import Step, StepProblem
 from cytokey.spec.steps.typing import Start, TypingStep
 from cytokey.spec.steps.typing_nodes import PopulationNode
 
-_MIN_SHARE = {"published": 0.05, "refined": 0.005}
+PUBLISHED_LIMITS = {"min_genes": 10, "max_loading": 0.5, "min_share": 0.05}
 
 
 class GeneSetStep(Step):
     """What finding modes and annotating clusters have in common."""
+
+    refined_limits: ClassVar[dict[str, float]] = PUBLISHED_LIMITS | {"min_share": 0.005}
 
     gene_sets: GeneSetsRef
     """Gene sets: inline, or a name, path or URL."""
@@ -38,11 +40,11 @@ class GeneSetStep(Step):
     min_cells: int = Field(default=10, ge=1)
     """A gene is used if it is detected in this many cells."""
 
-    min_genes: int = Field(default=10, ge=2)
-    """A set is tested if it has this many usable genes."""
+    min_genes: int | None = Field(default=None, ge=2)
+    """A set is tested if it has this many usable genes: by default 10, or 3 in refined annotation."""
 
-    max_loading: float = Field(default=0.5, gt=0, le=1)
-    """A component is dropped if the absolute loading of one gene reaches this."""
+    max_loading: float | None = Field(default=None, gt=0, le=1)
+    """A component is dropped if one absolute loading reaches this: 0.5, or 0.8 in refined annotation."""
 
     min_share: float | None = Field(default=None, ge=0, le=0.5)
     """The share of cells that must be active: by default 0.005, or 0.05 for the published method."""
@@ -90,17 +92,17 @@ class GeneSetStep(Step):
             weights=weights,
         )
         gene_sets = cast(GeneSets, self.gene_sets)
+        defaults = self.refined_limits if self.method == "refined" else PUBLISHED_LIMITS
+        limits: dict[str, Any] = defaults | {key: value for key, value in self if key in defaults and value is not None}
         modes = nodes.ModesNode(
             collection=gene_sets.name,
             sets=gene_sets.sets,
             refined=self.method == "refined",
             scale=self.scale,
             min_cells=self.min_cells,
-            min_genes=self.min_genes,
-            max_loading=self.max_loading,
-            min_share=_MIN_SHARE[self.method] if self.min_share is None else self.min_share,
             n_components=n_components,
             all_components=all_components,
+            **limits,
         )
         return builder.add(f"{name}/modes", modes, sample=sample)
 
