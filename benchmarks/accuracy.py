@@ -188,8 +188,8 @@ CONSTANTS = {
     "signatures.INDEX_SHARE": (0.35, 0.65),
     "contest.NEUTRAL": (0.3, 0.6),
     "presence.PRESENT_FROM": ((0.14, 0.33), (0.22, 0.43)),
-    "presence.DISTINCT_FROM": ((0.1, 0.25), (0.2, 0.45)),
-    "presence.EXPLAINED_FROM": ((0.25, 0.42), (0.41, 0.58)),
+    "presence.DISTINCT_FROM": ((0.05, 0.25), (0.15, 0.45)),
+    "presence.EXPLAINED_FROM": ((0.25, 0.45), (0.45, 0.65)),
     "contest.YIELD": (0.1, 0.7),
     "refinement.DOUBT": (0.15, 0.55),
 }

@@ -16,12 +16,18 @@ def leiden(links: sp.coo_array, resolution: float, seed: int) -> np.ndarray:
     import igraph
 
     graph = igraph.Graph(links.shape[0], list(zip(links.row.tolist(), links.col.tolist(), strict=True)))
+    strengths = links.sum(axis=0) + links.sum(axis=1)
     # igraph draws from Python's global generator unless it is lent another.
     with _igraph_generator:
         igraph.set_random_number_generator(random.Random(seed))
         try:
+            # With these weights CPM is modularity, but unlike igraph's own it counts links from a vertex to itself.
             found = graph.community_leiden(
-                "modularity", weights=links.data.tolist(), resolution=resolution, n_iterations=N_ITERATIONS
+                "CPM",
+                weights=links.data.tolist(),
+                node_weights=strengths.tolist(),
+                resolution=resolution / max(strengths.sum(), 1e-30),
+                n_iterations=N_ITERATIONS,
             )
         finally:
             igraph.set_random_number_generator(random)

@@ -17,7 +17,7 @@ def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: in
 
 
 def as_counts(matrix: Any) -> sp.csr_array:
-    """Any sparse or dense matrix as CSR with int32 indices and int32 or float32 values, the only forms that kernels compile for."""
+    """Any matrix as CSR with int32 indices and int32 or float32 values, the only forms that kernels compile for."""
     if not sp.issparse(matrix):
         matrix = sp.csr_array(np.asarray(matrix, dtype=np.float32))
     matrix = matrix.tocsr()

@@ -89,7 +89,7 @@ def test_the_discriminant_takes_out_a_batch_shift_but_not_a_batch_of_other_types
 @pytest.mark.parametrize("n_rows", [3, 2051, 12_000])
 def test_high_values_are_order_statistics(n_rows):
     values = np.random.default_rng(0).normal(size=(n_rows, 3))
-    np.testing.assert_array_equal(high_values(values), np.sort(values, axis=0)[-min(max(5, n_rows // 1000), n_rows)])
+    np.testing.assert_array_equal(high_values(values), np.sort(values, axis=0)[-min(max(5, n_rows // 400), n_rows)])
 
 
 def test_stated_shares_hold_and_the_rest_follow_the_sizes():

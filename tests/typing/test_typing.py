@@ -205,3 +205,9 @@ def test_any_small_matrix_gives_coherent_probabilities(method, n_cells, n_kinds,
     ck.run(adata, SMALL, method=method, batch="batch")
     assert_is_coherent(adata)
     assert set(adata.obs["cytokey_best"][counts.sum(axis=1) == 0]) <= {"unknown"}
+
+
+def test_the_published_method_refuses_a_level_beyond_its_limit(tissue):
+    types = {f"type{number}": {"index": list(tissue.var_names[number:][:101])} for number in range(10)}
+    with pytest.raises(ck.CytokeyError, match=r"1,010 index markers.*up to 1,000"):
+        ck.run(tissue, markers(**types), method="published")

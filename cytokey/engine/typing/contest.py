@@ -25,10 +25,11 @@ UNMISTAKABLE = 0.7
 NEUTRAL = 0.45
 """What a marker too faint to measure says: neither on nor off."""
 
-COMMON_FROM = 0.1
-"""Only a type that wins this share of the level gets the full benefit of its faint markers."""
+COMMON_FROM, RARE_BENEFIT = 0.1, 0.5
+"""A type that wins less of the level gets only part of that benefit, and none beside a type that fills it."""
 
 FILLS_FROM, MIN_ENRICHMENT, MAX_OUTWEIGHED = 0.8, 4, 1.5
+EXCLUSIVE_MARKERS = 3
 TEMPERATURE = 0.02
 
 
@@ -107,26 +108,44 @@ class Contest:
         """These landmarks by the types `among`: probabilities from the markers alone."""
         contrast, unmeasured = self.expression.contrast(rows, self.inside, self.weights)
         shares = np.array([len(group) for group in self.groups(among)]) / len(self.inside)
-        contrast += NEUTRAL * unmeasured * np.minimum(shares / COMMON_FROM, 1)
+        contrast += (
+            NEUTRAL * unmeasured * np.interp(shares, (0, COMMON_FROM), (RARE_BENEFIT * (shares.max() < FILLS_FROM), 1))
+        )
         contrast = self._yielding(contrast, among)[:, among]
         # Types differ in how fully any cell expresses their list. Going halfway to equal peaks evens that out.
         peaks = [max(_top_mean(column, 0.01), 0.3) for column in contrast[np.isin(rows, self.inside)].T]
         return softmax(contrast * np.sqrt(0.6 / np.array(peaks, np.float32)) / TEMPERATURE)
 
     def fit_to_type(self, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For the types `among`: each landmark's support with its bonus, and that of each type's best cells."""
+        """For the types `among`: each landmark's support with its bonus, and the standard that its best cells set."""
         support = self.support + 2 * self._bonus(self.expression.smoothed)
-        best = [
-            max(_top_mean(support[group, column], 0.1), _top_mean(support[group, column], 0) - RARE_DISCOUNT)
+        standards = [
+            # A list that no cell expresses in full describes a broad type, whose members show less of it still.
+            _best(support[group, column]) * min(_best(self.support[group, column]) / UNMISTAKABLE, 1)
             for column, group in enumerate(self.groups(among))
         ]
-        return support[:, among], np.array(best, np.float32)[among]
+        for column in np.flatnonzero(among):
+            np.maximum(support[:, column], self._rare_member_support(column), out=support[:, column])
+        return support[:, among], np.array(standards, np.float32)[among]
+
+    def _rare_member_support(self, column: int) -> np.ndarray | float:
+        """Mast cells are immune by three genes that hardly any other cell has, whatever else of the list they lack."""
+        markers = np.flatnonzero(self.expression.is_exclusive & (self.weights[:, column] > 0))
+        if len(markers) < EXCLUSIVE_MARKERS:
+            return 0.0
+        on = degree(self.expression.smoothed[:, markers], np.float32(0), self.expression.peak[markers] + 1)
+        return np.sort(on, axis=1)[:, -EXCLUSIVE_MARKERS] ** 2
 
     def _bonus(self, levels: np.ndarray) -> np.ndarray:
         return ABUNDANCE_BONUS * np.log2(np.clip(levels @ self.index_means, 1, 4))
 
     def _yielding(self, scores: np.ndarray, among: np.ndarray) -> np.ndarray:
         return scores - np.maximum(scores, 0) @ (YIELD * (self.yields & among[:, None])).astype(np.float32)
+
+
+def _best(support: np.ndarray) -> float:
+    """The support in a group's best cells, which may be a few among many that do not belong there."""
+    return max(_top_mean(support, 0.1), _top_mean(support, 0) - RARE_DISCOUNT)
 
 
 def _top_mean(values: np.ndarray, share: float) -> float:

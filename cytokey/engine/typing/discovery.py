@@ -53,7 +53,7 @@ class Discovery(Output, kind="discovery"):
         learned, variable = [], graph.atlas.embedding.features
         counts = sample.counts(variable)
         for name, level, members in zip(node.levels, levels, in_type, strict=True):
-            top = sample.top_genes(counts, variable, members, members.any(axis=1), level.signatures.features)
+            top = sample.top_genes(counts, variable, members, members.sum(axis=1) > 0, level.signatures.features)
             top.insert(0, "type", np.array(list(level.status), object)[top.pop("group")])
             learned.append(top.assign(level=name)[["level", *top]])
 

@@ -19,6 +19,7 @@ OWN_SHARE = 0.1
 
 BACKGROUND_QUANTILE = 0.2
 MIN_PEAK_CELLS = 5
+EXCLUSIVE_FOLD = 6
 QUANTILE_CELLS = 2000
 
 UBIQUITY_PENALTY, MAX_UBIQUITY_PENALTY = 5, 2
@@ -46,6 +47,9 @@ class Expression:
     peak: np.ndarray
     headroom: np.ndarray
 
+    is_exclusive: np.ndarray
+    """Whether a marker is strong in a few cells, and faint in nine out of ten."""
+
     @classmethod
     def of(cls, markers: Markers, columns: np.ndarray, cells: Cells, links: sp.csr_array) -> "Expression":
         counts, is_protein = markers(cells), markers.is_protein[columns]
@@ -59,15 +63,18 @@ class Expression:
 
         some = np.flatnonzero(~cells.is_empty)
         ordered = np.sort(smoothed[some[:: 1 + len(some) // QUANTILE_CELLS]].T, axis=1)
-        low, middle = (ordered[:, int(quantile * ordered.shape[1])] for quantile in (BACKGROUND_QUANTILE, 0.5))
+        low, middle, high = (ordered[:, int(share * ordered.shape[1])] for share in (BACKGROUND_QUANTILE, 0.5, 0.9))
         peak = high_values(smoothed)
         units = np.where(is_protein, np.maximum(low, 0.02 * peak), markers.counts.typical_gene)
         units = np.maximum(units, 1e-9).astype(np.float32)
         smoothed /= units
         headroom = 1 + np.minimum(UBIQUITY_PENALTY * middle / units, MAX_UBIQUITY_PENALTY)
         exposure = (cells.totals / max(markers.counts.mean_total, 1e-9)).astype(np.float32)
+        is_exclusive = peak > np.maximum(EXCLUSIVE_FOLD * high, 2 * units)
         background = np.minimum(low / units, 1)
-        return cls(smoothed, counts, columns, units, exposure, is_protein, background, peak / units, headroom)
+        return cls(
+            smoothed, counts, columns, units, exposure, is_protein, background, peak / units, headroom, is_exclusive
+        )
 
     def on(self, levels: np.ndarray) -> np.ndarray:
         """From 0 to 1, for any rows of levels."""
@@ -100,7 +107,7 @@ class Expression:
         return levels
 
 
-def degree(levels: np.ndarray, start: np.ndarray, span: np.ndarray) -> np.ndarray:
+def degree(levels: np.ndarray, start: np.ndarray | np.float32, span: np.ndarray) -> np.ndarray:
     """The square root of how far levels have come from `start` across `span`, from 0 to 1."""
     shares = levels - start
     shares /= np.maximum(span, 1e-6)
@@ -109,7 +116,7 @@ def degree(levels: np.ndarray, start: np.ndarray, span: np.ndarray) -> np.ndarra
 
 def high_values(values: np.ndarray) -> np.ndarray:
     """Each column's peak, passing over the few rows that an outlier may have raised."""
-    rank = min(max(MIN_PEAK_CELLS, len(values) // 1000), len(values))
+    rank = min(max(MIN_PEAK_CELLS, len(values) // 400), len(values))
 
     def highest(rows: slice) -> np.ndarray:
         block = values[rows].T.copy()

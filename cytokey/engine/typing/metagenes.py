@@ -19,9 +19,11 @@ from cytokey.engine.typing.regression import non_negative_axes, variance_compone
 from cytokey.engine.typing.responses import Responses, moments
 from cytokey.engine.typing.roles import Roles
 from cytokey.engine.typing.weights import Weights
+from cytokey.errors import DataError
 from cytokey.spec.steps.typing_nodes import MetagenesNode
 
 SAMPLE_CELLS = 5000
+MAX_INDEX_MARKERS, MAX_MARKERS = 1000, 3000
 TERMS = ("neighbours' index marker", "neighbours' marker", "own marker")
 
 
@@ -69,6 +71,12 @@ class Metagenes(Fitted[np.ndarray], kind="metagenes"):
         weights = parent(cells)
         # One regression for each pair of a type and an index marker.
         type_of, row_of = np.nonzero(roles.is_index.T[roles.is_fitted] & roles.is_seen)
+        if len(type_of) > MAX_INDEX_MARKERS or len(roles.columns) > MAX_MARKERS:
+            raise DataError(
+                f"Level {node.level!r} has {len(type_of):,} index markers and {len(roles.columns):,} markers in the data. "
+                f"The published method takes up to {MAX_INDEX_MARKERS:,} and {MAX_MARKERS:,} in a level. "
+                'Shorten the lists, split the level, or use method="refined".'
+            )
         distinct, response_of = np.unique(row_of, return_inverse=True)
 
         everyone, stands_for = draw(~cells.is_empty * 1.0, 3 * SAMPLE_CELLS, context.rng)

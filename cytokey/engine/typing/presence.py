@@ -19,14 +19,13 @@ from cytokey.spec.steps.typing_nodes import PresenceNode
 # Each pair is a bar for a level of two types, and for one of eight or more. The more siblings there are, the better
 # the best impostor among them scores.
 PRESENT_FROM = (0.18, 0.38)
-DISTINCT_FROM = (0.15, 0.35)
-EXPLAINED_FROM = (0.33, 0.5)
+DISTINCT_FROM = (0.1, 0.35)
+EXPLAINED_FROM = (0.35, 0.58)
 
 DIFFUSION_STEPS = 8
-EXPLAINED_WIDTH = 0.05
 
-MAX_UNLISTED = 0.99
-"""Below 1, so that an unknown cell still has a best call."""
+UNLISTED_BY_EXPLAINED = {0.5: 0.99, 0.95: 0.65, 1.1: 0.1, 1.2: 0.0}
+"""Just below the bar, a group may well be a faint state of its type. It never reaches 1, so there is a best call."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +77,8 @@ class Presence(Fitted[np.ndarray], kind="presence"):
         seeds[rows] = contest.first_guess(rows, is_class)
         explained = np.full(len(cells), 2, np.float32)
         if node.allow_unknown:
-            fits, best = contest.fit_to_type(is_class)
-            bars = np.maximum(_bar(EXPLAINED_FROM, n_types) * best, 0.7 * _bar(PRESENT_FROM, n_types))
+            fits, standards = contest.fit_to_type(is_class)
+            bars = np.maximum(_bar(EXPLAINED_FROM, n_types) * standards, 0.7 * _bar(PRESENT_FROM, n_types))
             explained = np.einsum("ij,ij->i", seeds, fits / bars)
             # Spreading this far lifts the faint edge of a type, and leaves only separate groups low.
             for _ in range(DIFFUSION_STEPS):
@@ -90,7 +89,9 @@ class Presence(Fitted[np.ndarray], kind="presence"):
         if not self.is_class.any():
             return np.ones(len(cells), np.float32)
         explained = averaged(self.graph(cells), self.explained, np.full((1, 1), 2, np.float32), 1e-6)[:, 0]
-        return np.minimum(0.5 + 0.5 * np.tanh((1 - explained) / (2 * EXPLAINED_WIDTH)), MAX_UNLISTED)
+        return np.interp(explained, list(UNLISTED_BY_EXPLAINED), list(UNLISTED_BY_EXPLAINED.values())).astype(
+            np.float32
+        )
 
 
 def _bar(bars: tuple[float, float], n_types: int) -> float:

@@ -6,8 +6,6 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import Field
-
 from cytokey.spec.base import Model
 
 if TYPE_CHECKING:
@@ -21,7 +19,8 @@ class Step(Model):
     """One analysis in a pipeline. A subclass declares `do` and its options, and says which nodes it needs."""
 
     do: str
-    method: Method = Field("refined", description="'published' runs the original method, without cytokey's additions.")
+    method: Method = "refined"
+    """With "published", the original method runs, without cytokey's additions."""
 
     def problems(self, steps: Mapping[str, Step]) -> Iterator[StepProblem]:
         """Yield a JSON path and a message for each fault that shows only once references are resolved."""
