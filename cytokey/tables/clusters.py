@@ -23,7 +23,7 @@ def activity_clusters(
     key: str = DEFAULT_KEY,
     step: str | None = None,
 ) -> pd.Series:
-    """Each cell's Leiden cluster in the activity matrix: what the step's `cluster` gives, without running it again."""
+    """Each cell's Leiden cluster in the activity matrix, found as the step's `cluster` does but after the run."""
     return _map_of(adata, key, step, n_neighbours, resolution, seed, umap=False)["cluster"]
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import cytokey as ck
+from cytokey.engine.modes.clusters import Clusters, jaccard_graph
 from tests.modes.simulated import planted, run_modes
 
 MARKERS = {
@@ -52,6 +53,15 @@ def test_activity_clusters_part_the_states(monkeypatch, most_dimensions):
         np.mean(adata.obs["common"].groupby(clusters, observed=True).transform("mean").round() == adata.obs["common"])
         > 0.95
     )
+
+
+def test_equal_cells_do_not_all_link_to_each_other():
+    points = np.vstack([np.zeros((1500, 3)), np.random.default_rng(0).normal(9, 1, (100, 3))]).astype(np.float32)
+    clusters = Clusters.of(points, n_neighbours=20, resolution=1, umap=False, seed=0)
+    assert jaccard_graph(clusters.search.nearest(clusters.search.points, 19)[0]).nnz < 100 * len(points)
+    placed = clusters.place(points, np.ones(len(points), bool))["cluster"]
+    assert len(set(placed[:1500])) == 1
+    assert placed[0] not in placed[1500:]
 
 
 def test_a_missing_umap_package_is_named(monkeypatch):

@@ -36,7 +36,7 @@ class Clusters:
         if n_points <= n_neighbours + 1 or not points.shape[1]:
             return cls(None, None, np.zeros(n_points, np.int32), np.zeros((n_points, 2), np.float32) if umap else None)
         axes = _leading_axes(points) if points.shape[1] > MOST_DIMENSIONS else None
-        search = NeighbourSearch.among(points if axes is None else points @ axes, rng)
+        search = NeighbourSearch.among(_without_ties(points if axes is None else points @ axes, rng), rng)
         found, distances = search.nearest(search.points, n_neighbours - 1)
         membership = leiden(jaccard_graph(found), resolution, seed)
         return cls(search, axes, membership, _umap(search.points, found, distances, seed) if umap else None)
@@ -81,6 +81,14 @@ def jaccard_graph(neighbours: np.ndarray) -> sp.coo_array:
     links.eliminate_zeros()
     links.data /= sizes[links.row] + sizes[links.col] - links.data
     return links
+
+
+def _without_ties(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Nudge equal points apart. Cells without any marker would all share their neighbours, and link each to each."""
+    is_tied = pd.DataFrame(points).duplicated(keep=False).to_numpy()
+    nudged = points.copy()
+    nudged[is_tied] += rng.normal(0, 0.01 * points.std(), nudged[is_tied].shape)
+    return nudged
 
 
 def _leading_axes(points: np.ndarray) -> np.ndarray:

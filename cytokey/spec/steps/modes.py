@@ -52,7 +52,7 @@ class GeneSetStep(Step):
     max_cells: int = Field(default=20_000, ge=100)
     """With more cells than this, the fit uses a random sample of this size. All cells are scored."""
 
-    n_neighbours: int = Field(default=20, ge=2, le=200)
+    n_neighbours: int = Field(default=20, ge=2, le=100)
     """The neighbours of each cell in the graph that is clustered."""
 
     resolution: float = Field(default=1.0, gt=0)
