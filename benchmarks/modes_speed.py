@@ -29,11 +29,11 @@ R_YARDSTICK = 0.35
 
 
 def ulm(adata: ad.AnnData) -> None:
-    """One score for each Hallmark set, from counts that are already log-normalised."""
+    """One score for each Hallmark set, from log-normalised counts. Its default batch would be 24 GB when dense."""
     import decoupler
 
     links = [(name, gene) for name, genes in ck.load("hallmark").sets.items() for gene in genes]
-    decoupler.mt.ulm(adata, pd.DataFrame(links, columns=["source", "target"]), tmin=10, empty=False)
+    decoupler.mt.ulm(adata, pd.DataFrame(links, columns=["source", "target"]), tmin=10, bsize=5000)
 
 
 def log_normalised(adata: ad.AnnData) -> ad.AnnData:
