@@ -184,6 +184,23 @@ def proteins() -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+def negative_probes() -> pd.DataFrame:
+    """F1 on a CosMx field of view, with and without each cell's mean negative-probe count taken off its genes."""
+    folder = SHARED / "data" / "vendor" / "CosMx_DBKero_Tiny"
+    adata, labels = ck.read(folder), pd.read_csv(folder / "labels_tiny.tsv", sep="\t", index_col=0)["label"]
+    named = {"epithelial": "BC cells", "fibroblast": "CAFs", "endothelial": "Blood ECs", "immune": "TAMs"}
+    classes = {call: {"calls": [call], "labels": [label]} for call, label in named.items()}
+    adata.obs["label"] = labels.reindex(
+        [f"f{fov}_c{cell}" for fov, cell in adata.obs[["fov", "cell_ID"]].to_numpy()]
+    ).array
+    background = adata.obs[["negative_probe_counts"]].to_numpy() / adata.uns["n_negative_probes"]
+    adata.layers["subtracted"], rows = np.maximum(adata.X.toarray() - background, 0), {}
+    for layer in (None, "subtracted"):
+        ck.run(adata, score.lists("tissue"), layer=layer, assume_counts=True)
+        rows[layer or "as it is"] = score.accuracy(adata, classes)
+    return pd.DataFrame(rows).T
+
+
 CONSTANTS = {
     "signatures.INDEX_SHARE": (0.35, 0.65),
     "contest.NEUTRAL": (0.3, 0.6),
@@ -215,9 +232,10 @@ def constants() -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-CHECKS = {check.__name__: check for check in (scores, seeds, stress, stages, extremes, doublets, proteins, constants)}
+CHECKS = [scores, seeds, stress, stages, extremes, doublets, proteins, negative_probes, constants]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for chosen in sys.argv[1:] or CHECKS:
-        print(f"\n{chosen}\n{CHECKS[chosen]().round(3).to_string(na_rep='')}", flush=True)
+    by_name = {check.__name__: check for check in CHECKS}
+    for chosen in sys.argv[1:] or by_name:
+        print(f"\n{chosen}\n{by_name[chosen]().round(3).to_string(na_rep='')}", flush=True)

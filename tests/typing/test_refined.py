@@ -45,10 +45,10 @@ def test_unlisted_types_stop_at_their_ancestor_and_can_be_added_back(tissue, tis
     assert np.mean(calls_of(tissue, "endothelial") == "unknown") > 0.95
     assert np.mean(calls_of(tissue, "bcell") == "immune") > 0.95
     assert "unknown" not in set(tissue.obs["cytokey_best"])
-    assert set(groups.index) == {"", "immune"}
-    assert groups.loc[[""], "n_cells"].sum() == pytest.approx(len(calls_of(tissue, "endothelial")), rel=0.05)
+    assert sorted(groups.index) == ["", "immune"]
+    assert groups.loc["", "n_cells"] == pytest.approx(len(calls_of(tissue, "endothelial")), rel=0.05)
 
-    found = ck.unknown_markers(tissue).types[groups.loc[[""], "group"].iloc[0]]
+    found = ck.unknown_markers(tissue).types[groups.loc["", "group"]]
     addition = {next(iter(shorter["levels"])): {"vessel": found}}
     ck.run(tissue, {"kind": "hierarchy", "format": 1, "name": "more", "extend": shorter, "add_types": addition})
     assert np.mean(calls_of(tissue, "endothelial") == "vessel") > 0.95

@@ -43,7 +43,6 @@ class Discovery(Output, kind="discovery"):
             for parent, level in zip(node.parents, levels, strict=True)
             for rows in _coherent_groups(graph(cells), np.flatnonzero(level.is_unlisted(cells)), context.rng)
         ]
-        found.sort(key=lambda group: -graph.landmarks.weights[group[1]].sum())
         in_group = np.zeros((len(cells), len(found)), bool)
         for column, (_, rows) in enumerate(found):
             in_group[rows, column] = True
@@ -57,11 +56,12 @@ class Discovery(Output, kind="discovery"):
             top.insert(0, "type", np.array(list(level.status), object)[top.pop("group")])
             learned.append(top.assign(level=name)[["level", *top]])
 
-        genes = _defining_genes(sample, in_group)
-        group_of = np.full(len(cells), -1, np.int16)
-        for number, column in enumerate(genes):
+        parents, in_group = _joined_by_genes(sample, [parent for parent, _ in found], in_group)
+        genes, sizes = _defining_genes(sample, in_group), graph.landmarks.weights @ in_group
+        group_of, described = np.full(len(cells), -1, np.int16), []
+        for number, column in enumerate(sorted(genes, key=lambda column: -sizes[column])):
             group_of[in_group[:, column]] = number
-        described = [(f"unknown_{n}", found[column][0], genes[column]) for n, column in enumerate(genes, 1)]
+            described.append((f"unknown_{number + 1}", parents[column], ", ".join(genes[column])))
         groups = pd.DataFrame(described, columns=["group", "parent", "genes"], dtype=object)
         return cls({"learned": joined(learned), "unknown_groups": groups}, graph, levels, group_of)
 
@@ -96,10 +96,23 @@ def _coherent_groups(links: sp.csr_array, rows: np.ndarray, rng: np.random.Gener
     return [rows[group == number] for number in np.flatnonzero(np.bincount(group) >= MIN_GROUP_CELLS)]
 
 
-def _defining_genes(sample: GeneSample, in_group: np.ndarray) -> dict[int, str]:
+def _joined_by_genes(sample: GeneSample, parents: list[str], in_group: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """One type in two batches or conditions makes two groups. They are one if half of their top ten genes agree."""
+    top_ten = {column: set(genes[:10]) for column, genes in _defining_genes(sample, in_group).items()}
+    families: dict[int, list[int]] = {}
+    for column, genes in top_ten.items():
+        alike = (first for first in families if parents[first] == parents[column] and len(top_ten[first] & genes) >= 5)
+        families.setdefault(next(alike, column), []).append(column)
+    members = np.zeros((len(in_group), len(families)), bool)
+    for position, columns in enumerate(families.values()):
+        members[:, position] = in_group[:, columns].any(axis=1)
+    return [parents[first] for first in families], members
+
+
+def _defining_genes(sample: GeneSample, in_group: np.ndarray) -> dict[int, list[str]]:
     """The top genes of each group that has enough of them to be more than a patch of poor cells."""
     if not in_group.any():
         return {}
     features = np.arange(len(sample.names))
     top = sample.top_genes(sample.counts(features), features, in_group, np.ones(len(in_group), bool))
-    return {group: ", ".join(genes) for group, genes in top.groupby("group")["gene"] if len(genes) >= MIN_GROUP_GENES}
+    return {group: list(genes) for group, genes in top.groupby("group")["gene"] if len(genes) >= MIN_GROUP_GENES}

@@ -22,6 +22,9 @@ PRESENT_FROM = (0.18, 0.38)
 DISTINCT_FROM = (0.1, 0.35)
 EXPLAINED_FROM = (0.35, 0.58)
 
+DOUBTFUL_FROM, DOUBTFUL_EXPLAINED = 0.8, 0.85
+"""A type this close to its bar keeps its cells' best calls, but explains too little for a confident one."""
+
 DIFFUSION_STEPS = 8
 
 UNLISTED_BY_EXPLAINED = {0.5: 0.99, 0.95: 0.65, 1.1: 0.1, 1.2: 0.0}
@@ -67,7 +70,7 @@ class Presence(Fitted[np.ndarray], kind="presence"):
         contest = Contest(expression, signatures.weights, index_means, yields(node), inside, support)
         evidence, is_class = contest.evidence(competes), competes
         if node.test_presence:
-            is_class = competes & (evidence >= _bar(PRESENT_FROM, n_types))
+            is_class = competes & (evidence >= DOUBTFUL_FROM * _bar(PRESENT_FROM, n_types))
             is_class = contest.distinct(is_class, evidence, _bar(DISTINCT_FROM, n_types))
         status = _status(roles.status, is_class, Status.ABSENT)
         if not is_class.any():
@@ -79,7 +82,8 @@ class Presence(Fitted[np.ndarray], kind="presence"):
         if node.allow_unknown:
             fits, standards = contest.fit_to_type(is_class)
             bars = np.maximum(_bar(EXPLAINED_FROM, n_types) * standards, 0.7 * _bar(PRESENT_FROM, n_types))
-            explained = np.einsum("ij,ij->i", seeds, fits / bars)
+            ceilings = np.where(evidence[is_class] < _bar(PRESENT_FROM, n_types), DOUBTFUL_EXPLAINED, np.inf)
+            explained = np.einsum("ij,ij->i", seeds, np.minimum(fits / bars, ceilings))
             # Spreading this far lifts the faint edge of a type, and leaves only separate groups low.
             for _ in range(DIFFUSION_STEPS):
                 explained = averaged(graph(cells), packed(explained, weights), explained[:, None], 1e-4)[:, 0]

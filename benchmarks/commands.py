@@ -1,0 +1,161 @@
+"""Every command as a whole process, and the public functions, on inputs of three sizes and two breadths.
+
+Usage: python benchmarks/commands.py FOLDER [start] [sizes] [wide] [functions]
+Inputs are made in FOLDER once. Run it from an installed wheel, so that the bytecode is compiled as it is for users.
+"""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+import cytokey as ck
+
+SHARED = Path(__file__).parents[2] / "shared"
+sys.path.insert(0, str(SHARED / "bench"))
+PANGLAO = SHARED / "data" / "gene_sets" / "PanglaoDB_markers_27_Mar_2020.tsv"
+SOURCES = {"panel": "xenium_breast", "transcriptome": "breast_cancer_wu"}
+SIZES = (2000, 100_000, 1_000_000)
+
+
+def enlarged(folder: Path, source: str, n_cells: int) -> Path:
+    path = folder / f"{source}_{n_cells}.h5ad"
+    if not path.exists():
+        real = ad.read_h5ad(SHARED / "data" / f"{source}.h5ad")
+        importlib.import_module("enlarge").enlarge(real, n_cells).write_h5ad(path)
+    return path
+
+
+def seconds(job: Callable[[], Any], repeats: int = 1) -> float:
+    timings = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        timings.append(time.perf_counter() - start)
+    return min(timings)
+
+
+def command(*arguments: Any, repeats: int = 1, **environment: str) -> float:
+    words = [sys.executable, "-m", "cytokey", *map(str, arguments)]
+    return seconds(
+        lambda: subprocess.run(words, check=True, capture_output=True, env=os.environ | environment), repeats
+    )
+
+
+def start(folder: Path) -> pd.DataFrame:
+    """Small jobs, where start-up is most of the time."""
+    run = ("run", SHARED / "data" / "pbmc3k.h5ad", "-o", "calls.csv", "--force", "--spec")
+    with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryDirectory() as colder:
+        rows = {
+            "run blood on pbmc3k, first time": command(*run, "blood", NUMBA_CACHE_DIR=cold),
+            "run hallmark on pbmc3k, first time": command(*run, "hallmark", NUMBA_CACHE_DIR=colder),
+        }
+    rows |= {f"run {spec} on pbmc3k": command(*run, spec, repeats=4) for spec in ("blood", "hallmark")}
+    lists = SHARED / "bench" / "lists" / "tissue.json"
+    for words in [
+        ("--help",),
+        ("validate", "tissue"),
+        ("validate", "reactome"),
+        ("show", "tissue"),
+        ("schema",),
+        ("diff", "tissue", "lung"),
+        ("convert", lists, "-o", "tissue.json", "--force"),
+        ("registry", "list"),
+        ("demo",),
+    ]:
+        rows[" ".join(map(str, words[: 1 if words[0] == "convert" else 3]))] = command(*words, repeats=3)
+    return pd.Series(rows).to_frame("seconds")
+
+
+def sizes(folder: Path) -> pd.DataFrame:
+    table = {}
+    for breadth, source in SOURCES.items():
+        for n_cells in SIZES:
+            data, out = enlarged(folder, source, n_cells), ("-o", "out.parquet", "--force")
+            table[breadth, n_cells] = {
+                "run tissue": command("run", data, "--spec", "tissue", *out, "--save-model", "model.cytokey"),
+                "run hallmark": command("run", data, "--spec", "hallmark", *out),
+                "annotate": command("annotate", data, "--spec", PANGLAO, *out),
+                "apply": command("apply", data, "--model", "model.cytokey", *out),
+                "apply, to h5ad": command("apply", data, "--model", "model.cytokey", "-o", "out.h5ad", "--force"),
+                "report": command("report", "out.h5ad", "-o", "report.html", "--force"),
+                "check": command("check", data, "--spec", "tissue"),
+                "learn": command("learn", data, "--labels", "label", "-o", "learned.json", "--force"),
+            }
+    return pd.DataFrame(table)
+
+
+def wide(folder: Path) -> pd.DataFrame:
+    """Large documents on 100,000 cells: `tissue` grown to 100 types by subtypes of random genes, and 2,000 sets."""
+    data, rng = enlarged(folder, SOURCES["transcriptome"], 100_000), np.random.default_rng(0)
+    real = ad.read_h5ad(SHARED / "data" / f"{SOURCES['transcriptome']}.h5ad")
+    genes = real.var_names[np.ravel(real.X.sum(axis=0)) >= 50].to_numpy()
+
+    def some(n_genes: int) -> list[str]:
+        return rng.choice(genes, n_genes, replace=False).tolist()
+
+    parents = ck.compile("tissue").pipeline.steps["typing"].parents
+    leaves = [type_id for type_id in parents if type_id not in parents.values()]
+    levels: dict[str, Any] = {f"{leaf}_states": {"parent": leaf, "markers": {"types": {}}} for leaf in leaves}
+    for number in range(100 - len(parents)):
+        level = levels[f"{leaves[number % len(leaves)]}_states"]
+        level["markers"]["types"][f"state{number}"] = {"index": some(4), "predictors": some(16)}
+    documents = {
+        "types": {"kind": "hierarchy", "extend": "tissue", "levels": levels},
+        "sets": {"kind": "gene_sets", "sets": {f"set{number}": some(rng.integers(15, 200)) for number in range(2000)}},
+    }
+    for name, document in documents.items():
+        Path(f"{name}.json").write_text(json.dumps({"format": 1, "name": name, **document}))
+    run = ("run", data, "-o", "out.parquet", "--force", "--spec")
+    rows = {
+        "100 types": command(*run, "types.json"),
+        "100 types, published": command(*run, "types.json", "--method", "published"),
+        "2,000 gene sets": command(*run, "sets.json"),
+    }
+    return pd.Series(rows).to_frame("seconds")
+
+
+def functions(folder: Path) -> pd.DataFrame:
+    return pd.DataFrame({(b, n): _functions(enlarged(folder, s, n)) for b, s in SOURCES.items() for n in SIZES})
+
+
+def _functions(path: Path) -> dict[str, float]:
+    adata = ck.read(path)
+    model = ck.run(adata, "tissue").model
+    jobs: dict[str, Callable[[], Any]] = {
+        "read": lambda: ck.read(path),
+        "run tissue": lambda: ck.run(adata, "tissue"),
+        "run hallmark": lambda: ck.run(adata, "hallmark"),
+        "annotate": lambda: ck.annotate(adata, PANGLAO),
+        "apply": lambda: ck.apply(adata, model),
+        "metagenes, mixture": lambda: ck.mixture(ck.metagenes(adata, "lineages")),
+        "check": lambda: ck.check(adata, "tissue"),
+        "learn": lambda: ck.learn(adata, "label"),
+        "set_threshold": lambda: ck.set_threshold(adata, 0.7),
+        "tables.fold_changes": lambda: ck.tables.fold_changes(adata, "cytokey"),
+        "tables.wilcoxon": lambda: ck.tables.wilcoxon(adata, "cytokey"),
+        "tables.merge_clusters": lambda: ck.tables.merge_clusters(adata, "label"),
+        "write, Parquet": lambda: ck.write(adata, "out.parquet", force=True),
+        "write_report": lambda: ck.write_report(adata, "report.html", force=True),
+    }
+    return {name: seconds(job) for name, job in jobs.items()}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    inputs, checks = Path(sys.argv[1]).resolve(), {check.__name__: check for check in (start, sizes, wide, functions)}
+    with tempfile.TemporaryDirectory(dir=inputs) as scratch:
+        os.chdir(scratch)
+        for chosen in sys.argv[2:] or checks:
+            print(f"\n{chosen}\n{checks[chosen](inputs).round(2).to_string()}", flush=True)
