@@ -95,10 +95,11 @@ def metagenes(
         run = _PartialRun(plan, *study_of(adata, options, batch=batch, obs_columns=plan.obs_columns))
         node, scores = run.up_to("metagenes")
     fitted = cast(Metagenes, node)
-    return LevelMetagenes(pd.DataFrame(scores, adata.obs_names, fitted.roles.fitted), fitted.coefficients, run)
+    table = pd.DataFrame(scores, adata.obs_names, pd.Index(fitted.roles.fitted, dtype=object))
+    return LevelMetagenes(table, fitted.coefficients, run)
 
 
 def mixture(level: LevelMetagenes) -> pd.DataFrame:
     """Fit the mixtures to a level's metagenes, and return the joint probabilities: cells by types."""
     node, joint = level._run.up_to("mixture")
-    return pd.DataFrame(joint, level.scores.index, list(cast(Mixture, node).status))
+    return pd.DataFrame(joint, level.scores.index, pd.Index(list(cast(Mixture, node).status), dtype=object))
