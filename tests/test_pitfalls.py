@@ -1,7 +1,18 @@
-"""Data as users bring it, end to end: each test is one kind of fault that has broken similar tools."""
+"""Data as users bring it, end to end: each test is one kind of fault that has broken similar tools.
+
+Other kinds are tested beside the code that handles them:
+
+A listed type is not in the sample     typing/test_refined.py    test_absent_types_get_no_cells_...
+A type in the sample is not listed     typing/test_refined.py    test_unlisted_types_stop_at_their_ancestor_...
+Scores that follow depth               modes/test_finding.py     test_two_depths_make_no_mode, test_each_mode_...
+A gene set alone or among others       modes/test_finding.py     test_a_set_has_the_same_modes_...
+Modes compared between conditions      modes/test_tables.py      test_conditions_are_compared_per_sample_...
+Millions of cells, opened backed       scale/test_streaming.py   test_backed_data_is_read_in_blocks
+"""
 
 import gzip
 import random
+import socket
 
 import anndata as ad
 import h5py
@@ -201,6 +212,27 @@ def test_a_tiny_branch_stops_at_its_parent(tissue, n_immune):
     result = typed(tissue[np.append(other, np.flatnonzero(tissue.obs["label"] == "bcell")[:n_immune])])
     assert not result.obs["cytokey"].isin(IMMUNE).any()
     assert (result.obs["cytokey_best"][result.obs["label"] == "epithelial"] == "epithelial").mean() > 0.9
+
+
+def test_cells_between_two_siblings_stop_at_their_parent(tissue):
+    counts, label = tissue.X.toarray(), tissue.obs["label"]
+    t_cells, b_cells = (counts[label.isin(names)][:10] for names in (["cd4t", "cd8t"], ["bcell"]))
+    blends = np.random.default_rng(0).binomial((t_cells + b_cells).astype(int), 0.5)
+    result = typed(ad.AnnData(np.vstack([counts, blends]), var=tissue.var), threshold=0.9)
+    calls = result.obs["cytokey"].to_numpy()
+    assert np.mean(calls[-10:] == "immune") > 0.5
+    assert np.mean(calls[:-10][label.isin(["cd4t", "cd8t"])] == "tcell") > 0.8
+
+
+def test_local_files_and_built_ins_need_no_network(cli, tissue, tmp_path, monkeypatch):
+    attempts = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: attempts.append(address))
+    monkeypatch.setattr(socket.socket, "connect", lambda _, address: attempts.append(address))
+    ck.write(tissue, tmp_path / "in.h5ad")
+    run = cli(
+        "run", tmp_path / "in.h5ad", "--spec", "tissue", "-o", tmp_path / "a.csv", "--report", tmp_path / "a.html"
+    )
+    assert (run.status, attempts) == (0, [])
 
 
 @pytest.mark.parametrize(("n_cells", "threshold"), [(1, 0.5), (2, 0.5), (5, 0), (40, 1)])

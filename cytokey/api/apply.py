@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -18,7 +18,9 @@ from cytokey.api.study import DataOptions, explaining_non_counts, study_of
 from cytokey.engine import executor
 from cytokey.engine.model import Model
 from cytokey.engine.threads import use_threads
-from cytokey.engine.transfer import Transfer
+from cytokey.engine.transfer import MAX_LOSS_OF_MARKERS, MarkerGroup, Transfer
+from cytokey.engine.typing.calls import Calls
+from cytokey.engine.typing.level import Status
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
 from cytokey.results import DEFAULT_KEY
@@ -77,8 +79,8 @@ def apply(
         batch = pipeline.batch
     with use_threads(threads), progress(1) as shown, explaining_non_counts(adata, options):
         study, panel = study_of(adata, options, batch=batch, obs_columns=plan.obs_columns)
-        require_free_key(adata, key_added)
-        transfer = Transfer.of(model, panel, _marker_groups(pipeline))
+        require_free_key(adata, key_added, pipeline)
+        transfer = Transfer.of(model, panel, _marker_groups(model, pipeline))
         known = {name: position for position, name in enumerate(model.batches)}
         batches = np.array([known.get(name, -1) for name in study.batches], study.batch.dtype)
         study = replace(
@@ -102,11 +104,13 @@ def plan_of(model: Model) -> Plan:
     return compile(json.loads(model.pipeline))
 
 
-def _marker_groups(pipeline: Pipeline) -> dict[str, Sequence[str]]:
+def _marker_groups(model: Model, pipeline: Pipeline) -> Iterator[MarkerGroup]:
     """A type can hang on one gene that is nothing among the hierarchy's, so each type's markers are judged apart."""
-    groups: dict[str, Sequence[str]] = {}
     for name, step in pipeline.steps.items():
-        for type_id, cell_type in step.tree.types.items() if isinstance(step, TypingStep) else ():
-            groups[f"the index markers of {type_id!r} in step {name!r}"] = cell_type.index
-            groups[f"the markers of {type_id!r} in step {name!r}"] = (*cell_type.index, *cell_type.predictors)
-    return groups
+        if isinstance(step, TypingStep) and isinstance(calls := model.outputs[name], Calls):
+            most = MAX_LOSS_OF_MARKERS[step.method]
+            for type_id, cell_type in step.tree.types.items():
+                if calls.types["status"][type_id] != Status.ABSENT:
+                    of_type = f"markers of {type_id!r} in step {name!r}"
+                    yield MarkerGroup(f"the index {of_type}", cell_type.index, most)
+                    yield MarkerGroup(f"the {of_type}", (*cell_type.index, *cell_type.predictors), most)

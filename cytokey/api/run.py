@@ -78,7 +78,7 @@ def run(
     adata = open_data(adata, stream=None if graph is None else False)
     with use_threads(threads), progress(len(plan.graph) + 1) as shown, explaining_non_counts(adata, options):
         study, panel = study_of(adata, options, batch=pipeline.batch, obs_columns=plan.obs_columns)
-        require_free_key(adata, key_added)
+        require_free_key(adata, key_added, pipeline)
         study = replace(study, on_block=shown.block)
         nodes = executor.fit(plan.graph, study, panel, seed=pipeline.seed, on_node=shown.stage)
         outputs = {step: cast(Output, nodes[node_id]) for step, node_id in plan.outputs.items()}

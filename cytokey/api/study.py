@@ -102,6 +102,8 @@ def _starts_as_counts(matrix: Any) -> bool:
 
 
 def _entry(container: Any, place: str, key: str) -> Any:
+    if not isinstance(key, str):
+        raise DataError(f"Expected a key of {place}, not {type(key).__name__}. Store it in {place}, and pass its name.")
     if key not in container:
         raise DataError(f"{place} has no {key!r}. {suggestion(key, container)}")
     return container[key]

@@ -1,7 +1,8 @@
 """Lines up another panel with the one that a model was fitted on, or says why the model does not apply to it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,19 @@ from cytokey.markers.panel import Panel
 SILENT_BELOW = 5e-4
 """A gene with fewer counts per fitted cell is not missed."""
 
-# The shares that may be missing: of all counts, of those and of the genes in a group of markers, and of a mode.
+# The shares that may be missing. The published method leans on single markers far more than the refined one.
 MAX_LOSS_OF_TOTALS = 0.1
-MAX_LOSS_OF_COUNTS = 0.05
-MAX_LOSS_OF_GENES = 0.15
-MAX_LOSS_OF_LOADINGS = 0.1
+MAX_LOSS_OF_MARKERS = {"refined": 0.3, "published": 0.05}
+MAX_LOSS_OF_NODE = 0.15
+MAX_LOSS_OF_LOADINGS = 0.2
+
+
+class MarkerGroup(NamedTuple):
+    """Markers that may lose up to a share of their number and of their counts, and none of their proteins."""
+
+    description: str
+    markers: Sequence[str]
+    max_loss: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +45,8 @@ class Transfer:
     """Makes up for the missing genes' share of a cell's total."""
 
     @classmethod
-    def of(cls, model: Model, panel: Panel, groups: Mapping[str, Sequence[str]]) -> "Transfer":
-        """`groups` names lists of markers of which little may be missing, beyond what the nodes say they need."""
+    def of(cls, model: Model, panel: Panel, groups: Iterable[MarkerGroup]) -> "Transfer":
+        """Refuses a panel that lacks too much of a group, or of what the nodes say they need."""
         counts = next(node for node in model.nodes.values() if isinstance(node, Counts))
         names, is_protein, sums = np.array(model.features, object), counts.is_protein, np.abs(counts.sums[-1])
         is_expressed = sums >= SILENT_BELOW * counts.n_cells
@@ -57,11 +66,11 @@ class Transfer:
 
         require(genes, sums[genes], MAX_LOSS_OF_TOTALS, "the counts that the model was fitted on")
         if (is_missing & is_expressed).any():
-            for what, features in _relied_on(model, groups):
+            for what, features, most in _relied_on(model, groups):
                 proteins, needed = features[is_protein[features]], features[~is_protein[features]]
                 require(proteins, np.ones(len(proteins)), 0, f"the proteins among {what}")
-                require(needed, sums[needed], MAX_LOSS_OF_COUNTS, f"the counts of {what}")
-                require(needed, is_expressed[needed] * 1.0, MAX_LOSS_OF_GENES, what)
+                require(needed, sums[needed], most, f"the counts of {what}")
+                require(needed, is_expressed[needed] * 1.0, most, what)
             for mode, features, loadings in _loadings(model):
                 require(features, loadings**2, MAX_LOSS_OF_LOADINGS, f"the squared loadings of {mode!r}")
         kept = sums[genes][~is_missing[genes]].sum()
@@ -88,13 +97,17 @@ def _positions(names: np.ndarray, panel: Panel) -> np.ndarray:
     return position
 
 
-def _relied_on(model: Model, groups: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, np.ndarray]]:
+def _relied_on(model: Model, groups: Iterable[MarkerGroup]) -> Iterator[tuple[str, np.ndarray, float]]:
     fitted_panel = Panel.from_var(pd.DataFrame(index=pd.Index(model.features)))
     position = np.append(pd.Index(model.features).get_indexer(fitted_panel.names), -1)
-    for what, markers in groups.items():
-        yield what, np.setdiff1d(position[fitted_panel.find(markers)], -1)
+    for what, markers, most in groups:
+        yield what, np.setdiff1d(position[fitted_panel.find(markers)], -1), most
     for node_id, node in model.nodes.items():
-        yield f"the genes that the node {node_id!r} reads", np.unique(node.needed_features).astype(np.intp)
+        yield (
+            f"the genes that the node {node_id!r} reads",
+            np.unique(node.needed_features).astype(np.intp),
+            MAX_LOSS_OF_NODE,
+        )
 
 
 def _loadings(model: Model) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

@@ -1,5 +1,6 @@
 """How the activity of modes is distributed, over all cells and between groups."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -155,9 +156,12 @@ def _column_to_compare(groups: Groups) -> str:
 def _tests_of_one(modes: Modes, mode: str, column: str, key: str) -> pd.DataFrame:
     """By group. Ranking the cells for every other mode too would take most of the time."""
     step = modes.step
-    obs = step.adata.obs[[column]][modes.is_scored]
-    alone = AnnData(obs=obs.set_axis(obs.index.astype(object)), uns={key: step.adata.uns[key]})
-    alone.obsm[f"{step.prefix}_modes"] = modes.activities.loc[modes.is_scored, [mode]].set_axis(alone.obs_names)
+    name, obs = f"{step.prefix}_modes", step.adata.obs[[column]][modes.is_scored]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Observation names are not unique")
+        alone = AnnData(obs=obs.set_axis(obs.index.astype(object)))
+    alone.uns[key] = {"steps": {step.name: {**step.record, "obsm": [name]}}}
+    alone.obsm[name] = modes.activities.loc[modes.is_scored, [mode]].set_axis(alone.obs_names)
     return tables.wilcoxon(alone, column, key=key, step=step.name).astype({"group": str}).set_index("group")
 
 

@@ -22,7 +22,7 @@ def expression(step: StepResult, genes: Sequence[str], rows: np.ndarray, layer: 
     proteins = adata.obsm.get(record["proteins"] or "protein")
     proteins = proteins.select_dtypes(["number", "bool"]) if isinstance(proteins, pd.DataFrame) else pd.DataFrame()
     layer = layer or record["layer"] or None
-    counts = _counts(step, rows, layer)
+    counts = _counts(step, rows, layer, has_proteins=not proteins.empty)
     panel = Panel.from_var(adata.var, proteins=list(map(str, proteins)), gene_column=record["gene_column"] or None)
     if proteins.shape[1]:
         counts = as_counts(sp.hstack([counts, as_counts(proteins.iloc[rows].to_numpy())]))
@@ -44,11 +44,13 @@ def expression(step: StepResult, genes: Sequence[str], rows: np.ndarray, layer: 
     return cells.select(distinct).toarray()[:, column_of] * scales
 
 
-def _counts(step: StepResult, rows: np.ndarray, layer: str | None) -> sp.csr_array:
+def _counts(step: StepResult, rows: np.ndarray, layer: str | None, *, has_proteins: bool) -> sp.csr_array:
     adata = step.adata
     if layer is not None and layer not in adata.layers:
         raise DataError(f"The data has no layer {layer!r}. {suggestion(layer, adata.layers)}")
     matrix = adata.X if layer is None else adata.layers[layer]
+    if not adata.n_vars and has_proteins:
+        return sp.csr_array((len(rows), 0), dtype=np.float32)
     if matrix is None or not matrix.shape[1]:
         raise DataError(
             "This plot needs the counts, and the data holds only results, as after a streamed run. "

@@ -10,6 +10,7 @@ from cytokey.errors import DataError, suggestion
 from cytokey.results import steps
 from cytokey.results.colours import category_colours
 from cytokey.results.modes import Modes
+from cytokey.results.records import require_cells
 from cytokey.results.typing import Typing, stored_colours
 
 MAX_GROUPS = 300
@@ -33,6 +34,7 @@ class Groups:
     @classmethod
     def of(cls, adata: AnnData, column: str | None, key: str, among: np.ndarray | None = None) -> "Groups":
         """The groups in a column of `obs`: by default the confident calls, or else the annotation."""
+        require_cells(adata)
         column = column or default_column(adata, key)
         values = obs_column(adata, column).astype("category").array
         codes = np.where(True if among is None else among, values.codes, -1).astype(np.intp)

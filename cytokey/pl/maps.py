@@ -15,6 +15,7 @@ from cytokey.pl.scatter import MAX_CELLS, ByGroup, Colouring, colouring, dot_siz
 from cytokey.results import DEFAULT_KEY
 from cytokey.results.layout import neighbour_layout
 from cytokey.results.modes import Modes
+from cytokey.results.records import require_cells
 from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
 from cytokey.results.typing import Typing
 
@@ -149,6 +150,7 @@ def activity_embedding(
 
 def _placed(adata: AnnData, basis: str) -> tuple[np.ndarray, np.ndarray]:
     """All positions, and the cells that have one."""
+    require_cells(adata)
     if basis not in adata.obsm:
         raise DataError(f"obsm has no coordinates {basis!r}. Name them with `basis`. {suggestion(basis, adata.obsm)}")
     positions, rows = coordinates(adata, basis)

@@ -16,6 +16,7 @@ from cytokey.pl import canvas
 from cytokey.pl.groups import Groups
 from cytokey.results import StepResult, steps
 from cytokey.results.modes import Modes
+from cytokey.results.records import require_cells
 from cytokey.results.typing import Typing
 
 MAX_CELLS = 100_000
@@ -68,6 +69,7 @@ Colouring = ByGroup | ByValue
 
 def colouring(adata: AnnData, color: str | None, key: str) -> tuple[Colouring, str]:
     """What `color` names, and a title: a column of `obs`, a mode, or a type's probability. None is the calls."""
+    require_cells(adata)
     if color is None:
         return ByGroup(Groups.of(adata, None, key)), ""
     if color in adata.obs:

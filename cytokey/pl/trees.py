@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
-from cytokey.errors import CytokeyError
+from cytokey.errors import DataError
 from cytokey.pl import canvas
-from cytokey.results import DEFAULT_KEY, steps
+from cytokey.results import DEFAULT_KEY
 from cytokey.results.colours import GREY
+from cytokey.results.records import require_steps
 from cytokey.results.typing import FITTED, Typing
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.compile import Plan, compile_document
@@ -91,9 +92,9 @@ def pipeline(source: Plan | AnnData, *, key: str = DEFAULT_KEY, ax: Axes | None 
 def _graph_of(source: Plan | AnnData, key: str) -> nx.DiGraph:
     if isinstance(source, Plan):
         return source.graph
-    stored = steps(source, key=key).values() if isinstance(source, AnnData) else ()
-    if not stored:
-        raise CytokeyError(f"Expected what ck.compile returns, or an AnnData with results under {key!r}.")
+    if not isinstance(source, AnnData):
+        raise DataError(f"Expected what ck.compile returns, or an AnnData with results, not {type(source).__name__}.")
+    stored = require_steps(source, key=key).values()
     return nx.compose_all(compile_document(Pipeline(**step.pipeline)).graph for step in stored)
 
 

@@ -7,12 +7,13 @@ import jinja2
 from anndata import AnnData
 
 from cytokey import __version__
-from cytokey.errors import CytokeyError, DataError
+from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path, require_writable
 from cytokey.report.content import content
 from cytokey.report.methods import methods
-from cytokey.results import DEFAULT_KEY, steps
+from cytokey.results import DEFAULT_KEY
 from cytokey.results.attention import concerns
+from cytokey.results.records import require_steps
 
 
 def require_report_path(path: StrPath, *, force: bool) -> Path:
@@ -25,14 +26,20 @@ def require_report_path(path: StrPath, *, force: bool) -> Path:
 def write_report(
     adata: AnnData, path: StrPath, *, key: str = DEFAULT_KEY, title: str | None = None, force: bool = False
 ) -> Path:
-    """Write the results under `key` as one page that works offline. It needs no counts, and holds no cell ids."""
+    """Write the results under `key` as one page that works offline. It needs no counts, and holds no cell ids.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import cytokey as ck
+    >>> adata = ck.run(ck.simulate(500), "tissue").adata
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ck.write_report(adata, f"{folder}/tissue.html").name
+    'tissue.html'
+    """
     target = require_report_path(path, force=force)
-    if not isinstance(adata, AnnData):
-        raise DataError(f"Expected the AnnData that holds the results, not {type(adata).__name__}.")
     # A file forgets the order of the steps. Types are what readers look for first.
-    found = dict(sorted(steps(adata, key=key).items(), key=lambda item: item[1].record["do"] != "typing"))
-    if not found or not adata.n_obs:
-        raise DataError(f"The data has no cells with results under {key!r}. Run cytokey on it, or pass the run's key.")
+    found = dict(sorted(require_steps(adata, key=key).items(), key=lambda item: item[1].record["do"] != "typing"))
     assets = files("cytokey.report") / "assets"
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}

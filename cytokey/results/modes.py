@@ -38,8 +38,9 @@ class Modes:
     @cached_property
     def is_scored(self) -> np.ndarray:
         """False for the cells outside the step's `within` or `start`. Their activity of 0 is no measurement."""
-        scored = self.step.adata.obsm.get(f"{self.step.prefix}_modes_scored")
-        return np.ones(self.step.adata.n_obs, bool) if scored is None else np.asarray(scored, bool).ravel()
+        if f"{self.step.prefix}_modes_scored" not in list(self.step.record["obsm"]):
+            return np.ones(self.step.adata.n_obs, bool)
+        return np.asarray(self.step.obsm("modes_scored"), bool).ravel()
 
     def activity(self, mode: str) -> np.ndarray:
         """NaN where a cell was not scored."""

@@ -67,20 +67,47 @@ class StepResult:
         return container[name]
 
 
+def require_cells(adata: AnnData) -> None:
+    if not isinstance(adata, AnnData):
+        raise DataError(f"Expected the AnnData that holds the results, not {type(adata).__name__}.")
+    if not adata.n_obs:
+        raise DataError("The data has no cells. Check the filter that made this subset.")
+
+
+def records_by_key(adata: AnnData) -> dict[str, Mapping[str, Any]]:
+    """The records of the steps, under each key that a run has used."""
+    entries = {key: entry.get("steps") for key, entry in adata.uns.items() if isinstance(entry, Mapping)}
+    return {
+        key: records
+        for key, records in entries.items()
+        if isinstance(records, Mapping) and all(isinstance(each, Mapping) and "do" in each for each in records.values())
+    }
+
+
 def steps(adata: AnnData, do: str | None = None, *, key: str = DEFAULT_KEY) -> dict[str, StepResult]:
     """The steps that have been run under `key`, or those of them that did `do`."""
-    entry = adata.uns.get(key)
-    records = entry.get("steps", {}) if isinstance(entry, Mapping) else {}
+    records = records_by_key(adata).get(key, {})
     if any(record["format"] > RESULT_FORMAT for record in records.values()):
         raise DataError(f"The results under {key!r} are from a newer cytokey. Upgrade it, or run the steps again.")
     return {name: StepResult(adata, name, record) for name, record in records.items() if do in (None, record["do"])}
 
 
-def find_step(adata: AnnData, do: str, *, key: str = DEFAULT_KEY, step: str | None = None) -> StepResult:
-    """The step of this kind: the one named, the only one, or else the one that ran by itself."""
+def require_steps(adata: AnnData, do: str | None = None, *, key: str = DEFAULT_KEY) -> dict[str, StepResult]:
+    """`steps`, for a caller that needs at least one, and cells to show."""
+    require_cells(adata)
     found = steps(adata, do, key=key)
     if not found:
-        raise DataError(f"The data has no {do} results under {key!r}. Run that step first, or pass its `key`.")
+        other = next((other for other in records_by_key(adata) if steps(adata, do, key=other)), None)
+        remedy = "Run that step first." if do else "Run cytokey on it first."
+        if other is not None:
+            remedy = f"It has some under another: pass key={other!r} (--key on the command line)."
+        raise DataError(f"The data has no {f'{do} ' if do else ''}results under {key!r}. {remedy}")
+    return found
+
+
+def find_step(adata: AnnData, do: str, *, key: str = DEFAULT_KEY, step: str | None = None) -> StepResult:
+    """The step of this kind: the one named, the only one, or else the one that ran by itself."""
+    found = require_steps(adata, do, key=key)
     if step is not None:
         if step not in found:
             raise DataError(f"There is no {do} step {step!r}. {suggestion(step, found)}")

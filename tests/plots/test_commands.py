@@ -37,7 +37,7 @@ def test_report_explains_bad_input(cli, saved, tmp_path):
     page = tmp_path / "page.html"
     for arguments, message in [
         ((saved, "-o", saved, "--force"), "ends in .html"),
-        ((saved, "-o", page, "--key", "other"), "no cells with results under 'other'"),
+        ((saved, "-o", page, "--key", "other"), "no results under 'other'"),
         ((tmp_path / "calls.csv", "-o", page), "only .h5ad and .zarr hold a whole result"),
         ((tmp_path / "none.h5ad", "-o", page), "does not exist"),
     ]:

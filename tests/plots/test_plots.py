@@ -192,3 +192,33 @@ def test_bad_input_is_explained_and_leaves_no_figure(plot, message, stored):
     with pytest.raises(ck.CytokeyError, match=message):
         plot(stored)
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("name", ck.pl.__all__)
+def test_a_result_or_an_empty_subset_in_place_of_the_data_is_explained(fresh, stored, name):
+    with pytest.raises(ck.DataError, match="not Result"):
+        getattr(ck.pl, name)(fresh, *ARGUMENTS.get(name, []))
+    with pytest.raises(ck.DataError, match="has no cells"):
+        getattr(ck.pl, name)(stored[:0], *ARGUMENTS.get(name, []))
+
+
+def test_a_wrong_key_is_answered_with_the_right_one(stored, tmp_path):
+    with pytest.raises(ck.DataError, match=r"under 'mine'.*key='cytokey'"):
+        ck.pl.hierarchy(stored, key="mine")
+    with pytest.raises(ck.DataError, match=r"under 'mine'.*key='cytokey'"):
+        ck.write_report(stored, tmp_path / "report.html", key="mine")
+
+
+@pytest.mark.filterwarnings("error")
+def test_repeated_cell_ids_bring_no_warning(tissue):
+    tissue.obs_names = ["a", "b"] * (tissue.n_obs // 2)
+    assert ck.pl.violins(tissue, MODE).collections
+
+
+def test_data_of_proteins_alone_shows_its_markers():
+    levels = np.random.default_rng(0).poisson(np.repeat([[200, 10], [10, 200]], 100, axis=0))
+    adata = ad.AnnData(np.empty((200, 0), np.float32))
+    adata.obsm["protein"] = pd.DataFrame(levels, adata.obs_names, ["CD3", "CD20"])
+    types = {"t": {"index": ["protein:CD3"]}, "b": {"index": ["protein:CD20"]}}
+    ck.run(adata, {"kind": "markers", "format": 1, "name": "two", "types": types})
+    assert texts(ck.pl.markers(adata).get_xticklabels()) == ["protein:CD3", "protein:CD20"]

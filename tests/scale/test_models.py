@@ -170,6 +170,26 @@ def test_a_panel_without_what_results_rest_on_is_refused(fitted, tissue, lacking
     assert "cytokey" not in other.uns
 
 
+def test_a_minor_marker_may_be_missing_unless_the_method_is_published(tissue):
+    refined, published = (ck.run(tissue.copy(), PIPELINE, method=method) for method in ("refined", "published"))
+    fewer = tissue[:, tissue.var_names != "CDH1"].copy()
+    with pytest.warns(UserWarning, match="lacks 1 of the model's genes"):
+        ck.apply(fewer, refined.model)
+    assert_agree(fewer, refined.adata)
+    with pytest.raises(ck.DataError, match=r"lacks CDH1: .* markers of 'epithelial'.* up to 5%"):
+        ck.apply(fewer, published.model)
+
+
+def test_the_markers_of_an_absent_type_may_be_missing(tissue):
+    without_b = tissue[tissue.obs["label"] != "bcell"].copy()
+    result = ck.run(without_b, PIPELINE)
+    assert without_b.uns["cytokey_types"]["types"].loc["bcell", "status"] == "absent"
+    fewer = without_b[:, without_b.var_names != "MS4A1"].copy()
+    with pytest.warns(UserWarning, match="such as MS4A1"):
+        ck.apply(fewer, result.model)
+    assert_agree(fewer, without_b)
+
+
 def test_new_data_must_be_counts(fitted, tissue):
     tissue.layers["counts"], tissue.X = tissue.X, tissue.X.log1p()
     with pytest.raises(ck.DataError, match=r"X does not hold raw counts.*layer='counts'"):

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -46,3 +49,15 @@ def test_results_do_not_depend_on_threads(fitted, tissue):
 def test_a_wrong_number_of_threads_is_refused(tissue, threads):
     with pytest.raises(ck.CytokeyError, match="no number of threads"):
         ck.run(tissue, PIPELINE, threads=threads)
+
+
+def test_a_run_that_imports_faiss_leaves_it_its_threads():
+    script = (
+        "from cytokey.engine.threads import use_threads\n"
+        "with use_threads(1):\n"
+        "    import faiss\n"
+        "    faiss.omp_set_num_threads(1)\n"
+        "print(faiss.omp_get_max_threads())"
+    )
+    environment = os.environ | {"OMP_NUM_THREADS": "3"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).strip() == "3"
