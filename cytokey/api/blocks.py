@@ -23,7 +23,7 @@ def matrices_of(adata: AnnData) -> dict[str | None, Any]:
             found[None] = adata.matrices("X")
     if (not adata.isbacked or "X" in adata.file) and (matrix := adata.X) is not None:
         found[None] = matrix
-    return found | dict(adata.layers)
+    return found | {name: layer for name, layer in adata.layers.items() if name is not None}  # anndata 0.14 lists X.
 
 
 def raw_matrix(adata: AnnData) -> Any | None:

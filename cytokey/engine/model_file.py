@@ -94,6 +94,10 @@ def _name_of(cls: type) -> str:
     return f"{cls.__module__}.{cls.__name__}".removeprefix("cytokey.")
 
 
+def _values(labelled: pd.Series | pd.Index) -> Any:
+    return labelled.array if isinstance(labelled.dtype, pd.CategoricalDtype | pd.StringDtype) else labelled.to_numpy()
+
+
 class _Writer:
     """Turns values into JSON. What JSON lacks becomes an object with one key, which says what it was."""
 
@@ -134,10 +138,11 @@ class _Writer:
             case pd.RangeIndex():
                 return {"range": self.encode((value.start, value.stop, value.step, value.name))}
             case pd.Index():
-                return {"index": self.encode((value.to_numpy(), value.name))}
+                return {"index": self.encode((_values(value), value.name))}
+            case pd.api.extensions.ExtensionArray() if isinstance(value.dtype, pd.StringDtype):
+                return {"text": self.encode(value.to_numpy(object, na_value=None))}
             case pd.DataFrame():
-                columns = {name: c.array if c.dtype == "category" else c.to_numpy() for name, c in value.items()}
-                return {"table": self.encode((columns, value.index))}
+                return {"table": self.encode(({name: _values(each) for name, each in value.items()}, value.index))}
             case Fitted():
                 value = value.portable
         if _classes().get(name := _name_of(type(value))) is not type(value) or not is_dataclass(value):
@@ -190,9 +195,13 @@ class _Reader:
             case "range", (start, stop, step, name):
                 return pd.RangeIndex(start, stop, step, name=name)
             case "index", (values, name):
-                return pd.Index(values, name=name)
+                return pd.Index(values, values.dtype, name=name)
+            case "text", values:
+                return _values(pd.Series(values, dtype=str))
             case "table", (columns, index):
-                return pd.DataFrame(columns, index)
+                # Left to itself, pandas 3 would make text of every column of objects.
+                series = {name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()}
+                return pd.DataFrame(series, pd.RangeIndex(len(index))).set_axis(index)
         raise ValueError(f"it holds an unknown kind of value, {kind!r}")
 
     def _array(self, name: str) -> np.ndarray:

@@ -47,7 +47,7 @@ def expression(step: StepResult, genes: Sequence[str], rows: np.ndarray, layer: 
 def _counts(step: StepResult, rows: np.ndarray, layer: str | None, *, has_proteins: bool) -> sp.csr_array:
     adata = step.adata
     if layer is not None and layer not in adata.layers:
-        raise DataError(f"The data has no layer {layer!r}. {suggestion(layer, adata.layers)}")
+        raise DataError(f"The data has no layer {layer!r}. {suggestion(layer, filter(None, adata.layers))}")
     matrix = adata.X if layer is None else adata.layers[layer]
     if not adata.n_vars and has_proteins:
         return sp.csr_array((len(rows), 0), dtype=np.float32)
