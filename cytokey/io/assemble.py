@@ -139,7 +139,9 @@ def with_storable_names(adata: ad.AnnData) -> ad.AnnData:
     def renamed(value: object) -> object:
         if not isinstance(value, pd.DataFrame):
             return value
-        return value.copy(deep=False).set_axis(storable(map(str, value.columns)), axis=1)
+        table = value.copy(deep=False)
+        table.columns = storable(map(str, value.columns))  # set_axis would copy the values.
+        return table
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* names are not unique")
@@ -148,6 +150,7 @@ def with_storable_names(adata: ad.AnnData) -> ad.AnnData:
             obs=renamed(adata.obs),
             var=renamed(adata.var),
             obsm={key: renamed(value) for key, value in adata.obsm.items()},
-            **{part: dict(getattr(adata, part)) for part in ("uns", "varm", "obsp", "varp", "layers")},
+            **{part: dict(getattr(adata, part)) for part in ("uns", "varm", "obsp", "varp")},
+            layers={name: layer for name, layer in adata.layers.items() if name is not None},  # None stands for X.
             raw=adata.raw and {"X": adata.raw.X, "var": adata.raw.var, "varm": dict(adata.raw.varm)},
         )

@@ -38,10 +38,12 @@ def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -
         raise DataError(f'cells_in is {cells_in!r}. It must be "rows" or "columns".')
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Variable names are not unique")  # Matching sums such genes.
-        if cells_in:
-            return import_module("cytokey.io.formats.table").read(source, cells_in)
         form, files = _locate(source)
         reader = import_module(f"cytokey.io.formats.{form.module}").read
+        if cells_in:
+            if form.module != "table":
+                raise DataError(f"{source}: cells_in (--cells-in) is only for a CSV or TSV matrix. Leave it out.")
+            return reader(source, cells_in)
         if not form.slides:
             return reader(files[0])
         from cytokey.io.assemble import join_slides

@@ -61,6 +61,12 @@ def symbol_status(name: str, species: str | None = None) -> SymbolStatus:
     return SymbolStatus("approved" if how in ("symbol", "Ensembl id") else "outdated", symbols)
 
 
+def is_symbol(name: str) -> bool:
+    """Whether a name is surely a gene's. Aliases, and old symbols without a digit, are too often ordinary words."""
+    how, genes = meaning_of(name)
+    return bool(genes) and (how == "symbol" or (how != "alias" and not name.isalpha()))
+
+
 def meaning_of(name: str, species: tuple[str, ...] = SPECIES) -> Meaning:
     """Read a name as an id, an approved symbol, a previous symbol or an alias, in that order.
 

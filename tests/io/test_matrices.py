@@ -146,3 +146,42 @@ def test_never_holds_the_matrix_dense(tmp_path):
     tracemalloc.stop()
     assert pd.Series(adata.X.sum(axis=0).A1).value_counts().to_dict() == {0: 1998, 5000: 1}
     assert peak < 5000 * 2000
+
+
+@pytest.mark.parametrize("name", ["nUMI", "nGene", "UMAP_1", "PC_2", "S.Score", "RNA_snn_res.0.5", "orig.ident", "age"])
+def test_seurats_metadata_is_not_counted(read, name):
+    in_rows = read(f"cell,CD3E,LYZ,{name}\nc1,0,12,7\nc2,3,0,8\n")
+    in_columns = read(f",c1,c2\n{name},7,8\nCD3E,0,3\nLYZ,12,0\n")
+    for adata in (in_rows, in_columns):
+        assert adata.to_df().to_dict("list") == {"CD3E": [0, 3], "LYZ": [12, 0]}
+        assert adata.obs[name].tolist() == [7, 8]
+
+
+def test_what_describes_a_row_depends_on_which_way_round_the_matrix_is(read):
+    adata = read(",PCT_1,PCT_2,DCT_1,Length\nCD3E,1,2,3,900\nLYZ,1,2,3,800\n")
+    assert adata.obs_names.tolist() == ["PCT_1", "PCT_2", "DCT_1"]
+
+
+def test_spike_ins_and_unassigned_reads_are_not_genes(read):
+    adata = read("gene,c1\nCD3E,1\nERCC1,2\nERCC-00002,10\n__no_feature,100\nN_unmapped,1000\n")
+    assert (adata.var_names.tolist(), adata.obs["other_control_counts"].tolist()) == (["CD3E", "ERCC1"], [1110])
+
+
+@pytest.mark.parametrize("content", ["IL8,CD3E\n1,2\n3,4\n", "AL627309.1,CD3E\n0,2\n0,4\n"])
+def test_a_first_column_of_counts_is_not_taken_for_ids(read, content):
+    assert read(content).shape == (2, 2)
+
+
+def test_cells_named_by_letters_are_not_mouse_genes(read):
+    assert read("cell,CD3E,g1,g2,g3\na,0,1,2,3\nb,3,0,0,0\n").obs_names.tolist() == ["a", "b"]
+
+
+def test_refuses_a_long_table(read):
+    with pytest.raises(ck.DataError, match=r"line 1: 'cell' and 'gene'.*not a matrix"):
+        read("cell,gene,count\nc1,CD3E,2\nc1,LYZ,4\nc2,LYZ,1\n")
+
+
+def test_cells_in_is_refused_for_other_formats(tmp_path):
+    ck.write(ck.simulate(20), tmp_path / "cells.h5ad")
+    with pytest.raises(ck.DataError, match=r"cells_in .* only for a CSV or TSV matrix"):
+        ck.read(tmp_path / "cells.h5ad", cells_in="rows")

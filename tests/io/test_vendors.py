@@ -78,7 +78,7 @@ def test_cosmx_samples_agree_with_pandas(vendor, name):
 def test_merscope_samples_agree_with_pandas(vendor, name):
     counts, cells = (pd.read_csv(file, index_col=0) for file in sorted((vendor / name).glob("*.csv")))
     adata = ck.read(vendor / name)
-    pd.testing.assert_frame_equal(adata.to_df(), counts.rename(index=str), check_dtype=False, check_names=False)
+    assert adata.to_df().to_dict("split") == counts.rename(index=str).to_dict("split")
     np.testing.assert_allclose(adata.obsm["spatial"], cells.loc[counts.index, ["center_x", "center_y"]])
 
 

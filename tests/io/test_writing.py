@@ -5,6 +5,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.io import cell_tables
+from cytokey.io.assemble import with_storable_names
 
 LABELS = ["=1+1", 'T, "naïve"', "@x", "B\tcell"]
 
@@ -92,3 +93,10 @@ def test_a_failure_or_refusal_leaves_the_old_file(tmp_path, results):
 def test_refuses_with_a_remedy(tmp_path, results, name, options, cause):
     with pytest.raises(ck.CytokeyError, match=cause):
         ck.write(results, tmp_path / name, **options)
+
+
+def test_saving_copies_no_table_and_renames_none_of_the_users(results):
+    results.obsm["k_m_modes"].columns = ["a/b"]
+    stored = with_storable_names(results).obsm["k_m_modes"]
+    assert (stored.columns.tolist(), results.obsm["k_m_modes"].columns.tolist()) == (["a-b"], ["a/b"])
+    assert np.shares_memory(stored.to_numpy(), results.obsm["k_m_modes"].to_numpy())

@@ -6,13 +6,14 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from cytokey.errors import DataError
 from cytokey.io.assemble import assemble, column_named, describe_cells
 from cytokey.io.delimited import columns_of_text, first_rows, read_matrix
 from cytokey.io.sparse import keep_rows
 from cytokey.markers.columns import column_names
-from cytokey.markers.symbols import SPECIES, approved, key_of
+from cytokey.markers.symbols import is_symbol, key_of
 from cytokey.text import NUMBER, Layout, probe_layout
 
 _COORDINATES = (("x", "y"), ("x_centroid", "y_centroid"), ("center_x", "center_y"))
@@ -25,38 +26,59 @@ _DESCRIBES_GENES = re.compile(r"ENTREZ-?ID|LENGTH|START|END|CHR|TOTAL|SUM")
 _DESCRIBES_CELLS = re.compile(
     r"[XYZ](-CENTROID)?|CENTER-[XYZ]|FOV|(SLIDE|BATCH|SAMPLE|DONOR)(-?ID)?|LABEL|(CELL-)?(AREA|TYPE|VOLUME)|LEIDEN|LOUVAIN"
     r"|(SEURAT-)?CLUSTERS?|TOTAL(-COUNTS)?|SUM|N-(COUNTS|GENES).*|N(COUNT|FEATURE)-.+|PERCENT-.+|PCT-.+"
+    r"|N(UMI|GENE)S?|(UMAP|TSNE)-?\d|PCA?-\d+|.+-SCORE|.+-SNN-RES-.+|ORIG-IDENT|AGE|SEX|PATIENT|REPLICATE|DAY|TIMEPOINT"
 )
 
 _GENE_ID = re.compile(r"ENS[A-Z]*G\d{11}|FBgn\d|WBGene\d|AT[1-5CM]G\d{5}")
 _BARCODE = re.compile(r"[ACGT]{8}")
 _SAMPLED_NAMES = 500
+_MOST_LONG_COLUMNS = 20
 
 
 def read(path: Path, cells_in: str | None = None) -> ad.AnnData:
     """The counts. Columns of text, and those with names such as `batch` or `x`, describe the rows."""
     layout = probe_layout(path)
-    matrix = read_matrix(path, layout, _describing_columns(path, layout))
+    guess = cells_in or ("columns" if _NAMES_GENES.fullmatch(key_of(layout.header[0])) else "rows")
+    describing = _describing_columns(path, layout, guess)
+    counts, about_rows, names = _split(path, layout, describing)
+    cells_in = cells_in or _orientation(column_names(about_rows), names, layout.header[0], path)
+    # Only now is it known whether a column such as PCT_1 describes cells, or is one.
+    if (settled := _describing_columns(path, layout, cells_in)) != describing:
+        counts, about_rows, names = _split(path, layout, settled)
+
+    if cells_in == "columns":
+        is_gene = np.array([not _DESCRIBES_CELLS.fullmatch(key_of(name)) for name in about_rows.index])
+        about_cells = pd.DataFrame(counts[~is_gene].T.toarray(), columns=about_rows.index[~is_gene])
+        adata = assemble(keep_rows(counts, is_gene).T.tocsr(), names, _var(about_rows[is_gene]))
+    else:
+        about_cells = about_rows.apply(_numbers_if_all)
+        adata = assemble(counts, about_rows.index, pd.DataFrame(index=names))
+    if about_cells.shape[1]:
+        xy = next((xy for xy in _COORDINATES if all(column_named(about_cells.columns, name) for name in xy)), None)
+        describe_cells(adata, about_cells, path, xy)
+    return adata
+
+
+def _split(path: Path, layout: Layout, describing: set[int]) -> tuple[sp.csr_matrix, pd.DataFrame, list[str]]:
+    """The numbers, what describes their rows, and the names of their columns. A row of totals is left out."""
+    matrix = read_matrix(path, layout, describing)
     about_rows = pd.DataFrame({layout.header[column]: cells for column, cells in matrix.texts.items()})
     about_rows = about_rows.set_axis(_take_names(about_rows, matrix.values.shape[0], path))
     is_counted = ~about_rows.index.str.upper().isin(_TOTALS)
     if not is_counted.any():
         raise DataError(f"{path} has only a row of totals. Export it again.")
-    counts, about_rows = keep_rows(matrix.values, is_counted), about_rows[is_counted]
-
-    as_genes = column_names(about_rows)
-    if (cells_in or _orientation(as_genes, matrix.names, layout.header[0], path)) == "columns":
-        var = pd.DataFrame({"gene_ids": about_rows.index} if as_genes != about_rows.index.tolist() else {}, as_genes)
-        if types := column_named(about_rows.columns, "feature_types") or column_named(about_rows, "feature_type"):
-            var["feature_types"] = about_rows[types].to_numpy()
-        return assemble(counts.T.tocsr(), matrix.names, var)
-    adata = assemble(counts, about_rows.index, pd.DataFrame(index=matrix.names))
-    if about_rows.shape[1]:
-        xy = next((xy for xy in _COORDINATES if all(column_named(about_rows.columns, name) for name in xy)), None)
-        describe_cells(adata, about_rows.apply(_numbers_if_all), path, xy)
-    return adata
+    return keep_rows(matrix.values, is_counted), about_rows[is_counted], matrix.names
 
 
-def _describing_columns(path: Path, layout: Layout) -> set[int]:
+def _var(about_genes: pd.DataFrame) -> pd.DataFrame:
+    names = column_names(about_genes)
+    var = pd.DataFrame({"gene_ids": about_genes.index} if names != about_genes.index.tolist() else {}, names)
+    if types := column_named(about_genes, "feature_types") or column_named(about_genes, "feature_type"):
+        var["feature_types"] = about_genes[types].to_numpy()
+    return var
+
+
+def _describing_columns(path: Path, layout: Layout, cells_in: str) -> set[int]:
     """The columns that hold no counts."""
     header, rows, place = layout.header, first_rows(path, layout), f"{path}, line {layout.header_line}"
     if all(map(NUMBER.fullmatch, header)):
@@ -65,10 +87,17 @@ def _describing_columns(path: Path, layout: Layout) -> set[int]:
         if column and not name and any(row[column : column + 1] not in ([], [""]) for row in rows):
             raise DataError(f"{place}: column {column + 1} has no name. Name it, or delete it.")
     keys = list(map(key_of, header))
-    description = _DESCRIBES_GENES if _NAMES_GENES.fullmatch(keys[0]) else _DESCRIBES_CELLS
+    cell, gene = ([name for name in header if ids.fullmatch(key_of(name))] for ids in (_NAMES_CELLS, _NAMES_GENES))
+    if cell and gene and len(header) <= _MOST_LONG_COLUMNS:
+        raise DataError(
+            f"{place}: {cell[0]!r} and {gene[0]!r} are both columns, so this is a long table and not a matrix. "
+            "Pivot it, to a row for each cell and a column for each gene."
+        )
+    description = _DESCRIBES_CELLS if cells_in == "rows" else _DESCRIBES_GENES
     columns = {column for column, key in enumerate(keys) if _names_rows(key) or description.fullmatch(key)}
-    # Ids may be numbers, so the first column holds them unless they are plainly in the last.
-    if not _is_gene(header[0]) and not _names_rows(keys[-1]):
+    # Ids may be numbers, so the first column holds them unless it plainly holds counts, or the last holds ids.
+    is_counts = _is_gene(header[0]) or [row[:1] for row in rows].count(["0"]) > 1
+    if not is_counts and not _names_rows(keys[-1]):
         columns.add(0)
     return columns | columns_of_text(rows)
 
@@ -106,13 +135,13 @@ def _orientation(row_names: list[str], header: list[str], corner: str, path: Pat
 
 def _likeness_to_genes(names: list[str]) -> float:
     sample = names[:: 1 + len(names) // _SAMPLED_NAMES]
-    if all(re.fullmatch(r"[A-Za-z]\d+", name) for name in sample):  # Cells or wells, though C2 and F3 are genes too.
+    if all(re.fullmatch(r"[A-Za-z]\d*", name) for name in sample):  # Cells or wells, though a, C2 and F3 are genes too.
         return 0.0
     return float(np.mean([_is_gene(name) - bool(_BARCODE.search(name)) for name in sample]))
 
 
 def _is_gene(name: str) -> bool:
-    return bool(_GENE_ID.search(name)) or any(approved(key_of(name), species) for species in SPECIES)
+    return bool(_GENE_ID.search(name)) or is_symbol(name)
 
 
 def _numbers_if_all(column: pd.Series) -> pd.Series:
