@@ -12,7 +12,7 @@ from cytokey.errors import DataError
 from cytokey.markers.panel import Panel
 from cytokey.registry.resolve import Source
 from cytokey.spec.base import abridged, count
-from cytokey.spec.compile import as_pipeline
+from cytokey.spec.compile import compile_document
 from cytokey.spec.gene_sets import GeneSets
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.markers import CellType
@@ -83,19 +83,20 @@ def check(adata: Data, spec: Source, *, proteins: str | None = None, gene_column
     >>> ck.check(ck.simulate(100), "tissue").types.loc["epithelial", "verdict"]
     'distinct'
     """
-    pipeline = as_pipeline(load(spec))
+    plan = compile_document(load(spec))
     panel = study_of(open_data(adata), DataOptions(proteins=proteins, gene_column=gene_column))[1]
     types: list[tuple] = []
     sets: list[tuple] = []
     all_markers, refusals = [], []
-    for name, step in pipeline.steps.items():
+    for name, step in plan.pipeline.steps.items():
         if isinstance(step, TypingStep):
             types += [(name, *row) for row in _judge_hierarchy(step.tree, panel)]
             markers = [marker for cell_type in step.tree.types.values() for marker in _markers(cell_type)]
         elif isinstance(step, GeneSetStep) and isinstance(gene_sets := step.gene_sets, GeneSets):
+            min_genes = plan.graph.nodes[f"{name}/modes"]["node"].min_genes  # With its default filled in.
             for set_name, genes in gene_sets.sets.items():
                 n_found = len(_features(genes, panel))
-                sets.append((name, set_name, len(genes), n_found, n_found >= step.min_genes))
+                sets.append((name, set_name, len(genes), n_found, n_found >= min_genes))
             markers = [gene for genes in gene_sets.sets.values() for gene in genes]
         else:
             continue
