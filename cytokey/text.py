@@ -163,8 +163,12 @@ def find_layout(
         header_line, header = found
         below = [cells for number, cells in rows if number > header_line]
         # R's write.table gives the column of row names no cell in the header.
-        is_one_short = below and all(len(cells) == len(header) + 1 and _holds_numbers(cells) for cells in below)
-        if is_one_short and not dict(head)[header_line].rstrip('"\r\n').endswith(separator):
+        written = dict(head)[header_line]
+        is_one_short = below and all(
+            len(cells) == len(header) + 1 and (_holds_numbers(cells) or (written[0] == '"' and cells[0].isdigit()))
+            for cells in below
+        )
+        if is_one_short and not written.rstrip('"\r\n').endswith(separator):
             header = ["", *header]
         if len(header) > 1:
             n_fitting = sum(len(cells) <= len(header) for cells in below)

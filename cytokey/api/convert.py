@@ -1,6 +1,5 @@
 """Other tools' marker files, to and from documents."""
 
-import warnings
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -10,8 +9,7 @@ from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path
 from cytokey.registry import formats
 from cytokey.registry.formats.assemble import Convertible, as_kind
-from cytokey.registry.resolve import ImportNote, Source
-from cytokey.spec.problems import printable
+from cytokey.registry.resolve import Source, warn_of
 from cytokey.spec.serial import to_data
 
 
@@ -51,7 +49,7 @@ def convert(
     else:
         loaded = _loaded(source, kind)
         document, notes = as_kind(loaded, kind or loaded.kind)
-    _warn(notes)
+    warn_of(notes, stacklevel=3)
     return type(document)(**to_data(document) | {"name": name}) if name else document
 
 
@@ -70,7 +68,7 @@ def export(source: Source, path: StrPath, *, format: str | None = None, force: b
     text, notes = formats.writer(format or Path(path).suffix[1:]).write(_loaded(source, None))
     with atomic_path(path, force=force) as draft:
         draft.write_bytes(text.encode())
-    _warn(notes)
+    warn_of(notes, stacklevel=3)
 
 
 def _loaded(source: Source, kind: str | None) -> Convertible:
@@ -78,8 +76,3 @@ def _loaded(source: Source, kind: str | None) -> Convertible:
     if not isinstance(document, Convertible):
         raise CytokeyError(f"{document.title} is of the kind {document.kind}. Give markers, a hierarchy or gene sets.")
     return document
-
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        warnings.warn(printable(note), ImportNote, stacklevel=3)

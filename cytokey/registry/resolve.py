@@ -61,10 +61,10 @@ def resolve(source: Source, *, kind: str | None = None, place: Place | None = No
     return document
 
 
-def warn_of(notes: Iterable[str]) -> None:
+def warn_of(notes: Iterable[str], *, stacklevel: int = 4) -> None:
     """Pass an importer's notes on to the user, each once."""
     for note in dict.fromkeys(notes):
-        warnings.warn(printable(note), ImportNote, stacklevel=4)
+        warnings.warn(printable(note), ImportNote, stacklevel=stacklevel)
 
 
 @dataclass

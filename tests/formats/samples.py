@@ -57,6 +57,7 @@ SAMPLES = {
     },
     "decoupler": {"toy.csv": "source,target,weight\n" + lines("{},{},1", PAIRS)},
     "sheet": {"toy.csv": "type,gene\n" + lines("{},{}", PAIRS)},
+    "wide": {"toy.csv": lines("{},{},{},{}", [MARKERS, *zip(*MARKERS.values(), strict=True)])},
     "cellassign": {"toy.csv": f"Gene,{','.join(MARKERS)}\n" + lines("{},{}", _MATRIX)},
 }
 

@@ -31,6 +31,7 @@ FORMATS = (
     "decoupler",
     "sheet",
     "cellassign",
+    "wide",
 )
 """In the order in which they are asked about a file: the loosest last."""
 

@@ -4,20 +4,20 @@ from collections import Counter
 
 from cytokey.registry.formats.draft import Draft, Entry
 from cytokey.registry.formats.source import Source
-from cytokey.registry.formats.table import find_tables, read_table
-from cytokey.text import PROBED_LINES, Table
+from cytokey.registry.formats.table import first_table
+from cytokey.text import PROBED_LINES
 
 _WORDS = {"true": "1", "false": "0", "": "0"}
 
 
 def recognises(source: Source) -> bool:
-    table = _table(source)
+    table = first_table(source)
     values = [cell for _, cells in table.rows[:PROBED_LINES] for cell in cells[1:] if cell] if table else []
     return 2 * sum(_number(value) in (0, 1) for value in values) >= len(values) > 0
 
 
 def read(source: Source) -> Draft:
-    table = _table(source)
+    table = first_table(source)
     first_row = table.rows[0][1] if table and table.rows else []
     genes = next((position for position, cell in enumerate(first_row) if _number(cell) is None), None)
     if table is None or genes is None:
@@ -40,10 +40,6 @@ def read(source: Source) -> Draft:
             if mark:
                 entry.positive.append(cells[genes])
     return Draft(list(entries.values()))
-
-
-def _table(source: Source) -> Table | None:
-    return next((read_table(source, sheet, None) for sheet in find_tables(source, None)), None)
 
 
 def _number(cell: str) -> float | None:

@@ -19,8 +19,8 @@ SUFFIX = ".csv"
 _GENE = ("genes", "marker", "markers", "marker gene", "marker genes", "symbol", "gene symbol", "gene name")
 _ROLES = {
     "index": ("index marker", "index markers", "index genes"),
-    "predictor": ("predictors", "positive", "positive markers", "positive genes", "pos", "+", "marker"),
-    "negative": ("negative marker", "negative markers", "negative genes", "negatives", "neg", "-"),
+    "predictor": ("predictors", "positive", "positive markers", "positive genes", "pos", "+", "up", "high", "marker"),
+    "negative": ("negative marker", "negative markers", "negative genes", "negatives", "neg", "-", "down", "low"),
 }
 _ROLE_BY_WORD = {word: role for role, words in _ROLES.items() for word in (role, *words)}
 _FIELDS = {"index": "index", "predictor": "positive", "negative": "negative"}
@@ -33,6 +33,7 @@ _TYPES = Columns(
     optional=(
         "negative",
         "role",
+        "log_fold_change",
         "parent",
         "level",
         "label",
@@ -45,12 +46,14 @@ _TYPES = Columns(
     aliases={
         "type": ("cell type", "cell types", "cell name", "type id", "population"),
         "gene": _GENE,
-        "role": ("marker role", "marker type", "direction", "sign"),
+        "role": ("marker role", "marker type", "direction", "sign", "expression"),
+        "log_fold_change": ("avg_log2FC", "avg_logFC", "logfoldchanges", "log2FoldChange", "log2FC", "logFC"),
         "parent": ("parent type", "parent cell type", "subtype of"),
         "ontology": ("ontology id", "cell ontology", "cell ontology id"),
         "tissue": ("organ",),
         **{role: tuple(word for word in words if word not in _GENE) for role, words in _ROLES.items()},
     },
+    numbered=("gene", *_ROLES),
 )
 _SETS = Columns(
     required=("set", "gene"),
@@ -154,10 +157,17 @@ def _sibling(name: str, entry: Entry, namesakes: dict[str, dict[str, Entry]], ro
 
 
 def _add_markers(entry: Entry, row: Row) -> None:
-    word = " ".join(row["role"].lower().replace("_", " ").split()) or "predictor"
+    word = " ".join(row["role"].lower().replace("_", " ").split())
+    word = word or ("negative" if row.number("log_fold_change", 0) < 0 else "predictor")
     if word not in _ROLE_BY_WORD:
         raise row.error(f"There is no role {row['role']!r}. {suggestion(word, _ROLES)}")
     for column, role in [("gene", _ROLE_BY_WORD[word]), *zip(_ROLES, _ROLES, strict=True)]:
+        # A column of flags or row numbers may be called "index" too.
+        is_row_number = row[column].isdigit() and row["gene"] and not row["gene"].isdigit()
+        if column != "gene" and (row[column].lower() in _FLAGS or is_row_number):
+            raise row.error(
+                f"{row[column]!r} under {column!r} is not a marker. Remove it, or give roles in a column 'role'."
+            )
         if row[column]:
             genes, minus_genes = split_signs(split_genes(row[column]))
             getattr(entry, _FIELDS[role]).extend(genes)

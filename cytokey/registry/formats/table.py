@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
+from string import digits
 from unicodedata import normalize
 
 from cytokey.errors import CytokeyError
@@ -58,6 +60,8 @@ class Columns:
     one_of: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    numbered: tuple[str, ...] = ()
+    """Columns of lists, which may be spread over several, as "Marker 1" and "Marker 2"."""
 
     def fit(self, source: Source) -> bool:
         """Whether the file has a table with these columns."""
@@ -69,13 +73,17 @@ class Columns:
             needed = ", ".join(map(repr, self.required + self.one_of[:1]))
             raise source.error(f"No header with the columns {needed} was found. Check their names.")
         table = read_table(source, found[0], self._is_header, quoted=quoted)
-        positions: dict[str, int] = {}
+        positions: dict[str, list[int]] = {}
         for position, title in enumerate(table.header):
-            if (column := self._by_key.get(_key(title))) and positions.setdefault(column, position) != position:
-                first = table.header[positions[column]]
-                raise source.error(f"The columns {first!r} and {title!r} mean the same. Rename or remove one.")
+            if column := self._column(title):
+                if column in positions and _key(title) in self._by_key:
+                    first = table.header[positions[column][0]]
+                    raise source.error(f"The columns {first!r} and {title!r} mean the same. Rename or remove one.")
+                positions.setdefault(column, []).append(position)
         if account:
-            account.note("Columns left out", [title for title in table.header if title and not self._knows(title)])
+            unknown = [title for title in table.header if title and not self._column(title)]
+            self._refuse_misspelt(unknown, [column for column in self.optional if column not in positions], source)
+            account.note("Columns left out", unknown)
             account.note(f"Only the sheet {found[0]!r} is read, and not", found[1:])
         return list(_rows(table, positions, source))
 
@@ -84,11 +92,19 @@ class Columns:
         columns = self.required + self.one_of + self.optional
         return {key: name for name in columns for key in map(_key, (name, *self.aliases.get(name, ()))) if key}
 
-    def _knows(self, title: str) -> bool:
-        return _key(title) in self._by_key
+    def _column(self, title: str) -> str | None:
+        spread = self._by_key.get(_key(title).rstrip(digits))
+        return spread if spread in self.numbered else self._by_key.get(_key(title))
+
+    @staticmethod
+    def _refuse_misspelt(titles: list[str], absent: list[str], source: Source) -> None:
+        """Leaving out a column of roles or parents would change what the rest means."""
+        for title in titles:
+            for meant in get_close_matches(title.casefold()[:100], absent, n=1, cutoff=0.8):
+                raise source.error(f"The column {title!r} is not known. Did you mean {meant!r}? Rename or remove it.")
 
     def _is_header(self, cells: list[str]) -> bool:
-        present = {self._by_key.get(_key(cell)) for cell in cells}
+        present = set(map(self._column, cells))
         return present.issuperset(self.required) and not (self.one_of and present.isdisjoint(self.one_of))
 
 
@@ -106,6 +122,11 @@ def find_tables(source: Source, is_header: HeaderTest | None) -> list[str]:
     return found
 
 
+def first_table(source: Source) -> Table | None:
+    """The first table of the file, whatever its columns."""
+    return next((read_table(source, sheet, None) for sheet in find_tables(source, None)), None)
+
+
 def read_table(source: Source, sheet: str, is_header: HeaderTest | None, *, quoted: bool = True) -> Table:
     """One of the tables that `find_tables` names. Every row has as many cells as the header."""
     if source.sheets:
@@ -114,8 +135,11 @@ def read_table(source: Source, sheet: str, is_header: HeaderTest | None, *, quot
         raise source.error(f"It has more than the limit of {MAX_LINES:,} lines. Keep only the rows that you need.")
     else:
         table = parse_table(source.text, source.path, is_header=is_header, quoted=quoted)
+    # Only the columns before the first name, such as R's row numbers, need none.
+    first_named = next(position for position, title in enumerate(table.header) if title)
+    gaps = [position for position, title in enumerate(table.header) if position > first_named and not title]
     for line, cells in table.rows:
-        if extra := tuple(filter(None, cells[len(table.header) :])):
+        if extra := tuple(filter(None, [*map(cells.__getitem__, gaps), *cells[len(table.header) :]])):
             raise source.error(
                 f"There is no column for {abridged(extra)}. Name it in the header, or keep a list within one cell, "
                 "in double quotes.",
@@ -130,9 +154,9 @@ def as_text_cell(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _rows(table: Table, positions: dict[str, int], source: Source) -> Iterator[Row]:
+def _rows(table: Table, positions: dict[str, list[int]], source: Source) -> Iterator[Row]:
     for line, cells in table.rows:
-        row = {column: _cleaned(cells[position]) for column, position in positions.items()}
+        row = {column: ", ".join(filter(None, (_cleaned(cells[i]) for i in at))) for column, at in positions.items()}
         if any(row.values()):
             yield Row(source, line, row)
 
