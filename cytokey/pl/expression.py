@@ -37,6 +37,11 @@ def expression(step: StepResult, genes: Sequence[str], rows: np.ndarray, layer: 
     features = panel.find(genes)
     if (features < 0).any():
         missing = genes[int(features.argmin())]
+        if missing in set(step.tables["matches"]["feature"]) - step.missing_genes:
+            raise DataError(
+                f"Step {step.name!r} had the gene {missing!r} when it ran, and the data has lost it since. "
+                "Plot the data from before genes were filtered."
+            )
         raise DataError(f"The data has no gene {missing!r}. {suggestion(missing, panel.names)}")
     distinct, column_of = np.unique(features, return_inverse=True)
     totals = np.maximum(cells.totals, 1)

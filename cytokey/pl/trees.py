@@ -28,6 +28,7 @@ _STEP_FILLS = ("#dbe9f6", "#fde5cc", "#dff0d8", "#ecdff3", "#fbdfe2")
 def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None, ax: Axes | None = None) -> Axes:
     """The tree of types, with the number of cells that are called each, or a type below it."""
     typing = Typing.find(adata, key, step)
+    typing.require_own_calls()
     types = typing.types[["parent", "name", "depth", "colour", "status", "n_cells"]].copy()
     if typing.n_unknown:
         types.loc[UNKNOWN] = ["", UNKNOWN, 1, GREY, FITTED, typing.n_unknown]

@@ -34,6 +34,8 @@ Json = dict[str, Any]
 def content(adata: AnnData, key: str) -> Json:
     typings = [Typing(step) for step in steps(adata, "typing", key=key).values()]
     modes = [Modes(step) for step in steps(adata, "modes", key=key).values()]
+    for typing in typings:
+        typing.require_own_calls()
     rows = _sample(adata.n_obs, [typing.step.obs() for typing in typings[:1]])
     return {
         "nCells": adata.n_obs,

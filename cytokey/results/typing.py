@@ -62,6 +62,15 @@ class Typing:
     def n_unknown(self) -> int:
         return int((self.step.obs() == UNKNOWN).sum())
 
+    def require_own_calls(self) -> None:
+        """Refuse calls that were renamed after the run, since their cells would be counted for no type."""
+        if strangers := set(self.step.obs().dropna().unique()) - {*self.parents, UNKNOWN}:
+            raise DataError(
+                f"obs[{self.step.prefix!r}] holds {min(map(str, strangers))!r}, which is no type of step "
+                f"{self.step.name!r}. Keep your own names in another column, and restore this one with "
+                f"ck.set_threshold(adata, {self.threshold:g})."
+            )
+
     def fitted_metagenes(self, rows: np.ndarray) -> np.ndarray:
         """These cells' metagenes, without those of absent types, which are noise."""
         metagenes = self.step.obsm("metagenes").iloc[rows]

@@ -222,3 +222,16 @@ def test_data_of_proteins_alone_shows_its_markers():
     types = {"t": {"index": ["protein:CD3"]}, "b": {"index": ["protein:CD20"]}}
     ck.run(adata, {"kind": "markers", "format": 1, "name": "two", "types": types})
     assert texts(ck.pl.markers(adata).get_xticklabels()) == ["protein:CD3", "protein:CD20"]
+
+
+def test_a_marker_that_was_filtered_out_after_the_run_is_explained(stored):
+    with pytest.raises(ck.DataError, match="had the gene 'MS4A1' when it ran, and the data has lost it since"):
+        ck.pl.markers(stored[:, stored.var_names != "MS4A1"])
+
+
+def test_renamed_calls_are_not_counted_as_no_cells(tissue, tmp_path):
+    tissue.obs[CALLS] = tissue.obs[CALLS].cat.rename_categories({"bcell": "B"})
+    assert ck.pl.spatial(tissue).collections
+    for count in (ck.pl.hierarchy, lambda adata: ck.write_report(adata, tmp_path / "report.html")):
+        with pytest.raises(ck.DataError, match=r"holds 'B', which is no type.*set_threshold"):
+            count(tissue)
