@@ -11,6 +11,11 @@ from cytokey.errors import CytokeyError
 StrPath = str | PathLike[str]
 
 
+def is_zarr(path: Path) -> bool:
+    """Whether the path is the folder of a zarr store, of version 2 or 3."""
+    return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
+
+
 def require_writable(path: StrPath, *, force: bool) -> Path:
     """Refuse a target that cannot or must not be written. Call this before long work, too."""
     target = Path(path)
@@ -19,7 +24,7 @@ def require_writable(path: StrPath, *, force: bool) -> Path:
     if target.exists() and not force:
         raise CytokeyError(f"{target} exists. Choose another path, or replace it with --force (force=True in Python).")
     # Replacing a folder deletes all that it holds, so only a store of our own kind may go.
-    if target.is_dir() and not any((target / marker).exists() for marker in ("zarr.json", ".zgroup")):
+    if target.is_dir() and not is_zarr(target):
         raise CytokeyError(f"{target} is a folder, and not a zarr store. Choose another path.")
     return target
 

@@ -89,11 +89,6 @@ def read_text(path: StrPath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
     return text
 
 
-def read_rows(path: StrPath, *, is_header: HeaderTest | None = None, quoted: bool = True) -> Table:
-    """A small delimited file as a table."""
-    return parse_table(read_text(path), path, is_header=is_header, quoted=quoted)
-
-
 def parse_table(text: str, source: StrPath, *, is_header: HeaderTest | None = None, quoted: bool = True) -> Table:
     """Delimited text as a table. Without `quoted`, quotation marks are ordinary characters."""
     lines = io.StringIO(text, newline=None).readlines()

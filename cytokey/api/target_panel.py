@@ -12,7 +12,8 @@ from cytokey.api.inputs import open_data
 from cytokey.api.study import DataOptions, study_of
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
-from cytokey.markers.panel import PROTEIN_PREFIX, Panel
+from cytokey.markers.panel import Panel
+from cytokey.spec.markers import PROTEIN_PREFIX
 from cytokey.text import read_text, split_rows
 
 PanelSource: TypeAlias = Iterable[str] | AnnData | StrPath

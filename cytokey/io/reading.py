@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from cytokey.errors import DataError, suggestion
-from cytokey.files import StrPath
+from cytokey.files import StrPath, is_zarr
 from cytokey.io.formats import FORMATS, Format
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -
 
 
 def _locate(source: Path) -> tuple[Format, list[Path]]:
-    if source.is_dir() and any((source / marker).exists() for marker in ("zarr.json", ".zgroup")):
+    if is_zarr(source):
         return Format("stores", ""), [source]
     if source.is_file() and source.suffix != ".xenium":
         for form in FORMATS:

@@ -14,15 +14,14 @@ import scipy.sparse as sp
 import zarr
 
 from cytokey.errors import CytokeyError, DataError
+from cytokey.files import is_zarr
 
 _MATRIX_GROUPS = ("layers", "obsp", "varp")
 
 
 def is_store(path: Path) -> bool:
     """Whether the path looks like an h5ad file or a zarr store."""
-    if path.is_dir():
-        return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
-    return path.is_file() and path.suffix.lower() == ".h5ad"
+    return is_zarr(path) or (path.is_file() and path.suffix.lower() == ".h5ad")
 
 
 def root_of(path: Path) -> AbstractContextManager[Any]:

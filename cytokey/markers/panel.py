@@ -13,8 +13,7 @@ from cytokey.markers import symbols
 from cytokey.markers.columns import Kind, as_symbols, column_kinds, column_names, keys_of
 from cytokey.markers.proteins import Antibodies
 from cytokey.markers.symbols import Gene, key_of
-
-PROTEIN_PREFIX = "protein:"
+from cytokey.spec.markers import PROTEIN_PREFIX
 
 _SAMPLED_NAMES = 300
 _HANDFUL = 5

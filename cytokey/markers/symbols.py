@@ -10,6 +10,7 @@ TABLES = Path(__file__).parent / "tables"
 SPECIES = ("human", "mouse")
 ENSEMBL_ID = re.compile(r"ENS(MUS)?G(\d{11})(?:[.-]\d+)*(?:[_-]PAR[_-]Y)?", re.IGNORECASE)
 
+_SPECIES_BY_NAME = {"hs": "human", "homo sapiens": "human", "mm": "mouse", "mus musculus": "mouse"}
 _MONTH = r"(?P<month>MAR|SEP|OCT|DEC)[A-Z]*"
 _DATES = (
     re.compile(rf"X?(?P<day>\d\d?)-+{_MONTH}(-\d\d|-\d{{4}})?"),
@@ -48,6 +49,12 @@ class SymbolStatus(NamedTuple):
 def key_of(name: str) -> str:
     """A name without what R, Seurat and habit change in it: letter case and the kind of punctuation."""
     return name.upper().replace(".", "-").replace("_", "-").replace("/", "-").replace(" ", "-")
+
+
+def species_name(text: str) -> str:
+    """`human` or `mouse` for their other names, and otherwise the text in lower case."""
+    name = text.strip().lower()
+    return _SPECIES_BY_NAME.get(name, name)
 
 
 def symbol_status(name: str, species: str | None = None) -> SymbolStatus:

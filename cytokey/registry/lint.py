@@ -6,7 +6,7 @@ from functools import cache, reduce
 from operator import and_, or_
 from typing import Literal
 
-from cytokey.markers.symbols import SPECIES, SymbolStatus, key_of, symbol_status
+from cytokey.markers.symbols import SPECIES, SymbolStatus, key_of, species_name, symbol_status
 from cytokey.spec.base import Document, abridged
 from cytokey.spec.gene_sets import GeneSets
 from cytokey.spec.hierarchy import Hierarchy
@@ -40,7 +40,7 @@ class _Names:
     """Gene names as one species reads them, each looked up once."""
 
     def __init__(self, species: str | None) -> None:
-        self._species = species
+        self._species = species_name(species) if species else None
         self.status = cache(self._status)
 
     def _status(self, name: str) -> SymbolStatus:
@@ -83,10 +83,13 @@ def _symbols(place: str, genes: Iterable[str], names: _Names) -> Iterator[Findin
     found: dict[str, list[str]] = {}
     for gene in dict.fromkeys(genes):
         status, symbols = names.status(gene)
-        found.setdefault(status, []).append(f"{gene} ({' or '.join(symbols)})" if symbols else gene)
+        shown = repr(gene) if "," in gene or " " in gene else gene
+        found.setdefault(status, []).append(f"{shown} ({' or '.join(symbols)})" if symbols else shown)
     listed = {status: abridged(tuple(entries), _MOST_NAMED) for status, entries in found.items()}
     if unknown := listed.get("unknown"):
         remedy = f"Check the spelling and the species, and write an antibody as {PROTEIN_PREFIX}NAME."
+        if any("," in gene for gene in found["unknown"]):
+            remedy = 'Give each gene quotes of its own, as in ["CD3D", "CD3E"].'
         yield Finding(place, "unknown-symbol", f"Not known as gene symbols: {unknown}. {remedy}")
     if outdated := listed.get("outdated"):
         yield Finding(place, "outdated-symbol", f"Old symbols or aliases: {outdated}. Write the current symbols.")

@@ -46,6 +46,7 @@ def test_a_file_of_another_format_is_refused(format, read):
         ("x.json", '{"a": {"b": 1}}', {}, "neither a cytokey document"),
         ("x.json", '{"a": ["A"], "a": ["B"]}', {}, "Duplicate key"),
         ("x.json", '{"kind": "markers"}', {"species": "human"}, "is a cytokey document"),
+        ("x.yml", "kind: markers\ntypes: {T: {index: [CD3D]}}", {}, "cytokey document, which must be JSON"),
         ("x.csv", "", {}, "is empty"),
         ("x.xls", "old", {}, r"Save it as \.xlsx"),
         ("x.xlsx", "not a zip", {}, "cannot be read as a workbook"),

@@ -84,3 +84,14 @@ def test_validate_prints_warnings_and_fails_only_when_strict(cli, tmp_path):
     assert lenient.status == 0
     assert "IL8 (CXCL8)" in lenient.err
     assert cli("validate", "--strict", path).status == 1
+
+
+@pytest.mark.parametrize("species", ["Homo sapiens", "Hs", "Mus musculus"])
+def test_other_names_of_a_species_do_not_turn_the_check_off(species):
+    assert rules(markers(species, t={"index": ["CD3EE"]})) == [("type 't'", "unknown-symbol")]
+
+
+def test_several_genes_in_one_text_are_shown_as_one():
+    (finding,) = ck.lint(markers(b={"index": ["MS4A1, CD79A"]}))
+    assert "symbols: 'MS4A1, CD79A'. " in finding.message
+    assert "quotes of its own" in finding.message

@@ -100,6 +100,8 @@ def _recognised(source: Source) -> str:
     if format := next((name for name in FORMATS if _module(name).recognises(source)), None):
         return format
     if is_ours(source.data):
+        if source.suffix in (".yml", ".yaml"):
+            raise source.error("This looks like a cytokey document, which must be JSON. Write it as a .json file.")
         raise source.error("This is a cytokey document, so it has no rows to choose from. Leave those options out.")
     raise source.error(_NOT_RECOGNISED if source.data is None else _NOT_A_DOCUMENT)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cytokey.errors import suggestion
+from cytokey.markers.symbols import species_name
 from cytokey.registry.formats import index
-from cytokey.registry.formats.choice import species_name
 from cytokey.registry.formats.draft import Draft, Entry, Tree
 from cytokey.registry.formats.groups import settle_groups
 from cytokey.registry.formats.source import Source

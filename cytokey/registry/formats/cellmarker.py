@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 
-from cytokey.registry.formats.choice import choose_organs, choose_species, species_name
+from cytokey.markers.symbols import species_name
+from cytokey.registry.formats.choice import choose_organs, choose_species
 from cytokey.registry.formats.draft import Draft, Entry
 from cytokey.registry.formats.source import Source
 from cytokey.registry.formats.table import Columns, Row

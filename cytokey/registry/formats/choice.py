@@ -3,17 +3,12 @@
 from collections.abc import Iterable
 
 from cytokey.errors import suggestion
+from cytokey.markers.symbols import species_name
 from cytokey.registry.formats.source import Source
 from cytokey.spec.base import abridged
 
 ALL = "all"
 _MOST_LISTED = 40
-_SPECIES = {"hs": "human", "homo sapiens": "human", "mm": "mouse", "mus musculus": "mouse"}
-
-
-def species_name(text: str) -> str:
-    """`human` or `mouse` for their other names, and otherwise the text in lower case."""
-    return _SPECIES.get(text.strip().lower(), text.strip().lower())
 
 
 def choose_species(source: Source, present: Iterable[str]) -> str | None:

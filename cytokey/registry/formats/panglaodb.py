@@ -1,6 +1,7 @@
 """PanglaoDB's table of markers: a row for each cell type and gene, with its species and organ."""
 
-from cytokey.registry.formats.choice import choose_organs, choose_species, species_name
+from cytokey.markers.symbols import species_name
+from cytokey.registry.formats.choice import choose_organs, choose_species
 from cytokey.registry.formats.draft import Draft
 from cytokey.registry.formats.source import Source
 from cytokey.registry.formats.table import Columns, Row

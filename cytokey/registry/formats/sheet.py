@@ -6,8 +6,9 @@ import re
 from collections import defaultdict
 
 from cytokey.errors import suggestion
+from cytokey.markers.symbols import species_name
 from cytokey.registry.formats.assemble import Convertible
-from cytokey.registry.formats.choice import choose_organs, choose_species, species_name
+from cytokey.registry.formats.choice import choose_organs, choose_species
 from cytokey.registry.formats.draft import Draft, Entry
 from cytokey.registry.formats.source import Source
 from cytokey.registry.formats.symbols import split_genes, split_signs
