@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -31,10 +32,14 @@ def set_threshold(adata: AnnData, threshold: float, *, key: str = DEFAULT_KEY, s
     >>> bool(adata.obs.query("cytokey != 'unknown'")["cytokey_probability"].min() >= 0.9)
     True
     """
+    if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise CytokeyError(f"threshold={threshold!r} is not a probability. Give a number from 0 to 1.")
     typing = Typing.find(adata, key, step)
+    if adata.is_view:
+        raise CytokeyError("This is a view of other data, whose results it shares. Call .copy() on it first.")
     result, tree = typing.step, Tree(typing.parents)
     pipeline = json.loads(result.record["pipeline"])
-    pipeline["steps"][result.name]["threshold"] = float(threshold) if isinstance(threshold, np.floating) else threshold
+    pipeline["steps"][result.name]["threshold"] = float(threshold)
     text = to_json(load(pipeline))
 
     calls = tree.calls(result.obsm("probabilities")[list(tree.parents)].to_numpy(), threshold)
@@ -57,8 +62,10 @@ def unknown_markers(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None 
     Each type's label says where the group sits. Its best genes are its index markers, and the rest its predictors.
     """
     groups = Typing.find(adata, key, step).step.tables.get("unknown_groups")
-    if groups is None or groups.empty:
-        raise CytokeyError("This typing has no groups of unknown cells. Only the refined method looks for them.")
+    if groups is None:
+        raise CytokeyError('The published method does not look for unknown cells. Run again with method="refined".')
+    if groups.empty:
+        raise CytokeyError("This typing has no groups of unknown cells, so there is nothing to add to its lists.")
     types = {}
     for group in groups.itertuples():
         genes = tuple(group.genes.split(", "))

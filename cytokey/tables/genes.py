@@ -91,7 +91,7 @@ def _blocks(
 
 def _matrix(adata: AnnData, layer: str | None) -> Any:
     if layer is not None and layer not in adata.layers:
-        raise DataError(f"layers has no {layer!r}. {suggestion(layer, adata.layers)}")
+        raise DataError(f"layers has no {layer!r}. {suggestion(layer, filter(None, adata.layers))}")
     matrix = adata.X if layer is None else adata.layers[layer]
     if matrix is None:
         raise DataError('X is empty. Name the `layer` with the counts, or open the saved result with backed="r".')

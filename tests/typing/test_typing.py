@@ -56,6 +56,8 @@ def test_a_new_threshold_equals_a_run_at_that_threshold(tissue, method, tmp_path
     assert (again.obs["cytokey"].astype(str) != tissue.obs["cytokey"].astype(str)).any()
     with pytest.raises(ck.CytokeyError, match="threshold"):
         ck.set_threshold(again, 1.5)
+    with pytest.raises(ck.CytokeyError, match="view"):
+        ck.set_threshold(again[:10], 0.5)
 
 
 @both_methods

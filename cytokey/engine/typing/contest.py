@@ -124,7 +124,7 @@ class Contest:
             _best(support[group, column]) * min(_best(self.support[group, column]) / UNMISTAKABLE, 1)
             for column, group in enumerate(self.groups(among))
         ]
-        for column in np.flatnonzero(among):
+        for column in np.flatnonzero(among).tolist():
             np.maximum(support[:, column], self._rare_member_support(column), out=support[:, column])
         return support[:, among], np.array(standards, np.float32)[among]
 
