@@ -6,12 +6,10 @@ import threading
 import numpy as np
 import scipy.sparse as sp
 
-N_ITERATIONS = 2
-
 _igraph_generator = threading.Lock()
 
 
-def leiden(links: sp.coo_array, resolution: float, seed: int) -> np.ndarray:
+def leiden(links: sp.coo_array, resolution: float, seed: int, n_iterations: int = 2) -> np.ndarray:
     """Each vertex's community by modularity, numbered from the largest. `links` holds each edge once."""
     import igraph
 
@@ -27,7 +25,7 @@ def leiden(links: sp.coo_array, resolution: float, seed: int) -> np.ndarray:
                 weights=links.data.tolist(),
                 node_weights=strengths.tolist(),
                 resolution=resolution / max(strengths.sum(), 1e-30),
-                n_iterations=N_ITERATIONS,
+                n_iterations=n_iterations,
             )
         finally:
             igraph.set_random_number_generator(random)

@@ -49,7 +49,9 @@ def select_columns(matrix: sp.csr_array, slot_of_column: np.ndarray, n_slots: in
         values, slots, ends = np.empty(room, np.float32), np.empty(room, np.int32), np.zeros(len(indptr), np.int32)
         sums, filled = np.zeros(n_slots, np.float32), np.zeros(n_slots // 64 + 1, np.uint64)
         _select(matrix.data, matrix.indices, indptr, slot_of_column, sums, filled, values, slots, ends)
-        return csr(values[: ends[-1]], slots[: ends[-1]], ends, n_slots)
+        for buffer in (values, slots):
+            buffer.resize(ends[-1], refcheck=False)  # Shrinks in place, where a slice would hold on to it all.
+        return csr(values, slots, ends, n_slots)
 
     return stack_rows(map_slices(select, matrix.shape[0], 16_384))
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from cytokey.errors import DataError, suggestion
 
 BLOCK_VALUES = 2**22
 """How many values are converted at a time."""
+
+MIN_BLOCK_ROWS = 2**14
+"""Each column of each block has a fixed cost, which would dominate in a table of thousands of modes."""
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
@@ -52,10 +56,12 @@ def write_parquet(columns: Columns, path: Path) -> None:
     """Write the columns with their types."""
     from pyarrow import parquet
 
-    schema = next(_blocks(columns)).schema
+    blocks = _blocks(columns)
+    first = next(blocks)
+    schema = first.schema
     labels = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     with parquet.ParquetWriter(path, schema, use_dictionary=labels) as writer:
-        for block in _blocks(columns):
+        for block in chain([first], blocks):
             writer.write_table(block)
 
 
@@ -88,11 +94,13 @@ def _ids(adata: AnnData) -> pd.Series:
 
 
 def _blocks(columns: Columns) -> Iterator[pa.Table]:
-    n_rows = max(BLOCK_VALUES // len(columns), 1)
+    n_rows = max(BLOCK_VALUES // len(columns), MIN_BLOCK_ROWS)
+    # Given a Series, Arrow probes its attributes, and pandas answers by hashing all its cell ids.
+    values = {name: column.values for name, column in columns.items()}
     for start in range(0, max(len(columns["cell_id"]), 1), n_rows):
-        # Given a Series, Arrow probes its attributes, and pandas answers by hashing all its cell ids.
-        values = {name: column.values[start : start + n_rows] for name, column in columns.items()}
-        yield pa.table({name: pa.array(part, from_pandas=True) for name, part in values.items()})
+        yield pa.table(
+            {name: pa.array(part[start : start + n_rows], from_pandas=True) for name, part in values.items()}
+        )
 
 
 def _is_text(array: pa.Array) -> bool:

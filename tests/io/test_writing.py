@@ -24,6 +24,7 @@ def results():
 @pytest.mark.parametrize("name", ["a.csv", "a.CSV", "a.tsv", "a.csv.gz"])
 def test_text_keeps_formulas_as_text(tmp_path, monkeypatch, results, name):
     monkeypatch.setattr(cell_tables, "BLOCK_VALUES", 12)
+    monkeypatch.setattr(cell_tables, "MIN_BLOCK_ROWS", 1)
     ck.write(results, tmp_path / name, key="k")
     assert pd.read_csv(tmp_path / name, sep="\t" if "tsv" in name else ",").to_dict("list") == {
         "cell_id": ["a", "b", "c", "'-d"],
@@ -35,6 +36,7 @@ def test_text_keeps_formulas_as_text(tmp_path, monkeypatch, results, name):
 
 def test_parquet_keeps_values_and_types(tmp_path, monkeypatch, results):
     monkeypatch.setattr(cell_tables, "BLOCK_VALUES", 12)
+    monkeypatch.setattr(cell_tables, "MIN_BLOCK_ROWS", 1)
     ck.write(results, tmp_path / "a.parquet", key="k")
     expected = results.obs.drop(columns="mine").join(results.obsm["k_m_modes"]).reset_index(names="cell_id")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "a.parquet"), expected, check_categorical=False)

@@ -88,7 +88,7 @@ def _coherent_groups(links: sp.csr_array, rows: np.ndarray, rng: np.random.Gener
 
     among = links[rows][:, rows]
     among = sp.csr_array(among + among.T)
-    community = leiden(sp.triu(among, k=1, format="coo"), 0.5, int(rng.integers(2**31)))
+    community = leiden(sp.triu(among, k=1, format="coo"), 0.5, int(rng.integers(2**31)), n_iterations=1)
     membership = sp.csr_array((np.ones(len(rows)), (np.arange(len(rows)), community)))
     between = sp.csr_array(membership.T @ among @ membership)
     shares = scale_rows(between, 1 / np.maximum(between.sum(axis=1), 1e-9))

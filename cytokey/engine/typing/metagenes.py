@@ -73,8 +73,8 @@ class Metagenes(Fitted[np.ndarray], kind="metagenes"):
         type_of, row_of = np.nonzero(roles.is_index.T[roles.is_fitted] & roles.is_seen)
         if len(type_of) > MAX_INDEX_MARKERS or len(roles.columns) > MAX_MARKERS:
             raise DataError(
-                f"Level {node.level!r} has {len(type_of):,} index markers and {len(roles.columns):,} markers in the data. "
-                f"The published method takes up to {MAX_INDEX_MARKERS:,} and {MAX_MARKERS:,} in a level. "
+                f"Level {node.level!r} has {len(type_of):,} index markers and {len(roles.columns):,} markers "
+                f"in the data. The published method takes up to {MAX_INDEX_MARKERS:,} and {MAX_MARKERS:,}. "
                 'Shorten the lists, split the level, or use method="refined".'
             )
         distinct, response_of = np.unique(row_of, return_inverse=True)
