@@ -3,16 +3,17 @@
     python ../shared/bench/enlarge.py ../shared/data/pbmc3k.h5ad 100000 wta.h5ad
     python benchmarks/modes_speed.py wta.h5ad [--jobs published refined ulm annotate reactome many] [--threads N]
 
-Loading the counts is left out, and so is compilation. Memory is the most that a job allocates beyond its input.
-The R figures hold for that input only.
+Loading the counts is left out, and so is compilation. Times are the best of three. Memory is the most that a job
+allocates beyond its input. The R figures hold for that input only.
 """
 
 import argparse
 import runpy
-import time
+import timeit
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import anndata as ad
@@ -84,10 +85,8 @@ def main() -> None:
         job = available[name]
         adata = log_normalised(counts) if name == "ulm" else ad.AnnData(counts.X, var=counts.var)
         job(adata[:1000].copy())
-        wall, cpu = time.perf_counter(), time.process_time()
-        job(adata)
-        seconds[name] = time.perf_counter() - wall
-        line = f"{name:20}{seconds[name]:7.2f} s{time.process_time() - cpu:7.2f} s of CPU"
+        seconds[name] = min(timeit.repeat(partial(job, adata), "import gc; gc.enable()", repeat=3, number=1))
+        line = f"{name:20}{seconds[name]:7.2f} s"
         if "cytokey_modes" in adata.obsm:
             line += f"{adata.obsm['cytokey_modes'].shape[1]:6} modes"
         if name in R_SECONDS:
