@@ -19,6 +19,9 @@ from cytokey.spec.steps.typing_nodes import RefinementNode
 DOUBT = 0.35
 """The share of a cell's ambiguity that goes to no type: a cell between two types is often neither."""
 
+COHESIVE_FROM = 0.8
+"""A class whose neighbours are this much of its own kind is smoothed in full."""
+
 UNKNOWN_DISCOUNT = 0.9
 """How much less an unknown cell counts towards what a type looks like."""
 
@@ -36,7 +39,9 @@ class Refinement(Level, kind="refinement"):
     posteriors: np.ndarray
     """The landmarks', packed."""
 
-    smoothing: float
+    smoothing: np.ndarray
+    """By class: the neighbours' share for its cells. It is less for a class that the graph does not keep together."""
+
     coefficients: pd.DataFrame
 
     @classmethod
@@ -50,6 +55,7 @@ class Refinement(Level, kind="refinement"):
         parent: Weights,
     ) -> "Refinement":
         cells, discriminant, posteriors = graph.landmarks.cells(context), None, np.empty((0, 0), np.float32)
+        smoothing = np.empty(0, np.float32)
         if presence.is_class.any():
             weights = parent(cells) * (parent(cells) > NEGLIGIBLE)
             features = _features(cells, signatures, presence, graph)
@@ -61,18 +67,21 @@ class Refinement(Level, kind="refinement"):
             discriminant = Discriminant.fit(
                 features[rows], memberships[rows], priors, cells.batch[rows], len(context.study.batches)
             )
-            posteriors = packed(discriminant(features, cells.batch), weights * node.smoothing)
+            own = discriminant(features, cells.batch)
+            posteriors = packed(own, weights)
+            around = averaged(graph(cells), posteriors, own, 1e-6)
+            cohesion = weights @ (own * around) / np.maximum(weights @ own, 1e-30)
+            smoothing = node.smoothing * np.minimum(cohesion / COHESIVE_FROM, 1).astype(np.float32)
         table = signatures.table(node.level)
-        return cls(
-            presence.status, signatures, presence, graph, parent, discriminant, posteriors, node.smoothing, table
-        )
+        return cls(presence.status, signatures, presence, graph, parent, discriminant, posteriors, smoothing, table)
 
     def score(self, cells: Cells) -> np.ndarray:
         joint = np.zeros((len(cells), len(self.status)), np.float32)
         if self.discriminant is not None:
             weights = self.parent(cells)
             own = self.discriminant(_features(cells, self.signatures, self.presence, self.graph), cells.batch)
-            posteriors = averaged(self.graph(cells), self.posteriors, own, (1 - self.smoothing) * weights + 1e-6)
+            share = np.maximum(own @ self.smoothing, 1e-6)
+            posteriors = averaged(self.graph(cells), self.posteriors, own, (1 - share) / share * weights + 1e-6)
             ambiguity = 1 - np.einsum("ij,ij->i", posteriors, posteriors)
             posteriors *= (weights * (1 - self.presence(cells)) * np.minimum(1 - DOUBT * ambiguity, 1))[:, None]
             joint[:, self.presence.is_class] = posteriors

@@ -51,7 +51,7 @@ class TypingStep(Step):
     """Refined: whether a group of cells that no type explains is called unknown, or stops at its parent."""
 
     smoothing: float = Field(default=0.6, ge=0, le=1)
-    """Refined: the neighbours' share in a cell's probabilities."""
+    """Refined: the neighbours' largest share in a cell's probabilities."""
 
     lag_index: bool = True
     """Published: whether the index markers of a cell's neighbours help to predict its own."""
