@@ -39,7 +39,8 @@ def convert(
 
     Examples
     --------
-    >>> convert("ScTypeDB_full.xlsx", organs=["Liver"])  # doctest: +SKIP
+    >>> convert({"T cell": ["CD3D", "CD3E"], "B cell": ["MS4A1"]}, kind="gene_sets", name="mine")
+    <gene_sets mine: 2 sets>
     """
     if format or species or organs:
         if not isinstance(source, str | PathLike):

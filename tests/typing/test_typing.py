@@ -210,6 +210,11 @@ def test_any_small_matrix_gives_coherent_probabilities(method, n_cells, n_kinds,
 
 
 def test_the_published_method_refuses_a_level_beyond_its_limit(tissue):
-    types = {f"type{number}": {"index": list(tissue.var_names[number:][:101])} for number in range(10)}
-    with pytest.raises(ck.CytokeyError, match=r"1,010 index markers.*up to 1,000"):
+    types = {f"type{number}": {"index": list(tissue.var_names[number:][:51])} for number in range(10)}
+    with pytest.raises(ck.CytokeyError, match=r"510 index markers.*limit is 500"):
         ck.run(tissue, markers(**types), method="published")
+
+
+def test_a_level_of_too_many_types_is_refused(tissue):
+    with pytest.raises(ck.CytokeyError, match=r"501 types, and the limit is 500"):
+        ck.run(tissue, markers(**{f"type{number}": {"index": ["EPCAM"]} for number in range(501)}))

@@ -55,7 +55,7 @@ class Contest:
 
     def groups(self, among: np.ndarray) -> list[np.ndarray]:
         """For each type, the landmarks that it wins."""
-        winner = np.where(among, self._yielding(self.support[self.inside], among), -np.inf).argmax(axis=1)
+        winner = np.flatnonzero(among)[self._yielding(self.support[self.inside][:, among], among).argmax(axis=1)]
         return [self.inside[winner == column] for column in range(len(among))]
 
     def evidence(self, among: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ class Contest:
         return evidence
 
     def distinct(self, among: np.ndarray, evidence: np.ndarray, min_gap: float) -> np.ndarray:
-        """Drop, one at a time, the smaller of two types whose cells hardly differ in the markers of either."""
+        """Drop the smaller of two types whose cells hardly differ in the markers of either."""
         among = among.copy()
         while among.sum() > 1:
             groups = self.groups(among)
@@ -89,9 +89,10 @@ class Contest:
             gaps[self._is_background(means, sizes)] = 0
             rank = np.argsort(np.argsort(sizes, kind="stable"))
             closest = np.where(among & among[:, None] & (rank[:, None] < rank), gaps, np.inf).min(axis=1)
-            if closest.min() >= min_gap:
+            if not (n_at_risk := np.count_nonzero(closest < min_gap)):
                 break
-            among[closest.argmin()] = False
+            # A drop hands cells to others, so few go at a time; but hundreds of types must not take as many rounds.
+            among[np.argsort(closest, kind="stable")[: max(n_at_risk // 4, 1)]] = False
         return among
 
     def _is_background(self, means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -111,7 +112,7 @@ class Contest:
         contrast += (
             NEUTRAL * unmeasured * np.interp(shares, (0, COMMON_FROM), (RARE_BENEFIT * (shares.max() < FILLS_FROM), 1))
         )
-        contrast = self._yielding(contrast, among)[:, among]
+        contrast = self._yielding(contrast[:, among], among)
         # Types differ in how fully any cell expresses their list. Going halfway to equal peaks evens that out.
         peaks = [max(_top_mean(column, 0.01), 0.3) for column in contrast[np.isin(rows, self.inside)].T]
         return softmax(contrast * np.sqrt(0.6 / np.array(peaks, np.float32)) / TEMPERATURE)
@@ -140,7 +141,10 @@ class Contest:
         return ABUNDANCE_BONUS * np.log2(np.clip(levels @ self.index_means, 1, 4))
 
     def _yielding(self, scores: np.ndarray, among: np.ndarray) -> np.ndarray:
-        return scores - np.maximum(scores, 0) @ (YIELD * (self.yields & among[:, None])).astype(np.float32)
+        """The scores of the types `among`, less what each yields to the others."""
+        yields = self.yields[np.ix_(among, among)]
+        rivals = np.flatnonzero(yields.any(axis=1))
+        return scores - np.maximum(scores[:, rivals], 0) @ (YIELD * yields[rivals]).astype(np.float32)
 
 
 def _best(support: np.ndarray) -> float:

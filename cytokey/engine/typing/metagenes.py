@@ -23,7 +23,7 @@ from cytokey.errors import DataError
 from cytokey.spec.steps.typing_nodes import MetagenesNode
 
 SAMPLE_CELLS = 5000
-MAX_INDEX_MARKERS, MAX_MARKERS = 1000, 3000
+MAX_TYPES, MAX_INDEX_MARKERS, MAX_MARKERS = 100, 500, 2000
 TERMS = ("neighbours' index marker", "neighbours' marker", "own marker")
 
 
@@ -68,15 +68,10 @@ class Metagenes(Fitted[np.ndarray], kind="metagenes"):
         graph: Graph | None = None,
     ) -> "Metagenes":
         cells, roles = landmarks.cells(context), Roles.of(node, markers)
+        _require_within_limits(node, roles)
         weights = parent(cells)
         # One regression for each pair of a type and an index marker.
         type_of, row_of = np.nonzero(roles.is_index.T[roles.is_fitted] & roles.is_seen)
-        if len(type_of) > MAX_INDEX_MARKERS or len(roles.columns) > MAX_MARKERS:
-            raise DataError(
-                f"Level {node.level!r} has {len(type_of):,} index markers and {len(roles.columns):,} markers "
-                f"in the data. The published method takes up to {MAX_INDEX_MARKERS:,} and {MAX_MARKERS:,}. "
-                'Shorten the lists, split the level, or use method="refined".'
-            )
         distinct, response_of = np.unique(row_of, return_inverse=True)
 
         everyone, stands_for = draw(~cells.is_empty * 1.0, 3 * SAMPLE_CELLS, context.rng)
@@ -156,6 +151,20 @@ class Projection:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return values @ self.matrix + self.offset
+
+
+def _require_within_limits(node: MetagenesNode, roles: Roles) -> None:
+    sizes = {
+        "types": (len(roles.fitted), MAX_TYPES),
+        "index markers": (int(roles.is_index.sum()), MAX_INDEX_MARKERS),
+        "markers": (len(roles.columns), MAX_MARKERS),
+    }
+    for what, (size, limit) in sizes.items():
+        if size > limit:
+            raise DataError(
+                f"Level {node.level!r} has {size:,} {what} in the data, and the published method's limit is {limit:,}. "
+                'Shorten the lists, split the level, or use method="refined".'
+            )
 
 
 def _signs(

@@ -4,7 +4,8 @@ import numpy as np
 
 from cytokey.engine.threads import kernel, map_slices
 
-MAX_SWEEPS = 2000
+MAX_UPDATES = 10**9
+"""For one problem: thousands of sweeps for a usual level, and some fifty for the widest allowed."""
 
 
 def signed_least_squares(gram: np.ndarray, targets: np.ndarray, signs: np.ndarray, tolerance: float) -> np.ndarray:
@@ -30,7 +31,7 @@ def _descend(
 ) -> None:
     for problem in range(len(signs)):
         gradient, sign, solution = gradients[problem], signs[problem], solutions[problem]
-        for _ in range(MAX_SWEEPS):
+        for _ in range(MAX_UPDATES // max(len(sign), 700) ** 2):
             gain = 0.0
             for column in range(len(sign)):
                 moved = solution[column] + gradient[column]

@@ -14,7 +14,10 @@ from cytokey.engine.typing.markers import Markers
 from cytokey.engine.typing.responses import moments
 from cytokey.engine.typing.roles import Roles
 from cytokey.engine.typing.weights import Weights
+from cytokey.errors import DataError
 from cytokey.spec.steps.typing_nodes import SignaturesNode
+
+MAX_TYPES = 500
 
 INDEX_SHARE = 0.5
 """Of a type's weight. The rest goes to all its markers, by how few siblings list each."""
@@ -47,6 +50,11 @@ class Signatures(Fitted[np.ndarray], kind="signatures"):
     def fit(
         cls, node: SignaturesNode, context: Context, landmarks: Landmarks, markers: Markers, parent: Weights
     ) -> "Signatures":
+        if len(node.types) > MAX_TYPES:
+            raise DataError(
+                f"Level {node.level!r} has {len(node.types):,} types, and the limit is {MAX_TYPES} in one level. "
+                "Keep those of your tissue, or put them under broader types."
+            )
         cells, roles = landmarks.cells(context), Roles.of(node, markers)
         weights, cell_weights = _marker_weights(roles), parent(cells) * landmarks.weights
         _, variances = weighted_moments(markers.logs(cells), cell_weights)
