@@ -1,18 +1,15 @@
 """Going on from a finished typing, without the counts and without a refit."""
 
-import hashlib
 import json
 from numbers import Real
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from cytokey.api.documents import load
+from cytokey.api.store import pipeline_fields, write_obs
 from cytokey.engine.typing.tree import Tree
 from cytokey.errors import CytokeyError
-from cytokey.results import DEFAULT_KEY, joined_key, steps
-from cytokey.results.colours import category_colours
+from cytokey.results import DEFAULT_KEY, steps
 from cytokey.results.typing import Typing
 from cytokey.spec.markers import CellType, Markers
 from cytokey.spec.serial import to_json
@@ -40,20 +37,16 @@ def set_threshold(adata: AnnData, threshold: float, *, key: str = DEFAULT_KEY, s
     result, tree = typing.step, Tree(typing.parents)
     pipeline = json.loads(result.record["pipeline"])
     pipeline["steps"][result.name]["threshold"] = float(threshold)
-    text = to_json(load(pipeline))
+    fields = pipeline_fields(to_json(load(pipeline)))
 
     calls = tree.calls(result.obsm("probabilities")[list(tree.parents)].to_numpy(), threshold)
-    colours = typing.types["colour"].to_dict()
-    for suffix, values in tree.columns(calls).items():
-        adata.obs[column := joined_key(result.prefix, suffix)] = values
-        if isinstance(values, pd.Categorical):
-            adata.uns[f"{column}_colors"] = np.array(category_colours(values.categories, colours), object)
+    write_obs(adata, result.prefix, tree.columns(calls), typing.types["colour"].to_dict())
     types = result.uns["types"].assign(n_cells=tree.sizes(calls["confident"]))
     adata.uns[result.prefix].update(types=types, threshold=float(threshold))
-    for name in [
-        name for name, other in steps(adata, key=key).items() if other.record["hash"] == result.record["hash"]
-    ]:
-        adata.uns[key]["steps"][name].update(pipeline=text, hash=hashlib.sha256(text.encode()).hexdigest())
+    run_hash = result.record["hash"]
+    for name, other in steps(adata, key=key).items():
+        if other.record["hash"] == run_hash:
+            adata.uns[key]["steps"][name].update(fields)
 
 
 def unknown_markers(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None) -> Markers:

@@ -41,8 +41,7 @@ def store(
     shared = {
         "format": RESULT_FORMAT,
         "version": __version__,
-        "pipeline": text,
-        "hash": hashlib.sha256(text.encode()).hexdigest(),
+        **pipeline_fields(text),
         "seed": pipeline.seed,
         **facts,
     }
@@ -74,13 +73,23 @@ def store(
         _write(adata, record["prefix"], outcome)
 
 
-def _write(adata: AnnData, prefix: str, outcome: Outcome) -> None:
-    of_types = type_colours(outcome.uns["types"]["parent"].to_dict()) if "types" in outcome.uns else None
-    for suffix, values in outcome.obs.items():
+def pipeline_fields(text: str) -> dict[str, str]:
+    """What a step's record says of the pipeline with this JSON text."""
+    return {"pipeline": text, "hash": hashlib.sha256(text.encode()).hexdigest()}
+
+
+def write_obs(adata: AnnData, prefix: str, columns: Mapping[str, Any], of_types: Mapping[str, str] | None) -> None:
+    """Write columns by suffix, and the colours of their categories. `of_types` has those of the step's types."""
+    for suffix, values in columns.items():
         adata.obs[column := joined_key(prefix, suffix)] = values
         if isinstance(values, pd.Categorical) and len(values.categories):
             # This is where scanpy looks for them.
             adata.uns[f"{column}_colors"] = np.array(category_colours(values.categories, of_types), object)
+
+
+def _write(adata: AnnData, prefix: str, outcome: Outcome) -> None:
+    of_types = type_colours(outcome.uns["types"]["parent"].to_dict()) if "types" in outcome.uns else None
+    write_obs(adata, prefix, outcome.obs, of_types)
     for suffix, (matrix, columns) in outcome.obsm.items():
         adata.obsm[joined_key(prefix, suffix)] = (
             matrix

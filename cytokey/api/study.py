@@ -15,7 +15,7 @@ from cytokey.api.blocks import blocks_of, is_in_memory, mapper_for, matrices_of,
 from cytokey.engine.cells import Columns
 from cytokey.engine.counts import NotCountsError
 from cytokey.engine.sparse import as_counts, row_sums, scale_rows
-from cytokey.engine.study import RowsWithProteins, Study, compressed
+from cytokey.engine.study import RowsWithProteins, Study
 from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import Panel
 
@@ -97,7 +97,7 @@ def explaining_non_counts(adata: AnnData, options: DataOptions) -> Iterator[None
 def _starts_as_counts(matrix: Any) -> bool:
     if matrix is None:
         return False
-    values = compressed(matrix[:1000] if is_in_memory(matrix) else blocks_of(matrix, "A layer")[0].read()).data
+    values = as_counts(matrix[:1000] if is_in_memory(matrix) else blocks_of(matrix, "A layer")[0].read()).data
     return len(values) > 0 and bool(np.all((values >= 0) & (values == np.rint(values))))
 
 

@@ -15,8 +15,8 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 from cytokey import __version__
-from cytokey.engine.sparse import stack_rows
-from cytokey.engine.study import Rows, block_slices, compressed
+from cytokey.engine.sparse import as_counts, stack_rows
+from cytokey.engine.study import Rows, block_slices
 from cytokey.errors import CytokeyError
 
 CONNECT_SECONDS = 20
@@ -36,8 +36,8 @@ class DaskRows:
         import dask
 
         (chunks,) = dask.compute(self.chunks, scheduler="synchronous")
-        rows = [[compressed(chunk) for chunk in row] for row in chunks]
-        return stack_rows([row[0] if len(row) == 1 else compressed(sp.hstack(row, format="csr")) for row in rows])
+        rows = [[as_counts(chunk) for chunk in row] for row in chunks]
+        return stack_rows([row[0] if len(row) == 1 else as_counts(sp.hstack(row, format="csr")) for row in rows])
 
 
 def is_dask(matrix: object) -> bool:

@@ -18,12 +18,19 @@ def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: in
 
 def as_counts(matrix: Any) -> sp.csr_array:
     """Any matrix as CSR with int32 indices and int32 or float32 values, the only forms that kernels compile for."""
-    if not sp.issparse(matrix):
-        matrix = sp.csr_array(np.asarray(matrix, dtype=np.float32))
-    matrix = matrix.tocsr()
+    matrix = matrix.tocsr() if sp.issparse(matrix) else _from_dense(np.asarray(matrix))
     data = np.ascontiguousarray(matrix.data, dtype=np.int32 if matrix.dtype == np.int32 else np.float32)
     indices, indptr = (np.ascontiguousarray(array, dtype=np.int32) for array in (matrix.indices, matrix.indptr))
     return csr(data, indices, indptr, matrix.shape[1])
+
+
+def _from_dense(matrix: np.ndarray) -> sp.csr_array:
+    """Several times quicker than scipy's way through coordinates."""
+    n_rows, n_columns = matrix.shape
+    values = matrix.ravel()
+    entries: np.ndarray = np.flatnonzero(values != 0).astype(np.int32 if values.size < 2**31 else np.int64)
+    ends = np.searchsorted(entries, np.arange(n_rows + 1, dtype=entries.dtype) * n_columns)
+    return csr(values[entries].astype(np.float32, copy=False), entries % n_columns, ends, n_columns)
 
 
 def row_range(matrix: sp.csr_array, rows: slice) -> sp.csr_array:

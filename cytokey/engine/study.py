@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells, Columns
-from cytokey.engine.sparse import as_counts, csr, row_range, stack_rows
+from cytokey.engine.sparse import as_counts, row_range, stack_rows
 from cytokey.engine.threads import parallel_map
 
 Value = TypeVar("Value")
@@ -56,18 +56,7 @@ class RowsWithProteins:
         return self.genes.n_cells
 
     def read(self) -> sp.csr_array:
-        return sp.hstack([compressed(self.genes.read()), compressed(self.proteins)], format="csr", dtype=np.float32)
-
-
-def compressed(matrix: sp.sparray | np.ndarray) -> sp.csr_array:
-    """`as_counts` for a block. From a dense one, this is several times quicker than scipy's way through coordinates."""
-    if sp.issparse(matrix):
-        return as_counts(matrix)
-    n_rows, n_columns = matrix.shape
-    values = np.asarray(matrix).ravel()
-    entries: np.ndarray = np.flatnonzero(values != 0).astype(np.int32 if values.size < 2**31 else np.int64)
-    ends = np.searchsorted(entries, np.arange(n_rows + 1, dtype=entries.dtype) * n_columns)
-    return as_counts(csr(values[entries].astype(np.float32, copy=False), entries % n_columns, ends, n_columns))
+        return sp.hstack([as_counts(self.genes.read()), as_counts(self.proteins)], format="csr", dtype=np.float32)
 
 
 def bytes_before_rows(shape: tuple[int, int], indptr: np.ndarray | None = None) -> np.ndarray:
@@ -175,9 +164,9 @@ class Study:
 
 
 def _on_cells(function: Callable[[Cells], Value], columns: Columns, block: Block) -> Value:
-    return function(Cells(compressed(block.rows.read()), columns, block.batch, block.obs))
+    return function(Cells(as_counts(block.rows.read()), columns, block.batch, block.obs))
 
 
 def _take_rows(wanted: tuple[Rows, np.ndarray | None]) -> sp.csr_array:
     part, rows = wanted
-    return compressed(part.read() if rows is None else part.read()[rows])
+    return as_counts(part.read() if rows is None else part.read()[rows])

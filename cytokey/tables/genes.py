@@ -74,13 +74,13 @@ def _blocks(
     """Consecutive cells, with their checked counts of the features and their RNA totals."""
     from cytokey.engine.cells import Cells, Columns  # The other tables do without numba.
     from cytokey.engine.counts import NotCountsError, checked_sums
-    from cytokey.engine.study import compressed
+    from cytokey.engine.sparse import as_counts
 
     matrix, columns = _matrix(adata, layer), Columns(panel.feature_of_column, panel.is_protein)
     for start in range(0, adata.n_obs, BLOCK_CELLS):
         rows = slice(start, min(start + BLOCK_CELLS, adata.n_obs))
         block = matrix[rows]
-        counts = compressed(block.compute() if hasattr(block, "compute") else block)
+        counts = as_counts(block.compute() if hasattr(block, "compute") else block)
         cells = Cells(counts, columns, np.zeros(counts.shape[0], np.int16), pd.DataFrame())
         try:
             checked_sums(assume_counts, cells)

@@ -16,6 +16,7 @@ from cytokey.api.study import DataOptions, study_of
 from cytokey.engine import study
 from cytokey.engine.fitted import Context
 from cytokey.engine.landmarks import Landmarks
+from cytokey.engine.sparse import as_counts
 from cytokey.io.streaming import StoredMatrix
 from cytokey.spec.nodes import LandmarksNode
 from tests.scale.checks import PIPELINE, assert_agree, assert_identical
@@ -26,8 +27,8 @@ LAYOUTS = {"csr": sp.csr_matrix, "csc": sp.csc_matrix, "dense": lambda matrix: m
 @given(arrays(np.float32, array_shapes(min_dims=2, max_dims=2, min_side=0), elements=st.sampled_from([0, 0, 1, 7])))
 def test_dense_blocks_are_compressed_as_scipy_does(dense):
     for block in (dense, np.asfortranarray(dense), dense.astype(np.uint8)):
-        np.testing.assert_array_equal(study.compressed(block).toarray(), dense)
-        assert study.compressed(block).nnz == np.count_nonzero(dense)
+        np.testing.assert_array_equal(as_counts(block).toarray(), dense)
+        assert as_counts(block).nnz == np.count_nonzero(dense)
 
 
 @given(st.lists(st.integers(0, 2 * study.BLOCK_BYTES), max_size=30))
