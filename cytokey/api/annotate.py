@@ -1,6 +1,5 @@
 """Annotating clusters from marker gene sets."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,12 @@ from cytokey.api.inputs import Data
 from cytokey.api.result import Result
 from cytokey.api.run import run
 from cytokey.errors import CytokeyError
-from cytokey.registry import ImportNote
 from cytokey.registry.formats import import_file
-from cytokey.registry.resolve import Source
+from cytokey.registry.resolve import Source, warn_of
 from cytokey.spec.gene_sets import GeneSets
+from cytokey.spec.options import keywords_of, require_known
 from cytokey.spec.pipeline import Pipeline
+from cytokey.spec.plain import plain
 from cytokey.spec.steps import AnnotateStep
 
 
@@ -48,8 +48,9 @@ def annotate(
     options
         Those of `run`, such as `method`, `layer`, `seed` and `key_added`.
     """
+    require_known(options, [name for name in (*keywords_of(annotate), *keywords_of(run)) if name != "spec"], "annotate")
     fields = {"min_score": min_score, "min_genes": min_genes, "resolution": resolution}
-    return run(adata, annotation_pipeline(gene_sets, species, organs, **fields), **options)
+    return run(adata, annotation_pipeline(gene_sets, plain(species), plain(organs), **fields), **plain(options))
 
 
 def annotation_pipeline(
@@ -61,8 +62,7 @@ def annotation_pipeline(
     elif isinstance(source, str | Path) and (path := Path(source).expanduser()).is_file():
         chosen = [organs] if isinstance(organs, str) else organs
         imported = import_file(path, kind="gene_sets", species=species, organs=chosen or None)
-        for note in imported.notes:
-            warnings.warn(f"{path.name}: {note}", ImportNote, stacklevel=3)
+        warn_of(f"{path.name}: {note}" for note in imported.notes)
         document = imported.document
     else:
         raise CytokeyError("`species` and `organs` choose rows of a table such as PanglaoDB's. Give that file's path.")

@@ -6,9 +6,11 @@ from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path
 from cytokey.registry.resolve import Source, resolve
 from cytokey.spec.base import Document
+from cytokey.spec.options import checks_options
 from cytokey.spec.serial import to_json
 
 
+@checks_options
 def load(source: Source, *, kind: str | None = None) -> Document:
     """Read and validate a document, fill in its references, and apply `extend`.
 
@@ -34,6 +36,7 @@ def load(source: Source, *, kind: str | None = None) -> Document:
     return resolve(source, kind=kind)
 
 
+@checks_options
 def save(document: Document, path: StrPath, *, force: bool = False) -> None:
     """Write a document as JSON, compressed if `path` ends in `.gz`. An existing file is replaced only with `force`."""
     if not isinstance(document, Document):

@@ -18,6 +18,7 @@ from cytokey.spec.base import Document, Model, Reference
 from cytokey.spec.compose import compose
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.parse import is_ours, parse
+from cytokey.spec.plain import plain
 from cytokey.spec.problems import DocumentError, Fault, JsonPath, Problem, printable
 from cytokey.spec.serial import decode, inspect, to_data
 
@@ -57,7 +58,7 @@ def resolve(source: Source, *, kind: str | None = None, place: Place | None = No
         raise DocumentError([*resolver.problems, *error.problems]) from None
     if resolver.problems:
         raise DocumentError(resolver.problems)
-    warn_of(resolver.notes)
+    warn_of(resolver.notes, stacklevel=5)
     return document
 
 
@@ -81,7 +82,9 @@ class _Resolver:
         if isinstance(source, Document):
             return self._from_data(to_data(source), _Context(Place(source.name)), kind)
         if isinstance(source, Mapping):
-            return self._from_data(dict(source), _Context(place or Place("document")), kind)
+            data, place = dict(source), place or Place("document")
+            inspect(data, place.label)  # Before it is copied, in case it holds itself.
+            return self._from_data(plain(data), _Context(place), kind)
         if isinstance(source, str) and source.lstrip().startswith("{"):
             data = decode(source.encode(errors="surrogatepass"), "document")
             return self._from_data(data, _Context(Place("document")), kind)

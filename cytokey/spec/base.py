@@ -20,6 +20,7 @@ from pydantic import (
 from cytokey.spec import limits
 from cytokey.spec.explain import UnknownKey, explain
 from cytokey.spec.patterns import ID, LINE, RESERVED, TEXT, VERSION
+from cytokey.spec.plain import plain
 from cytokey.spec.problems import DocumentError, Fault, Problem
 
 FORMAT: Final = 1
@@ -65,7 +66,7 @@ UNIQUE = AfterValidator(_without_repeats)
 
 
 class Model(BaseModel):
-    """Frozen and strict. Takes JSON's lists, holds tuples, and raises `DocumentError` when built wrongly."""
+    """Frozen and strict. Takes lists and arrays, holds tuples, and raises `DocumentError` when built wrongly."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -80,6 +81,7 @@ class Model(BaseModel):
     if not TYPE_CHECKING:
 
         def __init__(self, /, **fields: Any) -> None:
+            fields = plain(fields)
             try:
                 super().__init__(**fields)
             except ValidationError as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cytokey.errors import CytokeyError
 from cytokey.spec.base import Document
@@ -52,15 +52,3 @@ def as_pipeline(document: Document) -> Pipeline:
     else:
         raise CytokeyError(f"{document.name!r} cannot run by itself. Name it in a typing step of a pipeline.")
     return Pipeline(name=document.name, steps={step.do: step})
-
-
-def with_options(pipeline: Pipeline, options: dict[str, Any]) -> Pipeline:
-    """Override a field of the pipeline, or else of every step that has it. Options that are None change nothing."""
-
-    def given(model: Pipeline | AnyStep) -> dict[str, Any]:
-        return {key: value for key, value in options.items() if value is not None and key in type(model).model_fields}
-
-    steps = {name: type(step)(**dict(step) | given(step)) for name, step in pipeline.steps.items()}
-    fields: dict[str, Any] = {name: value for name, value in pipeline if name != "schema_url"}
-    fields.update(given(pipeline), steps=steps)
-    return Pipeline(**fields)

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from cytokey.errors import CytokeyError
+
 if TYPE_CHECKING:
     from cytokey.spec.steps.base import Step
 
@@ -46,7 +48,7 @@ class GraphNode(Node):
 
 
 class Builder:
-    """Collects the nodes of a pipeline. Adding an id again is free, so shared work is one node."""
+    """Collects the nodes of a pipeline. Adding a node again is free, so shared work is one node."""
 
     def __init__(self, steps: Mapping[str, Step]) -> None:
         import networkx as nx  # Slow to import, and validation does without it.
@@ -56,6 +58,9 @@ class Builder:
 
     def add(self, node_id: str, node: Node, **inputs: str | Sequence[str]) -> str:
         """Add a node whose named inputs are the nodes, or lists of nodes, with the given ids."""
+        # A vertex is empty while only its users have been added.
+        if (earlier := self.graph.nodes.get(node_id)) and earlier != {"node": node, "inputs": inputs}:
+            raise CytokeyError(f"Two different nodes have the id {node_id!r}. Rename the step, level or type in it.")
         self.graph.add_node(node_id, node=node, inputs=inputs)
         for port, sources in inputs.items():
             for source in [sources] if isinstance(sources, str) else sources:

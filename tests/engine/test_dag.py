@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import networkx as nx
 import pandas as pd
 import pytest
@@ -5,6 +7,8 @@ import pytest
 import cytokey as ck
 from cytokey.engine.fitted import Fitted
 from cytokey.engine.typing.presence import Presence
+from cytokey.spec.nodes import Builder, LandmarksNode
+from tests.spec.examples import pipeline
 
 LINEAGES = {
     "epithelial": {"index": ["EPCAM", "KRT8"], "predictors": ["KRT18", "KRT19"]},
@@ -54,3 +58,40 @@ def test_an_unforeseen_error_names_its_node(monkeypatch):
     monkeypatch.setattr(Presence, "fit", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError, match="typing/lineage/presence"):
         ck.run(ck.simulate(100), hierarchy(cd8={"index": ["CD8A"]}))
+
+
+def within(types, **chosen):
+    steps = {name: {"do": "modes", "gene_sets": "hallmark", "within": ids} for name, ids in chosen.items()}
+    return pipeline(types={"do": "typing", "hierarchy": {"types": types}}, **steps)
+
+
+def test_each_choice_of_types_has_its_own_node():
+    ids = ["a", "b", "a|b", "a|", "|b", "|", "a)", "is(a)"]
+    choices = [list(chosen) for size in (1, 2) for chosen in combinations(sorted(ids), size)]
+    spec = within({one: {"index": ["CD3D"]} for one in ids}, **{f"s{n}": one for n, one in enumerate(choices)})
+    nodes = ck.compile(spec).graph.nodes
+    weights = [nodes[f"s{number}/sample"]["inputs"]["weights"][0] for number in range(len(choices))]
+    assert [list(nodes[node_id]["node"].types) for node_id in weights] == choices
+    # Ids seed the generators, so a change to those of ordinary names would change results.
+    assert {"types/is(a)", "types/is(a|b)", "types/is(is(a))", "types/root/refinement"} <= set(nodes)
+
+
+def test_steps_and_levels_may_be_named_like_nodes():
+    def typed(step, top, below, t):
+        levels = {
+            top: {"markers": {"types": {"epithelial": LINEAGES["epithelial"], t: LINEAGES["t"]}}},
+            below: {"markers": {"types": {"cd8": {"index": ["CD8A"]}}}, "parent": t},
+        }
+        return ck.compile(pipeline(**{step: {"do": "typing", "hierarchy": {"levels": levels}}})).graph
+
+    ordinary = typed("typing", "lineage", "kind", "t")
+    for names in [("counts", "markers", "calls", "t"), ("graph", "is(t|u)", "population", "t|u")]:
+        assert nx.is_isomorphic(ordinary, typed(*names), lambda one, other: one["node"].kind == other["node"].kind)
+
+
+def test_the_builder_refuses_another_node_under_one_id():
+    builder = Builder({})
+    assert builder.landmarks() == builder.landmarks()
+    for node, inputs in [(LandmarksNode(size=5), {"counts": "counts"}), (LandmarksNode(), {})]:
+        with pytest.raises(ck.CytokeyError, match="Two different nodes have the id 'landmarks'"):
+            builder.add("landmarks", node, **inputs)

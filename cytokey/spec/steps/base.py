@@ -26,6 +26,10 @@ class Step(Model):
         """Yield a JSON path and a message for each fault that shows only once references are resolved."""
         yield from ()
 
+    def idle_options(self) -> dict[str, str]:
+        """The fields that have no effect as this step is set, each with what it needs to have one."""
+        return {}
+
     @abstractmethod
     def compile(self, name: str, builder: Builder) -> str:
         """Add this step's nodes, and return the id of the one that yields its results."""

@@ -124,6 +124,12 @@ class ModesStep(GeneSetStep):
     umap: bool = False
     """Whether to cluster them and also lay them out by UMAP, which needs the `umap` extra."""
 
+    def idle_options(self) -> dict[str, str]:
+        idle = {"all_components": "method='published'"} if self.method == "refined" else {}
+        if not (self.cluster or self.umap):
+            idle |= dict.fromkeys(("n_neighbours", "resolution"), "cluster=True")
+        return idle
+
     def compile(self, name: str, builder: Builder) -> str:
         modes = self._compile_modes(name, builder, self.n_components, self.all_components)
         inputs = {"modes": modes}

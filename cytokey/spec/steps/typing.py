@@ -86,6 +86,11 @@ class TypingStep(Step):
             if (total := sum(self.shares.get(type_id, 0) for type_id in types)) > 1.01:
                 yield ("priors", "shares"), f"The shares in level {level!r} sum to {total:g}. Bring them to 1 or less."
 
+    def idle_options(self) -> dict[str, str]:
+        if self.method == "refined":
+            return dict.fromkeys(("lag_index", "lag_predictors", "n_components"), "method='published'")
+        return dict.fromkeys(("test_presence", "allow_unknown", "smoothing"), "method='refined'")
+
     def compile(self, name: str, builder: Builder) -> str:
         types, start = self.tree.types, self.start
         genes = (gene for t in types.values() for gene in (*t.index, *t.predictors, *t.negative))
@@ -121,7 +126,9 @@ class TypingStep(Step):
 
         chosen = tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
         levels = [self._last_stage(name, level) for level, _, types in self.tree.walk() if types.keys() & set(chosen)]
-        return builder.add(f"{name}/is({'|'.join(chosen)})", nodes.MembershipNode(chosen), levels=levels)
+        # No id holds a slash or a backslash, so the type a|b is never taken for the types a and b.
+        listed = "|".join(type_id.replace("|", r"\|") for type_id in chosen)
+        return builder.add(f"{name}/is({listed})", nodes.MembershipNode(chosen), levels=levels)
 
     def _last_stage(self, name: str, level: str) -> str:
         return f"{name}/{level}/{'refinement' if self.method == 'refined' else 'mixture'}"
