@@ -12,12 +12,16 @@ from pathlib import Path
 
 from cytokey.errors import suggestion
 from cytokey.files import StrPath
+from cytokey.registry.credentials import holds_password
 from cytokey.registry.git import Clone, WorkingTree
 from cytokey.registry.home import registries
 from cytokey.registry.stores import Folder, Site, Store
 from cytokey.registry.transfer import RegistryError, checked_url, is_url
 
-_GIT_REMOTE = re.compile(r"(git\+(https|ssh|file)|ssh)://.+|https://.+\.git|\w[\w.-]*@\w[\w.-]*:.+")
+_GIT_REMOTE = re.compile(
+    r"(git\+(https|ssh|file)|ssh)://.+|https://.+\.git"
+    r"|\w[\w.+@-]*@\w[\w.-]*:.+|\w[\w.-]+:(?!//).+\.git"  # As for scp. One letter before the colon is a drive.
+)
 
 
 def location_of(registry: StrPath) -> str:
@@ -36,9 +40,14 @@ def location_of(registry: StrPath) -> str:
 def normalised(location: StrPath) -> str:
     """A location that means the same from any working directory."""
     text = os.fspath(location).rstrip("/") or os.fspath(location)
-    if re.match(r"(git\+)?https://", text):
-        checked_url(text.removeprefix("git+"))
+    if holds_password(text) or (is_url(text) and "?" in text):
+        raise RegistryError(
+            "A registry's address may not hold a password, a token or a query, since it is stored and shown. Leave "
+            "that out, and give git your credentials through an SSH key or a helper (`git help credentials`)."
+        )
     if _GIT_REMOTE.fullmatch(text):
+        if re.match(r"(git\+)?https://", text):
+            checked_url(re.sub(r"(?<=://)[^/]*@", "", text.removeprefix("git+")))
         return text
     if is_url(text):
         checked_url(text)

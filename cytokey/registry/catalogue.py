@@ -30,7 +30,7 @@ def list_documents(*, registry: StrPath | None = None) -> list[Listing]:
     """The built-in, published and fetched documents, or those of one registry. This reads each registry's index."""
     fetched = {entry.sha256: entry for entry in Cache().index().documents}
     with ExitStack() as stack:
-        sources = open_registries(stack, registry)
+        sources = open_registries(stack, registry, need_all=False)
     published = [(name, entry) for name, (_, index) in sources.items() for entry in index.documents]
     listings = [_listing(entry, name, entry.sha256 in fetched) for name, entry in published]
     if registry is not None:

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urldefrag, urljoin
 
 from cytokey.errors import suggestion
+from cytokey.registry.credentials import without_secrets
 from cytokey.registry.home import Cache, built_ins
 from cytokey.registry.index import Entry
 from cytokey.registry.names import Wanted
@@ -99,7 +100,7 @@ def _on_the_web(reference: str) -> Place:
     pin = re.fullmatch(r"sha256=([0-9a-f]{64})", fragment.lower())
     if fragment and not pin:
         raise RegistryError(f"{reference}: after # comes sha256= and 64 hexadecimal digits. Correct or remove it.")
-    return Place(url, Trust.WEB, url=url, sha256=pin and pin[1])
+    return Place(without_secrets(url), Trust.WEB, url=url, sha256=pin and pin[1])
 
 
 def _on_the_same_site(reference: str, base: str) -> Place:

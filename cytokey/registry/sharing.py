@@ -18,6 +18,7 @@ from cytokey.registry.stores import Store
 from cytokey.registry.transfer import RegistryError, sha256
 from cytokey.spec import limits
 from cytokey.spec.base import Document
+from cytokey.spec.options import checks_options
 from cytokey.spec.parse import is_ours
 from cytokey.spec.patterns import NAME, REMEDIES
 from cytokey.spec.serial import decode, to_data, to_json
@@ -43,6 +44,7 @@ def remove(name: str) -> None:
     set_registry(name, None)
 
 
+@checks_options
 def publish(source: Source, to: StrPath, *, name: str | None = None, version: str | None = None) -> Entry:
     """Publish a document with all its references filled in, so that it never changes.
 
@@ -63,6 +65,7 @@ def publish(source: Source, to: StrPath, *, name: str | None = None, version: st
     return entry
 
 
+@checks_options
 def fetch(name: str, *, registry: StrPath | None = None, accept_terms: bool = False) -> Document:
     """Verify a published document and keep it in the cache, from where its name loads without a network.
 
@@ -74,7 +77,8 @@ def fetch(name: str, *, registry: StrPath | None = None, accept_terms: bool = Fa
         return _fetch_from_provider(providers.offer(wanted), registry, accept_terms)
     _require_free(wanted.name, "It needs no fetch.")
     with ExitStack() as stack:
-        store, entry = _choose(wanted, open_registries(stack, registry))
+        # While one registry is out of reach, another's document of the same name could be cached in its place.
+        store, entry = _choose(wanted, open_registries(stack, registry, need_all=True))
         content = store.get(entry)
     label = f"{store.location}/{entry.path}"
     data = decode(content, label)
@@ -99,8 +103,8 @@ def terms(name: str) -> str | None:
     return providers.offer(wanted).terms if providers.is_reserved(wanted.name) else None
 
 
-def open_registries(stack: ExitStack, only: StrPath | None) -> dict[str, tuple[Store, Index]]:
-    """One registry, or else all that were added. Of those, one that cannot be read is left out with a warning."""
+def open_registries(stack: ExitStack, only: StrPath | None, *, need_all: bool) -> dict[str, tuple[Store, Index]]:
+    """One registry, or else all that were added. Unless all are needed, one that cannot be read gives a warning."""
     readable = {}
     for name, location in (registries() if only is None else {str(only): location_of(only)}).items():
         try:
@@ -109,6 +113,11 @@ def open_registries(stack: ExitStack, only: StrPath | None) -> dict[str, tuple[S
         except CytokeyError as error:
             if only is not None:
                 raise
+            if need_all:
+                raise RegistryError(
+                    f"The registry {name!r} cannot be read. {error} To do without it, choose another with --from "
+                    "(registry= in Python)."
+                ) from error
             warnings.warn(f"The registry {name!r} is left out. {error}", stacklevel=3)
     return readable
 
@@ -127,8 +136,10 @@ def _choose(wanted: Wanted, sources: dict[str, tuple[Store, Index]]) -> tuple[St
         raise RegistryError(f"There is no registry to fetch {wanted} from. Run `cytokey registry add NAME LOCATION`.")
     if versions := [version for _, index in sources.values() for version in index.versions(wanted.name)]:
         raise RegistryError(f"{wanted} is not published. Choose from the versions {', '.join(versions)}.")
-    names = (entry.name for _, index in sources.values() for entry in index.documents)
-    raise RegistryError(f"{wanted} is not in {' or '.join(map(repr, sources))}. {suggestion(wanted.name, names)}")
+    names = [entry.name for _, index in sources.values() for entry in index.documents]
+    empty = [f"{store.location} {store.why_empty}." for store, index in sources.values() if not index.documents]
+    remedy = suggestion(wanted.name, names) if names else "Check the address, or publish to it first."
+    raise RegistryError(" ".join([f"{wanted} is not in {' or '.join(map(repr, sources))}.", *empty, remedy]))
 
 
 def _fetch_from_provider(offer: providers.Offer, mirror: StrPath | None, accepted: bool) -> Document:

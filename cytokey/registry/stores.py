@@ -19,6 +19,7 @@ class Store(ABC):
     """Reads a registry's files. What it returns has been checked against the index."""
 
     location: str
+    why_empty = "has no documents yet"
 
     @abstractmethod
     def read(self, path: PurePosixPath) -> bytes: ...

@@ -1,6 +1,7 @@
 """Bytes from a file or a URL, never more than the limit."""
 
 import hashlib
+import re
 import time
 import zlib
 from gzip import GzipFile
@@ -9,6 +10,7 @@ from pathlib import Path
 from urllib.parse import SplitResult, quote, urlsplit
 
 from cytokey.errors import CytokeyError
+from cytokey.registry.credentials import holds_password, without_secrets
 from cytokey.spec import limits
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -18,6 +20,9 @@ _TRANSFER_SECONDS = 600
 
 class RegistryError(CytokeyError):
     """A document cannot be found, fetched, verified or published."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 def is_url(text: str) -> bool:
@@ -66,12 +71,15 @@ def _read(stream: BufferedIOBase, place: object) -> bytes:
 
 def checked_url(url: str) -> SplitResult:
     """The parts of a URL that may be opened: HTTPS, or plain HTTP to this machine."""
+    if re.match(r"[^/]*//[^/?#]*@", url) or holds_password(url):
+        raise RegistryError(
+            "A URL may not hold a user name or password. Keep private documents in a git repository, whose address "
+            "ends in .git or starts with git+https://."
+        )
     try:
         parts = urlsplit(url)
     except ValueError as error:
         raise RegistryError(f"{url} is not a valid URL ({error}). Check its spelling.") from error
-    if "@" in parts.netloc:
-        raise RegistryError("A URL may not hold a user name or password. Keep private documents in a git repository.")
     if not parts.hostname or not (parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in _LOOPBACK)):
         raise RegistryError(f"{url} is refused. Use an https:// address; plain http:// works for localhost only.")
     return parts
@@ -109,4 +117,5 @@ def download(url: str) -> bytes:
         raise RegistryError(f"{url} answered with HTTP status {error.code}. Check the address.") from error
     except (OSError, HTTPException, ValueError) as error:
         reason = getattr(error, "reason", error)
-        raise RegistryError(f"{url} cannot be reached ({reason!r}). Check the address and your connection.") from error
+        # The cause may quote the address, with its query.
+        raise RegistryError(f"{url} cannot be reached ({reason!r}). Check the address and your connection.") from None

@@ -175,6 +175,16 @@ def test_one_registry_cannot_outbid_another(lab, tmp_path):
     assert ck.registry.fetch("toy", registry="lab").version == "1.0"
 
 
+def test_one_registry_does_not_stand_in_for_another_that_is_out_of_reach(lab, tmp_path):
+    ck.registry.publish(release(label="other"), tmp_path / "other")
+    ck.registry.add("other", tmp_path / "other")
+    shutil.rmtree(lab)
+    with pytest.raises(ck.CytokeyError, match=r"'lab' cannot be read\. .* does not exist.* --from"):
+        ck.registry.fetch("toy")
+    assert Cache().index().documents == ()
+    assert ck.registry.fetch("toy", registry="other").types["a"].label == "other"
+
+
 def test_list_search_and_remove(lab, cli):
     assert [(one.name, one.source, one.ready) for one in ck.registry.search("LINING gut")] == [("toy", "lab", False)]
     assert f"registry lab: {lab}" in cli("registry", "list").out
