@@ -15,7 +15,8 @@ from cytokey.errors import DataError
 from cytokey.files import StrPath
 from cytokey.io import read
 from cytokey.io.assemble import join_slides
-from cytokey.io.streaming import StreamedData, lined_up, read_annotations, stored_matrices
+from cytokey.io.spatialdata import table_at
+from cytokey.io.streaming import as_streamed, read_streamed, stored_matrices
 
 Data: TypeAlias = AnnData | StrPath | Sequence[StrPath]
 
@@ -27,7 +28,8 @@ def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows
     if isinstance(data, AnnData):
         return data
     paths = _paths(data)
-    matrices = {path: stored_matrices(path) for path in paths}
+    stores = {path: table_at(path) for path in paths}
+    matrices = {path: stored_matrices(store) for path, store in stores.items()}
     if stream and (unfit := [path for path in paths if not matrices[path]]):
         raise DataError(
             f"{unfit[0]} cannot be streamed: only the h5ad files and zarr stores of anndata 0.8 or later can. "
@@ -39,13 +41,7 @@ def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows
         warnings.filterwarnings("ignore", "Variable names are not unique|Suffix used")
         if not stream:
             return _joined({path: read(path, cells_in=cells_in) for path in paths})
-        files = {path: read_annotations(path) for path in paths}
-        adata = _joined(files)
-        if len(paths) == 1:
-            stored = {name: [matrix] for name, matrix in matrices[paths[0]].items()}
-            return StreamedData.of(adata, stored, paths[0].resolve())
-        genes = {path: file.var_names for path, file in files.items()}
-        return StreamedData.of(adata, lined_up(matrices, genes, adata.var_names), None)
+        return as_streamed(_joined({path: read_streamed(stores[path]) for path in paths}))
 
 
 def _paths(data: Any) -> list[Path]:

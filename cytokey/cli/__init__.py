@@ -12,6 +12,7 @@ import typer
 from cytokey import __version__
 from cytokey.cli import commands
 from cytokey.errors import CytokeyError
+from cytokey.files import exiting_on_signals
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -42,9 +43,9 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal without UTF-8 still gets the rest of a label.
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), exiting_on_signals():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
             app(arguments, prog_name="cytokey")
-    except CytokeyError as error:
+    except (CytokeyError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)

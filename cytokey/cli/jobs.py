@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from cytokey.cli.options import Axis
 from cytokey.errors import CytokeyError
-from cytokey.files import StrPath, require_writable
+from cytokey.files import StrPath, is_zarr, require_writable
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -58,12 +58,11 @@ class Job:
                 raise CytokeyError(f"{option} and {other} both write to {path}. Give each its own path.")
         for option, path in targets.items():
             self._require_apart_from_inputs(option, path)
-            require_writable(path, force=self.force)
+            (require_output if option == "-o" else require_writable)(path, force=self.force)
             try:
                 TemporaryFile(dir=path.resolve().parent).close()
             except OSError as error:
                 raise CytokeyError(f"{path} cannot be written: {error.strerror}. Choose another folder.") from error
-        require_output(self.out, force=self.force)
         for option, suffixes in (("--report", (".html", ".htm")), ("--cell-groups", (".csv",))):
             if option in targets and targets[option].suffix.lower() not in suffixes:
                 raise CytokeyError(f"{option} {targets[option]}: end the name in {suffixes[0]}.")
@@ -80,7 +79,11 @@ class Job:
         import cytokey as ck
         from cytokey.api.inputs import open_data
         from cytokey.engine.cluster import joined
+        from cytokey.io.overwriting import remember
+        from cytokey.io.spatialdata import table_at
 
+        if _names_store(self.out):
+            remember(table_at(self.out))
         stream = self.stream
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
@@ -111,7 +114,7 @@ class Job:
 
 def _would_harm(target: Path, source: Path, *, is_data: bool) -> bool:
     """Results may go among the files of a vendor's export, but not in the place of one, and not into a zarr store."""
-    from cytokey.io.streaming import is_store
+    from cytokey.io.store import is_store
 
     if is_store(source) or not is_data:
         return _overlap(source, target)
@@ -120,7 +123,7 @@ def _would_harm(target: Path, source: Path, *, is_data: bool) -> bool:
 
 
 def _names_store(path: Path) -> bool:
-    return path.suffix.lower() in (".h5ad", ".zarr")
+    return path.suffix.lower() in (".h5ad", ".zarr") or is_zarr(path)
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -1,212 +1,215 @@
-"""h5ad files and zarr stores whose matrices stay on disk, and are read a few rows at a time."""
+"""An AnnData whose matrices stay in its stores.
 
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+Each cell carries its store and its row there in `obsm`, and each gene its stored name in `varm`. anndata takes those
+along through every subset, copy, renaming and concatenation, so a cell can always be given its own counts.
+"""
+
+import json
+import warnings
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import anndata as ad
-import h5py
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import zarr
 
-from cytokey.errors import CytokeyError, DataError
-from cytokey.files import is_zarr
+from cytokey.errors import DataError
+from cytokey.io import overwriting
+from cytokey.io.store import Store, is_group, is_matrix, is_store
+from cytokey.io.stored_matrices import StoredMatrix, StreamedMatrix
 
-_MATRIX_GROUPS = ("layers", "obsp", "varp")
-
-
-def is_store(path: Path) -> bool:
-    """Whether the path looks like an h5ad file or a zarr store."""
-    return is_zarr(path) or (path.is_file() and path.suffix.lower() == ".h5ad")
-
-
-def root_of(path: Path) -> AbstractContextManager[Any]:
-    """The root group of a store, for reading."""
-    return nullcontext(zarr.open_group(path, mode="r")) if path.is_dir() else h5py.File(path, "r")
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    """Like `root_of`, but whatever goes wrong meanwhile is taken for a fault of the store."""
-    try:
-        with root_of(path) as root:
-            yield root
-    except (CytokeyError, MemoryError):
-        raise
-    except FileNotFoundError as error:
-        raise DataError(f"{path} is not there any more. Dask workers must all see it under this same path.") from error
-    except Exception as error:  # Damage surfaces as almost any error of h5py, zarr or their codecs.
-        raise DataError(
-            f"{path} cannot be read: it is damaged, cut short or being written ({error}). Copy or save it again."
-        ) from error
-
-
-@dataclass(frozen=True, eq=False)
-class StoredMatrix:
-    """A matrix in a store. It holds no open file, so it can be sent to another process."""
-
-    path: Path
-    name: str
-    shape: tuple[int, int]
-    dtype: np.dtype
-
-    layout: str
-    """"csr", "csc" or "dense"."""
-
-    n_bytes: int
-    """Roughly what it would take in memory."""
-
-    column_order: np.ndarray | None = None
-    """Where each of its columns goes, if another file of the study sets their order."""
-
-    @classmethod
-    def of(cls, path: Path, element: Any) -> "StoredMatrix":
-        if not _is_group(element):
-            return cls(path, element.name, element.shape, element.dtype, "dense", element.nbytes)
-        matrix, n_bytes = ad.io.sparse_dataset(element), element["data"].nbytes + element["indices"].nbytes
-        return cls(path, element.name, matrix.shape, matrix.dtype, matrix.format, n_bytes)
-
-    def row_pointers(self) -> np.ndarray | None:
-        """Those of a CSR matrix. They are checked, since compiled loops follow them blindly."""
-        if self.layout == "dense":
-            return None
-        with opened(self.path) as root:
-            group = self._element(root)
-            indptr, n_entries = group["indptr"][:], min(group["data"].shape[0], group["indices"].shape[0])
-            is_sorted = indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all()
-            if len(indptr) != self.shape[0] + 1 or not is_sorted or indptr[-1] > n_entries:
-                raise ValueError(f"the row pointers of {self.name} do not fit its entries")
-        return indptr
-
-    def read(self, rows: slice) -> sp.csr_array | np.ndarray:
-        """Consecutive rows. A CSC matrix has no such thing, and is read whole for them."""
-        with opened(self.path) as root:
-            element = self._element(root)
-            if self.layout == "dense":
-                block = element[rows]
-            elif self.layout == "csc":
-                block = sp.csr_array(ad.io.read_elem(element))[rows]
-            else:
-                indptr = element["indptr"][rows.start : rows.stop + 1].astype(np.int64)
-                entries = slice(int(indptr[0]), int(indptr[-1]))
-                arrays = element["data"][entries], element["indices"][entries], (indptr - indptr[0]).astype(np.int32)
-                block = sp.csr_array(arrays, (len(indptr) - 1, self.shape[1]))
-            if self.column_order is None:
-                return block
-            if self.layout == "dense":
-                return block[:, np.argsort(self.column_order)]
-            return sp.csr_array((block.data, self.column_order[block.indices], block.indptr), block.shape)
-
-    def _element(self, root: Any) -> Any:
-        element = root[self.name]
-        if tuple(element.attrs["shape"] if _is_group(element) else element.shape) != self.shape:
-            raise DataError(f"{self.path} has changed since it was opened. Run again.")
-        return element
-
-
-@dataclass(frozen=True)
-class StoredRows:
-    """Consecutive rows of a stored matrix."""
-
-    matrix: StoredMatrix
-    rows: slice
-
-    @property
-    def n_cells(self) -> int:
-        return self.rows.stop - self.rows.start
-
-    def read(self) -> sp.csr_array | np.ndarray:
-        return self.matrix.read(self.rows)
+SOURCE = "cytokey_source"
 
 
 class StreamedData(ad.AnnData):
-    """The annotations of one or more stores. `X`, layers and graphs stay on disk, and `ck.write` copies them."""
+    """An AnnData with `X`, layers, `raw`, graphs and embeddings on disk. Its subsets and copies are such, too."""
 
-    stored: dict[str, list[StoredMatrix]]
-    """By name in the store, such as "X" or "layers/counts": the matrix in each file."""
+    def __getitem__(self, index: Any) -> Any:
+        return as_streamed(super().__getitem__(index))
 
-    left_in: Path | None
-    """The one store that this came from, or None if there are several."""
+    def copy(self, *arguments: Any, **options: Any) -> ad.AnnData:
+        return as_streamed(super().copy(*arguments, **options))
+
+    def to_memory(self, *, copy: bool = False) -> ad.AnnData:
+        """An ordinary AnnData, with all matrices read."""
+        on_disk, loaded = OnDisk.of(self), super().copy()
+        for name, streamed in on_disk.matrices.items():
+            matrix = streamed.read()
+            matrix = sp.csr_matrix(matrix) if sp.issparse(matrix) else matrix
+            part, _, key = name.partition("/")
+            if part == "X":
+                loaded.X = matrix
+            elif part == "raw":
+                loaded.raw = ad.AnnData(matrix, **on_disk.raw_genes)
+            else:
+                getattr(loaded, part)[key] = matrix
+        on_disk.require_unchanged()
+        for entries in (loaded.obsm, loaded.varm):
+            entries.pop(SOURCE, None)
+        return loaded
+
+    # anndata's own writers would save no counts, even over the file that holds them.
+
+    def write_h5ad(self, *arguments: Any, **options: Any) -> None:
+        self.to_memory().write_h5ad(*arguments, **options)
+
+    def write_zarr(self, *arguments: Any, **options: Any) -> None:
+        self.to_memory().write_zarr(*arguments, **options)
+
+    write = write_h5ad
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """The matrices of a store by name, such as "X", "raw/X" or "layers/counts", and its genes."""
+
+    store: Store
+    matrices: dict[str, StoredMatrix]
+
+    @cached_property
+    def genes(self) -> pd.Index:
+        with self.store.opened() as root:
+            return _unique(ad.io.read_elem(root["var"]).index)
+
+    @cached_property
+    def raw_genes(self) -> dict[str, Any]:
+        """The `var` and `varm` of its `raw`."""
+        with self.store.opened() as root:
+            return {part: ad.io.read_elem(root["raw"][part]) for part in ("var", "varm") if part in root["raw"]}
+
+
+@dataclass(frozen=True, eq=False)
+class OnDisk:
+    """What an AnnData has left in its stores, cut to the cells and genes that it has now."""
+
+    adata: ad.AnnData
+    files: list[Contents]
+    file_of_cell: np.ndarray
+    rows: np.ndarray
 
     @classmethod
-    def of(cls, adata: ad.AnnData, stored: dict[str, list[StoredMatrix]], left_in: Path | None) -> "StreamedData":
-        parts = {part: dict(getattr(adata, part)) for part in ("obsm", "varm", "uns")}
-        streamed = cls(obs=adata.obs, var=adata.var, **parts)
-        streamed.stored, streamed.left_in = stored, left_in
-        return streamed
+    def of(cls, adata: ad.AnnData) -> "OnDisk":
+        source = adata.obsm.get(SOURCE)
+        if not isinstance(source, pd.DataFrame):
+            if isinstance(adata, StreamedData) and adata.X is None:
+                raise _lost(f"obsm[{SOURCE!r}], which says where each cell's counts are, was removed")
+            return cls(adata, [], np.empty(0, np.intp), np.empty(0, np.intp))
+        file = pd.Categorical(source["file"])
+        file = file.remove_unused_categories() if len(file) else file
+        if (file.codes < 0).any():
+            raise _lost("some cells were joined from data that was not streamed")
+        stores = [Store(Path(path), state) for path, state in map(json.loads, file.categories)]
+        for store in stores:
+            store.require_unchanged()
+        return cls(adata, list(map(contents_of, stores)), file.codes, source["row"].to_numpy(np.int64))
 
-    def matrices(self, name: str) -> list[StoredMatrix]:
-        """The files' parts of one matrix, provided that they still line up with the cells and genes here."""
-        parts = self.stored[name]
-        if (sum(part.shape[0] for part in parts), parts[0].shape[1]) != self.shape:
-            raise DataError(
-                f"{name} in {parts[0].path} does not have a row for each cell and a column for each gene. "
-                "If you filtered them in place, load the file with ck.read instead."
-            )
-        return parts
+    @cached_property
+    def matrices(self) -> dict[str, StreamedMatrix]:
+        """By name, those that the AnnData does not hold itself. Of several stores: the counts that all have."""
+        found = {}
+        for name in self.files[0].matrices if self.files else ():
+            part, _, key = name.partition("/")
+            held = getattr(self.adata, part)
+            if (held is not None if part in ("X", "raw") else key in held) or not self._is_shared(name):
+                continue
+            files = tuple(self._cut(file, name) for file in self.files)
+            if part == "varp":
+                found[name] = StreamedMatrix.whole(files[0])[self._columns(self.files[0])]
+            else:
+                found[name] = StreamedMatrix(files, self.file_of_cell, self.rows)
+        return found
+
+    @property
+    def raw_genes(self) -> dict[str, Any]:
+        return self.files[0].raw_genes
+
+    def require_unchanged(self) -> None:
+        for file in self.files:
+            file.store.require_unchanged()
+
+    def _is_shared(self, name: str) -> bool:
+        first, *others = self.files
+        if others and not (name.startswith(("X", "layers/", "raw/")) and all(name in f.matrices for f in others)):
+            return False
+        return name != "raw/X" or all(set(_raw_names(file)) == set(_raw_names(first)) for file in others)
+
+    def _cut(self, file: Contents, name: str) -> StoredMatrix:
+        stored = file.matrices[name]
+        if name.startswith("obsm/"):
+            return stored
+        if name == "raw/X":
+            return stored.with_columns(_raw_names(file).get_indexer(_raw_names(self.files[0])))
+        return stored.with_columns(self.rows if name.startswith("obsp/") else self._columns(file))
+
+    def _columns(self, file: Contents) -> np.ndarray:
+        stored_names = self.adata.varm.get(SOURCE)
+        names = _unique(self.adata.var_names) if stored_names is None else pd.Index(stored_names["name"])
+        columns = file.genes.get_indexer(names)
+        if (columns < 0).any():
+            raise _lost(f"{file.store.path} has no gene {names[columns.argmin()]!r}")
+        return columns
+
+
+@lru_cache(maxsize=256)
+def contents_of(store: Store) -> Contents:
+    """A store of anndata before 0.8 has no matrices that can be streamed."""
+    with store.opened() as root:
+        if root.attrs.get("encoding-type") != "anndata":
+            return Contents(store, {})
+        names = ["X", "raw/X", *(f"{part}/{key}" for part in ("layers", "obsp", "varp") for key in root.get(part, ()))]
+        names += [f"obsm/{key}" for key in root.get("obsm", ()) if _is_embedding(key, root["obsm"][key])]
+        elements = {name: root[name] for name in names if name in root}
+        return Contents(store, {name: StoredMatrix.of(store, e) for name, e in elements.items() if is_matrix(e)})
 
 
 def stored_matrices(path: Path) -> dict[str, StoredMatrix]:
-    """The matrices of a store by name. There are none in a path that holds no AnnData of version 0.8 or later."""
-    if not is_store(path):
-        return {}
-    with opened(path) as root:
-        if root.attrs.get("encoding-type") != "anndata":
-            return {}
-        names = ["X", "raw/X", *(f"{group}/{name}" for group in _MATRIX_GROUPS for name in root.get(group, ()))]
-        elements = {name: root[name] for name in names if name in root}
-        return {name: StoredMatrix.of(path.resolve(), e) for name, e in elements.items() if is_matrix(e)}
+    """The matrices at a path that can be streamed, if any."""
+    return contents_of(Store.at(path)).matrices if is_store(path) else {}
 
 
-def read_annotations(path: Path) -> ad.AnnData:
-    """All of a store but its matrices, and embeddings of more than three dimensions."""
-    with opened(path) as root:
+def read_streamed(path: Path) -> ad.AnnData:
+    """All of a store but its matrices."""
+    overwriting.remember(path)
+    store = Store.at(path)
+    with store.opened() as root:
         parts = {part: ad.io.read_elem(root[part]) for part in ("obs", "var", "varm", "uns") if part in root}
-        obsm = {name: root["obsm"][name] for name in root.get("obsm", ())}
-        loaded = {name: ad.io.read_elem(entry) for name, entry in obsm.items() if not is_embedding(name, entry)}
-        return ad.AnnData(**parts, obsm=loaded)
+        keys = [key for key in root.get("obsm", ()) if f"obsm/{key}" not in contents_of(store).matrices]
+        adata = StreamedData(**parts, obsm={key: ad.io.read_elem(root["obsm"][key]) for key in keys})
+    point_to(adata, store)
+    return adata
 
 
-def is_embedding(name: str, element: Any) -> bool:
+def point_to(adata: ad.AnnData, store: Store) -> None:
+    """Note that the store holds just these cells and genes, in this order."""
+    file = pd.Categorical.from_codes(np.zeros(adata.n_obs, np.int8), [json.dumps([str(store.path), store.state])])
+    rows = np.arange(adata.n_obs, dtype=np.min_scalar_type(adata.n_obs))
+    adata.obsm[SOURCE] = pd.DataFrame({"file": file, "row": rows}, adata.obs_names)
+    adata.varm[SOURCE] = pd.DataFrame({"name": _unique(adata.var_names).to_numpy()}, adata.var_names)
+
+
+def as_streamed(value: Any) -> Any:
+    """anndata makes a plain AnnData of every subset, copy and concatenation. The subclass has no state to restore."""
+    if isinstance(value, ad.AnnData):
+        value.__class__ = StreamedData
+    return value
+
+
+def _is_embedding(key: str, element: Any) -> bool:
     """Whether an entry of `obsm` is one like `X_pca`, which nothing here reads."""
-    return name.startswith("X_") and not _is_group(element) and element.ndim > 1 and element.shape[1] > 3
+    return key.startswith("X_") and not is_group(element) and element.ndim > 1 and element.shape[1] > 3
 
 
-def is_matrix(element: Any) -> bool:
-    """Whether an element of a store is a dense or sparse matrix."""
-    return element.attrs.get("encoding-type") in ("array", "csr_matrix", "csc_matrix")
+def _unique(names: pd.Index) -> pd.Index:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return ad.utils.make_index_unique(names.astype(str))
 
 
-def lined_up(
-    matrices: Mapping[Path, dict[str, StoredMatrix]], genes: Mapping[Path, pd.Index], order: pd.Index
-) -> dict[str, list[StoredMatrix]]:
-    """`X` and the layers that all the files have, with their columns in this order."""
-    orders = {
-        path: None if own.equals(order) else order.get_indexer(own).astype(np.int32) for path, own in genes.items()
-    }
-    first, *others = matrices.values()
-    return {
-        name: [replace(matrices[path][name], column_order=orders[path]) for path in matrices]
-        for name in first
-        if name.startswith(("X", "layers/")) and all(name in other for other in others)
-    }
+def _raw_names(file: Contents) -> pd.Index:
+    return _unique(file.raw_genes["var"].index)
 
 
-def backing_of(matrix: Any) -> StoredMatrix | None:
-    """The stored matrix behind that of a backed AnnData, or behind an h5py or zarr array. None if it is in memory."""
-    element = matrix.group if isinstance(matrix, ad.abc.CSRDataset | ad.abc.CSCDataset) else matrix
-    if isinstance(element, h5py.Group | h5py.Dataset):
-        return StoredMatrix.of(Path(element.file.filename).resolve(), element)
-    if isinstance(element, zarr.Group | zarr.Array):
-        if not isinstance(element.store, zarr.storage.LocalStore):
-            raise DataError("This zarr store is not a local folder. Open its matrix with anndata's read_elem_lazy.")
-        return StoredMatrix.of(Path(element.store.root).resolve(), element)
-    return None
-
-
-def _is_group(element: Any) -> bool:
-    return isinstance(element, h5py.Group | zarr.Group)
+def _lost(cause: str) -> DataError:
+    return DataError(f"The counts of this streamed data cannot be found: {cause}. Run on its files again.")

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cytokey.errors import CytokeyError
-from cytokey.files import StrPath, atomic_path, require_writable
+from cytokey.files import StrPath, atomic_path, is_zarr, require_writable
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
-_STORES = (".h5ad", ".zarr")
+STORES = (".h5ad", ".zarr")
 _TABLES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
 
 
@@ -32,9 +31,11 @@ def write(
     suffix = require_output(path, force=force)
     if cell_groups and suffix != ".csv":
         raise CytokeyError(f"{path}: Xenium Explorer imports cell groups from a CSV file. End the name in .csv.")
-    if suffix in _STORES:
-        with atomic_path(path, force=force) as draft:
-            _write_store(adata, draft, path)
+    if suffix in STORES:
+        from cytokey.io.spatialdata import table_at
+        from cytokey.io.store_writing import write_store
+
+        write_store(adata, table_at(Path(path).expanduser()), as_zarr=suffix == ".zarr", force=force)
         return
     from cytokey.io import cell_tables
 
@@ -47,28 +48,15 @@ def write(
 
 
 def require_output(path: StrPath, *, force: bool = False) -> str:
-    """Refuse a path that `write` would refuse, before long work. Returns its suffix."""
-    for suffix in (*_STORES, *_TABLES):
-        if Path(path).name.lower().endswith(suffix):
-            require_writable(path, force=force)
+    """Refuse a path that `write` would refuse, before long work. Returns the suffix of its format."""
+    target = Path(path).expanduser()
+    if is_zarr(target):
+        from cytokey.io.spatialdata import table_at
+
+        require_writable(table_at(target), force=force)
+        return ".zarr"
+    for suffix in (*STORES, *_TABLES):
+        if target.name.lower().endswith(suffix):
+            require_writable(target, force=force)
             return suffix
-    raise CytokeyError(f"{path}: the suffix names no format to write. Use one of {', '.join((*_STORES, *_TABLES))}.")
-
-
-def _write_store(adata: AnnData, draft: Path, path: StrPath) -> None:
-    import anndata as ad
-
-    from cytokey.io.assemble import with_storable_names
-    from cytokey.io.streaming_copy import copy_matrices
-
-    write_store = ad.io.write_zarr if Path(path).name.lower().endswith(".zarr") else ad.io.write_h5ad
-    try:
-        with ad.settings.override(allow_write_nullable_strings=True), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Writing zarr v2")  # Either version opens in every supported anndata.
-            write_store(draft, with_storable_names(adata))
-            copy_matrices(adata, draft)
-    except (OSError, CytokeyError):
-        raise
-    except Exception as error:  # anndata raises errors of many kinds, and adds the key at fault as a note.
-        cause = " ".join([str(error), *getattr(error, "__notes__", ())])
-        raise CytokeyError(f"{path} was not written: {cause}. Convert or remove that part of the data.") from error
+    raise CytokeyError(f"{path}: the suffix names no format to write. Use one of {', '.join((*STORES, *_TABLES))}.")

@@ -5,7 +5,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.io import cell_tables
-from cytokey.io.assemble import with_storable_names
+from cytokey.io.storable import storable_copy
 
 LABELS = ["=1+1", 'T, "naïve"', "@x", "B\tcell"]
 
@@ -99,6 +99,6 @@ def test_refuses_with_a_remedy(tmp_path, results, name, options, cause):
 
 def test_saving_copies_no_table_and_renames_none_of_the_users(results):
     results.obsm["k_m_modes"].columns = ["a/b"]
-    stored = with_storable_names(results).obsm["k_m_modes"]
+    stored = storable_copy(results).obsm["k_m_modes"]
     assert (stored.columns.tolist(), results.obsm["k_m_modes"].columns.tolist()) == (["a-b"], ["a/b"])
     assert np.shares_memory(stored.to_numpy(), results.obsm["k_m_modes"].to_numpy())

@@ -17,7 +17,7 @@ from cytokey.api.inputs import open_data
 from cytokey.api.progress import Progress
 from cytokey.engine import study
 from cytokey.engine.cluster import cluster_map
-from cytokey.io.streaming import StoredMatrix
+from cytokey.io.stored_matrices import StoredMatrix
 from tests.scale.checks import PIPELINE, assert_agree, assert_identical, thread_counts
 
 distributed = pytest.importorskip("distributed")

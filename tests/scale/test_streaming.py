@@ -17,7 +17,7 @@ from cytokey.engine import study
 from cytokey.engine.fitted import Context
 from cytokey.engine.landmarks import Landmarks
 from cytokey.engine.sparse import as_counts
-from cytokey.io.streaming import StoredMatrix
+from cytokey.io.stored_matrices import StoredMatrix
 from cytokey.spec.nodes import LandmarksNode
 from tests.scale.checks import PIPELINE, assert_agree, assert_identical
 
@@ -52,9 +52,7 @@ def test_backed_data_is_read_in_blocks(fitted, tissue, tmp_path, monkeypatch, la
     tissue.X = LAYOUTS[layout](tissue.X)
     tissue.write_h5ad(path := tmp_path / "tissue.h5ad")
     sizes, read = [], StoredMatrix.read
-    monkeypatch.setattr(
-        StoredMatrix, "read", lambda self, rows: sizes.append(rows.stop - rows.start) or read(self, rows)
-    )
+    monkeypatch.setattr(StoredMatrix, "read", lambda self, rows: sizes.append(len(rows)) or read(self, rows))
     backed = ad.read_h5ad(path, backed=mode)
     ck.run(backed, PIPELINE)
     assert backed.isbacked

@@ -17,11 +17,13 @@ def command(
     """Write a saved result as one web page that works offline."""
     from cytokey.api.inputs import open_data
     from cytokey.errors import CytokeyError
-    from cytokey.io.streaming import is_store, stored_matrices
+    from cytokey.io.spatialdata import table_at
+    from cytokey.io.store import is_store
+    from cytokey.io.streaming import stored_matrices
     from cytokey.report import require_report_path, write_report
 
     require_report_path(out, force=force)
     if result.exists() and not is_store(result):
         raise CytokeyError(f"{result}: only .h5ad and .zarr hold a whole result. Write one, or run with --report.")
-    adata = open_data(result, stream=bool(stored_matrices(result)))
+    adata = open_data(result, stream=bool(stored_matrices(table_at(result))))
     print(f"Wrote {write_report(adata, out, key=key, title=result.stem, force=force)}")
