@@ -11,6 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
+from cytokey.io.coordinates import coordinate_columns
 from cytokey.io.sparse import keep_columns
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 
@@ -32,8 +33,13 @@ def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> 
     return ad.AnnData(counts, obs=obs, var=var, obsm=obsm, uns=uns)
 
 
-def attach_metadata(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, *, xy: tuple[str, str]) -> None:
-    """Join a table, indexed by cell id, to the cells. Its columns `xy` become `obsm["spatial"]`."""
+def attach_metadata(
+    adata: ad.AnnData, metadata: pd.DataFrame, source: Path, *, xy: tuple[str, str], lists_more: bool = False
+) -> None:
+    """Join a table, indexed by cell id, to the cells. Its columns `xy` become `obsm["spatial"]`.
+
+    `lists_more` says that the table is meant to hold cells that have no counts.
+    """
     metadata = metadata.set_axis(_plain_ids(metadata.index))
     for ids, holder in ((adata.obs_names, "the counts beside it"), (metadata.index, "this file")):
         if ids.has_duplicates:
@@ -48,18 +54,19 @@ def attach_metadata(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, *, 
             f"{adata.obs_names[missing][0]!r}. Its ids start {metadata.index[:2].tolist()}. "
             "It is cut short or from another run, or a spreadsheet changed the ids. Export both files again."
         )
-    if len(metadata) > len(rows):
+    if len(metadata) > len(rows) and not lists_more:
         message = f"{source}: {len(metadata) - len(rows):,} of its cells have no row of counts, and are left out."
         warnings.warn(message, stacklevel=2)
-    if not all(column_named(metadata.columns, name) for name in xy):
+    has_own = all(column_named(metadata.columns, name) for name in xy)
+    if not (found := xy if has_own else coordinate_columns(storable(metadata.columns))):
         warnings.warn(f"{source} lacks {' or '.join(xy)}, so the cells get no coordinates.", stacklevel=2)
-    describe_cells(adata, metadata.iloc[rows], source, xy)
+    describe_cells(adata, metadata.iloc[rows], source, found)
 
 
 def describe_cells(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, xy: tuple[str, str] | None) -> None:
     """Add a table that is in the cells' order: the columns `xy` to `obsm["spatial"]`, and the rest to `obs`."""
     metadata = metadata.set_axis(storable(metadata.columns), axis=1).set_axis(adata.obs_names)
-    x, y = (column_named(metadata.columns, name) for name in xy) if xy else (None, None)
+    x, y = (column_named(metadata.columns, name) for name in storable(xy)) if xy else (None, None)
     if x and y:
         coordinates = metadata[[x, y]].apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
         if (unplaced := ~np.isfinite(coordinates).all(axis=1)).any():
@@ -71,6 +78,12 @@ def describe_cells(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, xy: 
         metadata = metadata.drop(columns=[x, y])
     for name in metadata.columns.difference(["", *adata.obs.columns], sort=False):
         adata.obs[name] = _tidy(metadata[name]).array
+
+
+def numbers_if_all(column: pd.Series) -> pd.Series:
+    """A column of text as numbers, if it holds nothing else."""
+    numbers = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
+    return numbers if numbers.notna().all() else column
 
 
 def _tidy(column: pd.Series) -> pd.Series:

@@ -1,4 +1,4 @@
-"""What each column of a count matrix measures, and the name under which to match it."""
+"""What each column of a count matrix measures."""
 
 import re
 from enum import IntEnum
@@ -6,8 +6,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from cytokey.errors import DataError, suggestion
-from cytokey.markers.symbols import ENSEMBL_ID, key_of, symbol_of_id
+from cytokey.markers.symbols import key_of
 
 
 class Kind(IntEnum):
@@ -33,37 +32,13 @@ _KIND_OF_NAME = {
         # Spike-ins, and the reads that HTSeq and STAR assign to no gene.
         r"|ERCC-\d{5}|--(?:NO-FEATURE|AMBIGUOUS|TOO-LOW|NOT-ALIGNED|ALIGNMENT-NOT)|N-(?:UNMAPPED|MULTIMAP|NOFEAT|AMBIG))"
     ),
-    Kind.PROTEIN: re.compile(r"\n(?:ADT-|PROT-|PROTEIN:|ANTI-)|-(?:(?:PROTEIN|PROT|ADT)(?=\n)|TOTALSEQ)|\|PABO"),
+    Kind.PROTEIN: re.compile(
+        # AB-DIP and H2-Ab are old names of genes, and ab-1 is a second column of the fly's ab.
+        r"\n(?:ADT-|PROT-|PROTEIN:|ANTI-|(?:ABSEQ|ANTIBODY|CITE)[-:]|AB[-:](?!\d+\n|DIP\n))"
+        r"|-(?:(?:PROTEIN|PROT|ADT|(?<!H2-)AB|ABSEQ|ANTIBODY|CITE)-?(?=\n)|TOTALSEQ)"
+        r"|\((?:AB|ADT|ABSEQ|ANTIBODY|PROTEIN)\)|\|PABO"
+    ),
 }
-_SYMBOL_COLUMNS = (
-    *("GENE-SYMBOLS", "GENE-SYMBOL", "SYMBOL", "SYMBOLS", "HGNC-SYMBOL", "MGI-SYMBOL", "FEATURE-NAME"),
-    *("GENE-NAME", "GENE-NAMES", "GENE-SHORT-NAME", "GENE", "NAME"),
-)
-_IDENTIFIER = re.compile(r"\d+|ENS[A-Z]*\d{11}.*")
-_GENOME_PREFIX = re.compile(r"(?:GRC[hm]\d+|hg\d\d|mm\d\d?)[_-]+")
-
-
-def column_names(var: pd.DataFrame, gene_column: str | None = None) -> list[str]:
-    """The best name of each column: from `gene_column`, or from a column of symbols if the index holds ids."""
-    names = [str(name).strip() for name in var.index.tolist()]
-    if gene_column is not None and gene_column not in var:
-        raise DataError(f"gene_column: var has no column {gene_column!r}. {suggestion(gene_column, var.columns)}")
-    if gene_column is None and 2 * sum(map(bool, map(_IDENTIFIER.fullmatch, names[:200]))) > len(names[:200]):
-        gene_column = _column_named(var, _SYMBOL_COLUMNS)
-    if gene_column is not None:
-        symbols = var[gene_column].astype("string").fillna("").str.strip().tolist()
-        names = [name if symbol in ("", "nan", "NA") else symbol for name, symbol in zip(names, symbols, strict=True)]
-    return names
-
-
-def as_symbols(names: list[str]) -> list[str]:
-    """The names without Ensembl ids, where their symbols are known, and without a genome's prefix."""
-    if all(map(_GENOME_PREFIX.match, names)):
-        names = [_GENOME_PREFIX.sub("", name, count=1) for name in names]
-    text = "".join(names)
-    if not any(start in text for start in ("ENSG0", "ENSMUSG0", "ensg0", "ensmusg0")):
-        return names
-    return [symbol_of_id(name) or ENSEMBL_ID.sub("", name).strip("_-|:;() ") or name for name in names]
 
 
 def keys_of(names: list[str]) -> list[str]:
@@ -72,8 +47,8 @@ def keys_of(names: list[str]) -> list[str]:
     return keys if len(keys) == len(names) else [key_of(name).replace("\n", "-") for name in names]
 
 
-def column_kinds(var: pd.DataFrame, keys: list[str]) -> np.ndarray:
-    """The `Kind` of each column: by its feature type where `var` has those, and by the vendors' names for controls."""
+def kinds_by_name(keys: list[str]) -> np.ndarray:
+    """The `Kind` that each name stands for, by the vendors' names for controls and the usual marks of antibodies."""
     kinds = np.full(len(keys), Kind.GENE, dtype=np.int8)
     text = "\n".join(["", *keys, ""])
     for kind, pattern in _KIND_OF_NAME.items():
@@ -82,6 +57,12 @@ def column_kinds(var: pd.DataFrame, keys: list[str]) -> np.ndarray:
             column += text.count("\n", position, match.start() + 1)
             position = match.start() + 1
             kinds[column] = kind
+    return kinds
+
+
+def column_kinds(var: pd.DataFrame, keys: list[str]) -> np.ndarray:
+    """The `Kind` of each column: by its feature type where `var` has those, and by its name."""
+    kinds = kinds_by_name(keys)
     if (type_column := _column_named(var, _TYPE_COLUMNS)) is None:
         return kinds
     codes, types = pd.factorize(var[type_column])

@@ -10,8 +10,10 @@ import pandas as pd
 
 from cytokey.errors import DataError
 from cytokey.markers import symbols
-from cytokey.markers.columns import Kind, as_symbols, column_kinds, column_names, keys_of
+from cytokey.markers.columns import Kind, column_kinds, keys_of
+from cytokey.markers.names import as_symbols, column_names
 from cytokey.markers.proteins import Antibodies
+from cytokey.markers.references import only_prefix
 from cytokey.markers.symbols import Gene, key_of
 from cytokey.spec.markers import PROTEIN_PREFIX
 
@@ -40,7 +42,9 @@ class Panel:
         is_negative_probe: per column.
     """
 
-    def __init__(self, written: list[str], kinds: np.ndarray, keys: list[str], names: list[str]) -> None:
+    def __init__(
+        self, written: list[str], kinds: np.ndarray, keys: list[str], names: list[str], index: list[str]
+    ) -> None:
         labels = np.array(names, dtype=object)
         for column, original in _repeats(names, keys, kinds):
             labels[column] = original
@@ -55,17 +59,25 @@ class Panel:
         self.is_negative_probe: np.ndarray = kinds == Kind.NEGATIVE_PROBE
         self._n_columns = np.bincount(codes[codes >= 0], minlength=len(unique))
         self._ids = {codes[i]: name for i, name in enumerate(written) if name != names[i]} if names != written else {}
+        self._replaced_names = [own for own in (index, written) if own != names[: len(own)]]
         self._matches: dict[str, Match] = {}
 
     @classmethod
     def from_var(cls, var: pd.DataFrame, *, proteins: Sequence[str] = (), gene_column: str | None = None) -> "Panel":
         """The panel of a matrix whose columns are the rows of `var`, followed by `proteins`."""
         written = column_names(var, gene_column)
-        names = as_symbols(written)
-        keys = keys_of(names)
+        keys = keys_of(written)
+        kinds = column_kinds(var, keys)
+        genes = np.flatnonzero(kinds == Kind.GENE).tolist()
+        genomes = var["genome"].astype("string").fillna("").to_numpy()[genes] if "genome" in var else None
+        prefix = only_prefix([written[column] for column in genes], genomes)
+        names = as_symbols([name.removeprefix(prefix) for name in written] if prefix else written)
+        if names is not written:
+            keys = keys_of(names)
+            kinds = column_kinds(var, keys)
         extra = [str(name).strip() for name in proteins]
-        kinds = np.concatenate([column_kinds(var, keys), np.full(len(extra), Kind.PROTEIN, dtype=np.int8)])
-        return cls(written + extra, kinds, keys + extra, names + extra)
+        kinds = np.concatenate([kinds, np.full(len(extra), Kind.PROTEIN, dtype=np.int8)])
+        return cls(written + extra, kinds, keys + extra, names + extra, [] if gene_column else var.index.tolist())
 
     def find(self, names: Iterable[str]) -> np.ndarray:
         """The feature of each marker, or -1. A marker's answer never depends on the markers beside it."""
@@ -145,6 +157,16 @@ class Panel:
         return index
 
     @cached_property
+    def _genes_as_written(self) -> dict[str, int]:
+        """Gene features by the names that were replaced with symbols. Row numbers would pass for Entrez ids."""
+        return {
+            str(name): feature
+            for names in self._replaced_names
+            for name, feature in zip(names, self.feature_of_column.tolist(), strict=False)
+            if feature >= 0 and not self.is_protein[feature] and not str(name).isdigit()
+        }
+
+    @cached_property
     def _stand_ins(self) -> dict[str, list[Match]]:
         """Features that measure a gene without bearing one of its names, by the gene's key."""
         index: dict[str, list[Match]] = {}
@@ -181,6 +203,8 @@ class Panel:
             return self._only([Match(feature, "part of a combined probe") for feature in on_panel or alike])
         if len(genes) > 1:
             return Match(-1, f"ambiguous: {' or '.join(gene.symbol for gene in genes)}")
+        if not genes and name in self._genes_as_written:
+            return Match(self._genes_as_written[name], "exact")
         if not genes:
             return self._only(self._stand_ins.get(key, []))
         gene = genes[0] if genes[0].species == self.species else symbols.counterpart(genes[0])

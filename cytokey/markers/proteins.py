@@ -7,7 +7,7 @@ from functools import cache
 from cytokey.markers.symbols import small_table
 
 _DECORATION = re.compile(
-    r"(?<![A-Z0-9])(?:ANTI|HUMAN|MOUSE|RAT|HU|MS|HUMS|HUMSRT|ADT|AB|PROT|PROTEIN|CITE|PABO"
+    r"(?<![A-Z0-9])(?:ANTI|HUMAN|MOUSE|RAT|HU|MS|HUMS|HUMSRT|ADT|AB|ABSEQ|ANTIBODY|PROT|PROTEIN|CITE|PABO"
     r"|TOTALSEQ[-_ .]?[A-D]?\d*|[ABC]0\d{3})(?![A-Z0-9])"
 )
 _TARGET = re.compile(r"CD\d+[A-Z]*(?=[-. ])|[^_:|(]+")

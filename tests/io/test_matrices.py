@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 import cytokey as ck
 from cytokey.io import delimited
 from cytokey.io.digits import parse_digits
+from cytokey.markers.symbols import TABLES
 
 CLEAN = "cell,CD3E,LYZ,MS4A1\na,0,12,1\nb,3,0,0\nc,0,0,250\n"
 COUNTS = [[0, 12, 1], [3, 0, 0], [0, 0, 250]]
@@ -185,3 +186,63 @@ def test_cells_in_is_refused_for_other_formats(tmp_path):
     ck.write(ck.simulate(20), tmp_path / "cells.h5ad")
     with pytest.raises(ck.DataError, match=r"cells_in .* only for a CSV or TSV matrix"):
         ck.read(tmp_path / "cells.h5ad", cells_in="rows")
+
+
+def both_ways(read, table):
+    return read(table.to_csv()), read(table.T.to_csv())
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ("x_coord", "y_coord"),
+        ("X_position", "Y_position"),
+        ("centroid_x", "centroid_y"),
+        ("CenterX_global_px", "CenterY_global_px"),
+        ("pos_x", "pos_y"),
+        ("xcoord", "ycoord"),
+        ("Centroid X µm", "Centroid Y µm"),
+        ("x (um)", "y (um)"),
+        ("Location_Center_X", "Location_Center_Y"),
+        ("pxl_col_in_fullres", "pxl_row_in_fullres"),
+        ("centroid-1", "centroid-0"),
+    ],
+)
+def test_coordinates_are_not_counted(read, x, y):
+    table = pd.DataFrame({y: [900, -20.5], "CD3E": [0, 3], "MAX": [12, 0], x: [4000, 70]}, ["c1", "c2"])
+    for adata in both_ways(read, table):
+        assert (adata.to_df().to_dict("list"), adata.X.dtype) == ({"CD3E": [0, 3], "MAX": [12, 0]}, np.int32)
+        assert adata.obsm["spatial"].tolist() == [[4000, 900], [70, -20.5]]
+
+
+def test_the_global_pair_places_the_cells(read):
+    others = ["CenterX_local_px", "CenterY_local_px", "x", "y", "z_pos", "min_x"]
+    table = pd.DataFrame([range(9)], ["c1"], [*others, "x_global", "y_global", "CD3E"])
+    for adata in both_ways(read, table):
+        assert (adata.var_names.tolist(), adata.obs.columns.tolist()) == (["CD3E"], others)
+        assert adata.obsm["spatial"].tolist() == [[6, 7]]
+
+
+def test_no_gene_is_taken_for_a_coordinate(read):
+    names = {line.split("\t")[0] for table in TABLES.glob("*_genes.tsv") for line in table.read_text().splitlines()}
+    names = sorted(name for name in names if set(name) & set("XYZ"))
+    assert read("gene,c1\n" + "".join(f"{name},1\n" for name in names)).obs.columns.tolist() == []
+
+
+def test_antibodies_in_a_table_are_proteins(read):
+    table = pd.DataFrame({"CD3E": [0, 3], "AB_CD3": [500, 9], "CD4 (Ab)": [7, 8]}, ["c1", "c2"])
+    for adata in both_ways(read, table):
+        assert adata.var_names.tolist() == ["CD3E"]
+        assert adata.obsm["protein"].to_dict("list") == {"AB_CD3": [500, 9], "CD4 (Ab)": [7, 8]}
+
+
+def test_genes_with_a_prefix_show_which_way_round_a_matrix_is(read):
+    table = pd.DataFrame({"GRCh38premrna-CD3E": [1, 3], "GRCh38premrna-LYZ": [12, 2]}, ["first", "second"])
+    for adata in both_ways(read, table):
+        assert adata.to_df().to_dict() == table.to_dict()
+    assert read(table.to_csv(index=False)).shape == (2, 2)
+
+
+def test_a_column_of_symbols_names_genes_but_not_cells(read):
+    assert read("probe,odd,c1\np_1,CD3E,1\np_2,LYZ,2\n").to_df().to_dict("index") == {"c1": {"CD3E": 1, "LYZ": 2}}
+    assert read(",target,CD3E,RP11-34P13.7\n1,TP53,1,0\n2,KRAS,2,0\n").obs["target"].tolist() == ["TP53", "KRAS"]

@@ -9,14 +9,15 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
-from cytokey.io.assemble import assemble, column_named, describe_cells
+from cytokey.io.assemble import assemble, column_named, describe_cells, numbers_if_all
+from cytokey.io.coordinates import coordinate_columns, is_coordinate
 from cytokey.io.delimited import columns_of_text, first_rows, read_matrix
-from cytokey.io.sparse import keep_rows
-from cytokey.markers.columns import column_names
+from cytokey.io.sparse import as_counts, keep_rows
+from cytokey.markers.names import column_names
+from cytokey.markers.references import without_prefixes
 from cytokey.markers.symbols import is_symbol, key_of
 from cytokey.text import NUMBER, Layout, probe_layout
 
-_COORDINATES = (("x", "y"), ("x_centroid", "y_centroid"), ("center_x", "center_y"))
 _TOTALS = ("TOTAL", "SUM")
 
 # These patterns match the keys of column names. Numbers that describe a gene or a cell would pass for counts.
@@ -24,7 +25,7 @@ _NAMES_GENES = re.compile(r"(GENE|FEATURE)S?(-?(ID|NAME|SYMBOL))?|SYMBOL")
 _NAMES_CELLS = re.compile(r"(CELL|BARCODE)S?(-?(ID|NAME|BARCODE))?")
 _DESCRIBES_GENES = re.compile(r"ENTREZ-?ID|LENGTH|START|END|CHR|TOTAL|SUM")
 _DESCRIBES_CELLS = re.compile(
-    r"[XYZ](-CENTROID)?|CENTER-[XYZ]|FOV|(SLIDE|BATCH|SAMPLE|DONOR)(-?ID)?|LABEL|(CELL-)?(AREA|TYPE|VOLUME)|LEIDEN|LOUVAIN"
+    r"FOV|(SLIDE|BATCH|SAMPLE|DONOR)(-?ID)?|LABEL|(CELL-)?(AREA|TYPE|VOLUME)|LEIDEN|LOUVAIN"
     r"|(SEURAT-)?CLUSTERS?|TOTAL(-COUNTS)?|SUM|N-(COUNTS|GENES).*|N(COUNT|FEATURE)-.+|PERCENT-.+|PCT-.+"
     r"|N(UMI|GENE)S?|(UMAP|TSNE)-?\d|PCA?-\d+|.+-SCORE|.+-SNN-RES-.+|ORIG-IDENT|AGE|SEX|PATIENT|REPLICATE|DAY|TIMEPOINT"
 )
@@ -41,21 +42,22 @@ def read(path: Path, cells_in: str | None = None) -> ad.AnnData:
     guess = cells_in or ("columns" if _NAMES_GENES.fullmatch(key_of(layout.header[0])) else "rows")
     describing = _describing_columns(path, layout, guess)
     counts, about_rows, names = _split(path, layout, describing)
-    cells_in = cells_in or _orientation(column_names(about_rows), names, layout.header[0], path)
+    cells_in = cells_in or _orientation(about_rows, names, layout.header[0], path)
     # Only now is it known whether a column such as PCT_1 describes cells, or is one.
     if (settled := _describing_columns(path, layout, cells_in)) != describing:
         counts, about_rows, names = _split(path, layout, settled)
 
     if cells_in == "columns":
-        is_gene = np.array([not _DESCRIBES_CELLS.fullmatch(key_of(name)) for name in about_rows.index])
+        is_gene = np.array([not _describes_cells(key_of(name)) for name in about_rows.index])
         about_cells = pd.DataFrame(counts[~is_gene].T.toarray(), columns=about_rows.index[~is_gene])
-        adata = assemble(keep_rows(counts, is_gene).T.tocsr(), names, _var(about_rows[is_gene]))
+        counts = keep_rows(counts, is_gene)
+        counts.data = as_counts(counts.data)  # Whole numbers again, if only the coordinates had decimals.
+        adata = assemble(counts.T.tocsr(), names, _var(about_rows[is_gene]))
     else:
-        about_cells = about_rows.apply(_numbers_if_all)
+        about_cells = about_rows.apply(numbers_if_all)
         adata = assemble(counts, about_rows.index, pd.DataFrame(index=names))
     if about_cells.shape[1]:
-        xy = next((xy for xy in _COORDINATES if all(column_named(about_cells.columns, name) for name in xy)), None)
-        describe_cells(adata, about_cells, path, xy)
+        describe_cells(adata, about_cells, path, coordinate_columns(about_cells.columns))
     return adata
 
 
@@ -93,13 +95,17 @@ def _describing_columns(path: Path, layout: Layout, cells_in: str) -> set[int]:
             f"{place}: {cell[0]!r} and {gene[0]!r} are both columns, so this is a long table and not a matrix. "
             "Pivot it, to a row for each cell and a column for each gene."
         )
-    description = _DESCRIBES_CELLS if cells_in == "rows" else _DESCRIBES_GENES
-    columns = {column for column, key in enumerate(keys) if _names_rows(key) or description.fullmatch(key)}
+    describes = _describes_cells if cells_in == "rows" else _DESCRIBES_GENES.fullmatch
+    columns = {column for column, key in enumerate(keys) if _names_rows(key) or describes(key)}
     # Ids may be numbers, so the first column holds them unless it plainly holds counts, or the last holds ids.
-    is_counts = _is_gene(header[0]) or [row[:1] for row in rows].count(["0"]) > 1
+    is_counts = _is_gene(without_prefixes(header[:_SAMPLED_NAMES])[0]) or [row[:1] for row in rows].count(["0"]) > 1
     if not is_counts and not _names_rows(keys[-1]):
         columns.add(0)
     return columns | columns_of_text(rows)
+
+
+def _describes_cells(key: str) -> bool:
+    return bool(_DESCRIBES_CELLS.fullmatch(key)) or is_coordinate(key)
 
 
 def _names_rows(key: str) -> bool:
@@ -108,7 +114,7 @@ def _names_rows(key: str) -> bool:
 
 def _take_names(about_rows: pd.DataFrame, n_rows: int, path: Path) -> list[str]:
     """Take the rows' names out of their descriptions. Rows without any are numbered."""
-    candidates = [name for name in about_rows if not _DESCRIBES_CELLS.fullmatch(key_of(name))]
+    candidates = [name for name in about_rows if not _describes_cells(key_of(name))]
     named = [name for name in candidates if name and _names_rows(key_of(name))]
     if named and candidates[0] == "" and about_rows[""].str.isdigit().all():  # Row numbers, from R or pandas.
         candidates = named
@@ -120,9 +126,12 @@ def _take_names(about_rows: pd.DataFrame, n_rows: int, path: Path) -> list[str]:
     return names
 
 
-def _orientation(row_names: list[str], header: list[str], corner: str, path: Path) -> str:
+def _orientation(about_rows: pd.DataFrame, header: list[str], corner: str, path: Path) -> str:
     """Where the cells are: along the side whose names look less like genes and more like barcodes."""
-    lead = _likeness_to_genes(header) - _likeness_to_genes(row_names)
+    likeness = _likeness_to_genes(header)
+    # Below a header of genes, a column of symbols says something about cells, such as the target of their guide.
+    row_names = about_rows.index.tolist() if likeness >= 0.2 else column_names(about_rows)
+    lead = likeness - _likeness_to_genes(row_names)
     if abs(lead) >= 0.1:
         return "rows" if lead > 0 else "columns"
     if corner and _names_rows(key_of(corner)):
@@ -135,15 +144,12 @@ def _orientation(row_names: list[str], header: list[str], corner: str, path: Pat
 
 def _likeness_to_genes(names: list[str]) -> float:
     sample = names[:: 1 + len(names) // _SAMPLED_NAMES]
-    if all(re.fullmatch(r"[A-Za-z]\d*", name) for name in sample):  # Cells or wells, though a, C2 and F3 are genes too.
+    sample = [name for name in sample if not is_coordinate(key_of(name))] or sample
+    bare = without_prefixes(sample)
+    if all(re.fullmatch(r"[A-Za-z]\d*", name) for name in bare):  # Cells or wells, though a, C2 and F3 are genes too.
         return 0.0
-    return float(np.mean([_is_gene(name) - bool(_BARCODE.search(name)) for name in sample]))
+    return float(np.mean([_is_gene(name) - bool(_BARCODE.search(name)) for name in bare]))
 
 
 def _is_gene(name: str) -> bool:
     return bool(_GENE_ID.search(name)) or is_symbol(name)
-
-
-def _numbers_if_all(column: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
-    return numbers if numbers.notna().all() else column
