@@ -28,7 +28,8 @@ _WITHOUT_AXES = {key for pair in _PAIRS_WITHOUT_AXES for key in pair}
 
 def is_coordinate(key: str) -> bool:
     """Whether the key of a name is that of a position along some axis."""
-    return key in _WITHOUT_AXES or bool(_ALONG_AN_AXIS.fullmatch(key))
+    # Every gene of a table is asked about, and few have the letter of an axis.
+    return key in _WITHOUT_AXES or (("X" in key or "Y" in key or "Z" in key) and bool(_ALONG_AN_AXIS.fullmatch(key)))
 
 
 def coordinate_columns(names: Iterable[str]) -> tuple[str, str] | None:

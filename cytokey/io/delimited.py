@@ -109,6 +109,17 @@ def read_metadata(path: Path, layout: Layout, text_columns: Collection[str]) -> 
     return filled[~is_blank].rename(columns=names)
 
 
+def read_parquet(path: Path) -> pd.DataFrame:
+    """Read the twin of a table of metadata that vendors write as Parquet."""
+    from pyarrow import parquet
+
+    try:
+        with open_bytes(path) as file:
+            return parquet.ParquetFile(pa.BufferReader(file.read())).read().to_pandas(ignore_metadata=True)
+    except pa.ArrowException as error:
+        raise DataError(f"{path} is empty, cut short or damaged ({error}). Copy it again.") from None
+
+
 class _BlockParser:
     """Turns lines into rows of numbers, and collects the cells of their text columns."""
 

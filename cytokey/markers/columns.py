@@ -67,11 +67,20 @@ def column_kinds(var: pd.DataFrame, keys: list[str]) -> np.ndarray:
         return kinds
     codes, types = pd.factorize(var[type_column])
     # Genes are kept by allow-list, since vendors keep adding kinds of control.
-    kind_of_code = [_KIND_OF_TYPE.get(key_of(" ".join(str(name).split())), Kind.OTHER) for name in types]
+    kind_of_code = [_KIND_OF_TYPE.get(_type_key(name), Kind.OTHER) for name in types]
     if set(kind_of_code) <= {Kind.OTHER}:  # CELLxGENE keeps biotypes, such as lncRNA, under the same name.
         return kinds
     by_type = np.array([*kind_of_code, Kind.GENE], dtype=np.int8)[codes]
     return np.where(by_type == Kind.GENE, kinds, by_type)
+
+
+def is_feature_type(text: str) -> bool:
+    """Whether a text is one of the vendors' feature types, such as Gene Expression."""
+    return _type_key(text) in _KIND_OF_TYPE
+
+
+def _type_key(name: object) -> str:
+    return key_of(" ".join(str(name).split()))
 
 
 def _column_named(var: pd.DataFrame, wanted: tuple[str, ...]) -> str | None:

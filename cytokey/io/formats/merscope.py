@@ -1,5 +1,6 @@
 """MERSCOPE output: cell_by_gene.csv and cell_metadata.csv. The first column of each holds the cell's id."""
 
+import re
 from pathlib import Path
 
 import anndata as ad
@@ -19,7 +20,8 @@ def read(path: Path) -> ad.AnnData:
     text_columns = {id_column if layout.header[0] else 0, id_column, *columns_of_text(first_rows(path, layout))}
     matrix = read_matrix(path, layout, text_columns)
     adata = assemble(matrix.values, matrix.texts[id_column], pd.DataFrame(index=matrix.names))
-    if source := companion(path, "cell_by_gene", r"cell_metadata\.csv"):
+    segmentation = re.sub(r".*cell_by_gene|\.csv(\.gz)?$", "", path.name, flags=re.IGNORECASE)
+    if source := companion(path, "cell_by_gene", rf"cell_metadata{re.escape(segmentation)}\.csv"):
         layout = probe_layout(source)
         id_name = layout.header[_id_column(layout.header)]
         cells = read_metadata(source, layout, [id_name])

@@ -9,19 +9,23 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
-from cytokey.io.assemble import assemble, companion
-from cytokey.io.formats import stores
-from cytokey.io.matrix_market import read_matrix_market
+from cytokey.io.assemble import assemble
+from cytokey.io.formats import mtx, stores, visium
 from cytokey.io.sparse import as_counts
-from cytokey.text import read_text, split_rows
-
-_MATRIX_NAME = r"(matrix)?\.mtx"
 
 
 def read(path: Path) -> ad.AnnData:
-    """Genes in `X`, and antibodies in `obsm["protein"]`."""
+    """Genes in `X`, antibodies in `obsm["protein"]`, and Visium's coordinates in `obsm["spatial"]`."""
+    adata = read_counts(path)
+    if "spatial" not in adata.obsm:
+        visium.attach_coordinates(adata, path)
+    return adata
+
+
+def read_counts(path: Path) -> ad.AnnData:
+    """The matrix and its lists alone."""
     if ".mtx" in map(str.lower, path.suffixes[-2:]):
-        return _read_mtx(path)
+        return mtx.read(path)
     try:
         with h5py.File(path) as file:
             return stores.read(path) if "obs" in file and "var" in file else _read_h5(file)
@@ -68,37 +72,3 @@ def _counts(group: h5py.Group) -> sp.csr_matrix:
 
 def _texts(dataset: h5py.Dataset) -> np.ndarray:
     return dataset.asstr("utf-8")[:] if h5py.check_string_dtype(dataset.dtype) else dataset[:].astype(str)
-
-
-def _read_mtx(path: Path) -> ad.AnnData:
-    features, barcodes = _beside(path, "features|genes"), _beside(path, "barcodes")
-    var = _read_features(features)
-    cells = [line.split("\t")[0].strip('" ') for line in read_text(barcodes).splitlines() if line.strip()]
-    matrix = read_matrix_market(path)
-    if matrix.shape != (len(var), len(cells)):
-        raise DataError(
-            f"{path} has {matrix.shape[0]:,} rows and {matrix.shape[1]:,} columns, but {features.name} lists "
-            f"{len(var):,} features and {barcodes.name} {len(cells):,} cells. "
-            "The three files must be whole and of one run, and the two lists have no header."
-        )
-    return assemble(matrix.T.tocsr(), cells, var)
-
-
-def _read_features(path: Path) -> pd.DataFrame:
-    """Rows of id, name and type. Version 2 has no types, and files made by other tools may have names alone."""
-    text = read_text(path)
-    first_line = text.lstrip().partition("\n")[0]
-    separator = next((separator for separator in "\t;," if separator in first_line), "\t")
-    rows = [cells for _, cells in split_rows(text, separator, path)]
-    var = pd.DataFrame({"gene_ids": [row[0] for row in rows]}, index=[row[:2][-1] for row in rows])
-    if any(len(row) > 2 for row in rows):
-        if short := next((row for row in rows if len(row) < 3), None):
-            raise DataError(f"{path}: the row of {short[0]!r} has no feature type. It is cut short. Copy it again.")
-        var["feature_types"] = [row[2] for row in rows]
-    return var
-
-
-def _beside(path: Path, names: str) -> Path:
-    if found := companion(path, _MATRIX_NAME, rf"[._-]?({names})\.(tsv|txt)"):
-        return found
-    raise DataError(f"{path}: {names.split('|')[0]}.tsv is missing. Put it into the same folder, gzipped or not.")

@@ -3,19 +3,17 @@
 from pathlib import Path
 
 import anndata as ad
-import pandas as pd
-import pyarrow as pa
 
 from cytokey.errors import DataError
 from cytokey.io.assemble import attach_metadata, column_named, companion
-from cytokey.io.delimited import read_metadata
+from cytokey.io.delimited import read_metadata, read_parquet
 from cytokey.io.formats import tenx
-from cytokey.text import open_bytes, probe_layout
+from cytokey.text import probe_layout
 
 
 def read(path: Path) -> ad.AnnData:
     """The counts, with the cells' centroids in µm."""
-    adata = tenx.read(path)
+    adata = tenx.read_counts(path)
     matrix = path if path.suffix.lower() == ".h5" else path.absolute().parent
     if source := companion(matrix, "cell_feature_matrix", r"cells\.csv"):
         layout = probe_layout(
@@ -23,7 +21,7 @@ def read(path: Path) -> ad.AnnData:
         )
         cells = read_metadata(source, layout, [name for name in layout.header if name.lower() == "cell_id"])
     elif source := companion(matrix, "cell_feature_matrix", r"cells\.parquet"):
-        cells = _read_parquet(source)
+        cells = read_parquet(source)
     else:
         return adata
     if not (id_name := column_named(cells.columns, "cell_id")):
@@ -31,13 +29,3 @@ def read(path: Path) -> ad.AnnData:
     ids = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.pop(id_name)]
     attach_metadata(adata, cells.set_axis(ids), source, xy=("x_centroid", "y_centroid"))
     return adata
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import parquet
-
-    try:
-        with open_bytes(path) as file:
-            return parquet.ParquetFile(pa.BufferReader(file.read())).read().to_pandas(ignore_metadata=True)
-    except pa.ArrowException as error:
-        raise DataError(f"{path} is empty, cut short or damaged ({error}). Copy it again.") from None
