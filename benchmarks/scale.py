@@ -22,7 +22,7 @@ import h5py
 import numpy as np
 
 import cytokey as ck
-from cytokey.api.inputs import open_data
+from cytokey.data.opening import open_data
 from cytokey.files import atomic_path
 
 RARE_LABEL = "CD19+ B"

@@ -2,6 +2,8 @@
 
 Other kinds are tested beside the code that handles them:
 
+Normalised values, impostors in X      data/test_finding_counts.py
+An unfiltered matrix                   data/test_droplets.py
 A listed type is not in the sample     typing/test_refined.py    test_absent_types_get_no_cells_...
 A type in the sample is not listed     typing/test_refined.py    test_unlisted_types_stop_at_their_ancestor_...
 Scores that follow depth               modes/test_finding.py     test_two_depths_make_no_mode, test_each_mode_...
@@ -90,19 +92,6 @@ def plain(tissue):
     result = typed(tissue)
     assert_finds_known_types(result)
     return result
-
-
-@pytest.mark.parametrize("transform", [np.log1p, lambda x: x - x.mean(axis=0), lambda x: 1e4 * x / x.sum(1)[:, None]])
-def test_refuses_transformed_values_and_names_the_counts(tissue, transform):
-    adata = rebuilt(tissue, transform(tissue.X.toarray()))
-    with pytest.raises(ck.DataError, match=r"X does not hold raw counts.*No layer does"):
-        typed(adata)
-    adata.raw = tissue
-    with pytest.raises(ck.DataError, match=r"raw\.to_adata"):
-        typed(adata)
-    adata.layers["umis"] = tissue.X
-    with pytest.raises(ck.DataError, match="layer='umis'"):
-        typed(adata)
 
 
 def test_uses_the_layer_that_is_named(tissue, plain):

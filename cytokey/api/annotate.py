@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from cytokey.api.documents import load
-from cytokey.api.inputs import Data
 from cytokey.api.result import Result
 from cytokey.api.run import run
+from cytokey.data.opening import Data
 from cytokey.errors import CytokeyError
 from cytokey.registry.formats import import_file
 from cytokey.registry.resolve import Source, warn_of

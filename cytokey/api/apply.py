@@ -10,15 +10,17 @@ from os import PathLike
 import numpy as np
 
 from cytokey.api.compile import compile
-from cytokey.api.inputs import Data, open_data
+from cytokey.api.ownership import require_free_key
 from cytokey.api.progress import progress
 from cytokey.api.result import Result
-from cytokey.api.store import require_free_key, store
-from cytokey.api.study import DataOptions, explaining_non_counts, study_of
+from cytokey.api.store import store
+from cytokey.data.choice import Purpose
+from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data.opening import Data, open_data
 from cytokey.engine import executor
 from cytokey.engine.model import Model
 from cytokey.engine.threads import use_threads
-from cytokey.engine.transfer import MAX_LOSS_OF_MARKERS, MarkerGroup, Transfer
+from cytokey.engine.transfer import MAX_LOSS_OF_MARKERS, MarkerGroup, Transfer, expressed_features
 from cytokey.engine.typing.calls import Calls
 from cytokey.engine.typing.level import Status
 from cytokey.errors import CytokeyError
@@ -40,6 +42,7 @@ def apply(
     batch: str | None = None,
     layer: str | None = None,
     assume_counts: bool = False,
+    keep_droplets: bool = False,
     proteins: str | None = None,
     gene_column: str | None = None,
     key_added: str = DEFAULT_KEY,
@@ -72,30 +75,31 @@ def apply(
     if not isinstance(model, Model):
         raise CytokeyError(f"Expected `result.model` or the path of a saved model, not {type(model).__name__}.")
     plan, adata = plan_of(model), open_data(adata)
-    pipeline, options = plan.pipeline, DataOptions(layer, assume_counts, None, proteins, gene_column)
+    pipeline, options = plan.pipeline, DataOptions(layer, assume_counts, None, proteins, gene_column, keep_droplets)
     if pipeline.batch is None and batch is not None:
         raise CytokeyError(f"The model was fitted without batches, so batch={batch!r} has no use. Leave it out.")
     if batch is None and pipeline.batch in adata.obs.columns:
         batch = pipeline.batch
-    with use_threads(threads), progress(1) as shown, explaining_non_counts(adata, options):
-        study, panel = study_of(adata, options, batch=batch, obs_columns=plan.obs_columns)
-        require_free_key(adata, key_added, pipeline)
-        transfer = Transfer.of(model, panel, _marker_groups(model, pipeline))
+    require_free_key(adata, key_added, pipeline)
+    data = Dataset.of(adata, options, Purpose(expressed_features(model)))
+    with use_threads(threads), progress(1) as shown, data.reading():
+        transfer = Transfer.of(model, data.panel, data.columns, _marker_groups(model, pipeline))
+        study = data.study(batch=batch, obs_columns=plan.obs_columns)
         known = {name: position for position, name in enumerate(model.batches)}
         batches = np.array([known.get(name, -1) for name in study.batches], study.batch.dtype)
         study = replace(
             study, columns=transfer.columns, batch=batches[study.batch], batches=model.batches, on_block=shown.block
         )
         shown.stage("scoring")
-        outcomes = executor.score(model.outputs, study, partial(transfer.prepare, assume_counts))
+        outcomes = executor.score(model.outputs, study, data.is_droplet, partial(transfer.prepare, study.assume_counts))
     if transfer.missing:
         message = (
             f"The data lacks {len(transfer.missing):,} of the model's genes, such as {transfer.missing[0]}. They "
             f"made {1 - 1 / transfer.total_factor:.1%} of its counts, and no result rests much on them."
         )
         warnings.warn(message, PanelNote, stacklevel=2)
-    facts = options.facts | {"applied": True, "missing_genes": list(transfer.missing)}
-    store(adata, key_added, pipeline, model.pipeline, outcomes, facts)
+    store(data, key_added, pipeline, model.pipeline, outcomes, applied=True, missing_genes=list(transfer.missing))
+    data.tell()
     return Result(model, adata, key_added)
 
 

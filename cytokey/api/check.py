@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cytokey.api.documents import load
-from cytokey.api.inputs import Data, open_data
-from cytokey.api.study import DataOptions, study_of
+from cytokey.data.dataset import DataOptions, panel_of
+from cytokey.data.opening import Data, open_data
 from cytokey.errors import DataError
 from cytokey.markers.panel import Panel
 from cytokey.registry.resolve import Source
@@ -73,7 +73,7 @@ class PanelCheck:
 
 
 def check(adata: Data, spec: Source, *, proteins: str | None = None, gene_column: str | None = None) -> PanelCheck:
-    """Say which types and gene sets of `spec` the panel of `adata` can serve, and why not. No count is used.
+    """Say which types and gene sets of `spec` the panel of `adata` can serve, and why not. Nothing is fitted.
 
     `adata`, `proteins` and `gene_column` mean what they do in `run`.
 
@@ -84,7 +84,7 @@ def check(adata: Data, spec: Source, *, proteins: str | None = None, gene_column
     'distinct'
     """
     plan = compile_document(load(spec))
-    panel = study_of(open_data(adata), DataOptions(proteins=proteins, gene_column=gene_column))[1]
+    panel = panel_of(open_data(adata), DataOptions(proteins=proteins, gene_column=gene_column))
     types: list[tuple] = []
     sets: list[tuple] = []
     all_markers, refusals = [], []

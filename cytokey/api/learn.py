@@ -10,10 +10,10 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from cytokey.api.inputs import Data, open_data
 from cytokey.api.progress import progress
-from cytokey.api.study import DataOptions, explaining_non_counts, study_of
 from cytokey.api.target_panel import PanelSource, target_panel
+from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data.opening import Data, open_data
 from cytokey.engine.learn import Sums, choose_markers, sum_by_group
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError, DataError
@@ -57,7 +57,7 @@ def learn(
     gene_column: str | None = None,
     threads: int | None = None,
 ) -> Markers | Hierarchy:
-    """Choose markers for the labelled cells of `adata`: raw counts, or their path. They are not changed.
+    """Choose markers for the labelled cells of `adata`, or of a path. The data is not changed.
 
     A `LearnNote` warning names the labels that are left out. The options not described here are those of `run`.
 
@@ -83,16 +83,17 @@ def learn(
         raise CytokeyError("No labels were given. Name a column of obs.")
     if n_index < 1 or n_predictors < 0:
         raise CytokeyError("A type needs an index marker. Set n_index to 1 or more, and n_predictors to 0 or more.")
-    options = DataOptions(layer=layer, assume_counts=assume_counts, proteins=proteins, gene_column=gene_column)
-    adata = open_data(adata)
-    with use_threads(threads), progress(1) as shown, explaining_non_counts(adata, options):
-        study, measured = study_of(adata, options, obs_columns=columns)
+    options = DataOptions(layer, assume_counts, proteins=proteins, gene_column=gene_column, keep_droplets=True)
+    data = Dataset.of(open_data(adata), options)
+    with use_threads(threads), progress(1) as shown, data.reading():
+        study, measured = data.study(obs_columns=columns), data.panel
         group_of_cell, paths = _groups(study.obs)
         features = _candidates(measured, panel)
         shown.stage("summing")
         study = replace(study, obs=pd.DataFrame({"group": group_of_cell}), on_block=shown.block)
         sums = sum_by_group(study, "group", len(paths), features)
 
+    data.tell()
     tree = _Tree(paths, sums, measured.names[features], n_index, n_predictors, Draft(has_levels=len(columns) > 1))
     tree.divide(None, range(len(paths)), depth=0)
     for note in tree.draft.notes:

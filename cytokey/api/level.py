@@ -10,7 +10,8 @@ from anndata import AnnData
 
 from cytokey.api.compile import compile
 from cytokey.api.documents import load
-from cytokey.api.study import DataOptions, explaining_non_counts, study_of
+from cytokey.data.choice import Purpose
+from cytokey.data.dataset import DataOptions, Dataset
 from cytokey.engine import executor
 from cytokey.engine.fitted import Fitted
 from cytokey.engine.study import Study
@@ -52,7 +53,7 @@ class LevelMetagenes:
     """What `metagenes` returns, and `mixture` takes."""
 
     scores: pd.DataFrame
-    """Cells by types. A type without index markers in the data has no column."""
+    """Cells by types. A type without index markers in the data has no column, and an empty droplet no row."""
 
     coefficients: pd.DataFrame
     """One row for each term that an index marker's regression uses."""
@@ -90,12 +91,13 @@ def metagenes(
     start = None if weights is None else Start(column=weights)
     step = TypingStep(do="typing", method="published", hierarchy=document, start=start)
     plan = compile(Pipeline(steps={"typing": step}), batch=batch, seed=seed)
-    options = DataOptions(layer, assume_counts, graph)
-    with explaining_non_counts(adata, options):
-        run = _PartialRun(plan, *study_of(adata, options, batch=batch, obs_columns=plan.obs_columns))
+    data = Dataset.of(adata, DataOptions(layer, assume_counts, graph), Purpose.of(plan.pipeline))
+    with data.reading():
+        run = _PartialRun(plan, data.study(batch=batch, obs_columns=plan.obs_columns), data.panel)
         node, scores = run.up_to("metagenes")
+    data.tell()
     fitted = cast(Metagenes, node)
-    table = pd.DataFrame(scores, adata.obs_names, pd.Index(fitted.roles.fitted, dtype=object))
+    table = pd.DataFrame(scores, adata.obs_names[~data.is_droplet], pd.Index(fitted.roles.fitted, dtype=object))
     return LevelMetagenes(table, fitted.coefficients, run)
 
 

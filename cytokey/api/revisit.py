@@ -6,10 +6,11 @@ from numbers import Real
 from anndata import AnnData
 
 from cytokey.api.documents import load
-from cytokey.api.store import pipeline_fields, write_obs
+from cytokey.api.ownership import require_unedited
+from cytokey.api.store import pipeline_fields, take_colours, write_obs
 from cytokey.engine.typing.tree import Tree
 from cytokey.errors import CytokeyError
-from cytokey.results import DEFAULT_KEY, steps
+from cytokey.results import DEFAULT_KEY, joined_key, steps
 from cytokey.results.typing import Typing
 from cytokey.spec.markers import CellType, Markers
 from cytokey.spec.serial import to_json
@@ -35,12 +36,15 @@ def set_threshold(adata: AnnData, threshold: float, *, key: str = DEFAULT_KEY, s
     if adata.is_view:
         raise CytokeyError("This is a view of other data, whose results it shares. Call .copy() on it first.")
     result, tree = typing.step, Tree(typing.parents)
+    require_unedited(adata, result.record)
     pipeline = json.loads(result.record["pipeline"])
     pipeline["steps"][result.name]["threshold"] = float(threshold)
     fields = pipeline_fields(to_json(load(pipeline)))
 
     calls = tree.calls(result.obsm("probabilities")[list(tree.parents)].to_numpy(), threshold)
-    write_obs(adata, result.prefix, tree.columns(calls), typing.types["colour"].to_dict())
+    columns = tree.columns(calls)
+    names = [joined_key(result.prefix, suffix) for suffix in columns]
+    write_obs(adata, result.prefix, columns, take_colours(adata, {"prefix": result.prefix, "obs": names}))
     types = result.uns["types"].assign(n_cells=tree.sizes(calls["confident"]))
     adata.uns[result.prefix].update(types=types, threshold=float(threshold))
     run_hash = result.record["hash"]

@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import cast
 
 from cytokey.api.compile import compile
-from cytokey.api.inputs import Data, open_data
+from cytokey.api.ownership import require_free_key
 from cytokey.api.progress import progress
 from cytokey.api.result import Result
-from cytokey.api.store import require_free_key, store
-from cytokey.api.study import DataOptions, explaining_non_counts, study_of
+from cytokey.api.store import store
+from cytokey.data.choice import Purpose
+from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data.opening import Data, open_data
 from cytokey.engine import executor
 from cytokey.engine.fitted import Output
 from cytokey.engine.model import Model
@@ -29,13 +31,14 @@ def run(
     seed: int | None = None,
     layer: str | None = None,
     assume_counts: bool = False,
+    keep_droplets: bool = False,
     graph: str | None = None,
     proteins: str | None = None,
     gene_column: str | None = None,
     key_added: str = DEFAULT_KEY,
     threads: int | None = None,
 ) -> Result:
-    """Fit a hierarchy, marker list, gene sets or pipeline to raw counts, and write the results into `adata`.
+    """Fit a hierarchy, marker list, gene sets or pipeline to counts, and write the results into `adata`.
 
     Parameters
     ----------
@@ -51,9 +54,11 @@ def run(
     batch
         A column of `obs` that names each cell's sample or slide.
     layer
-        The layer that holds the counts, if `X` does not.
+        The layer that holds the counts, or `"raw"`. By default they are found, or restored from normalised values.
     assume_counts
         Accept fractions, such as counts after ambient correction.
+    keep_droplets
+        Take every barcode for a cell. By default, the empty droplets of an unfiltered matrix are left out.
     graph
         A key of `obsp`: your own neighbour graph, instead of the one that cytokey builds.
     proteins
@@ -74,16 +79,17 @@ def run(
     True
     """
     plan = compile(spec, method=method, threshold=threshold, batch=batch, seed=seed)
-    pipeline, options = plan.pipeline, DataOptions(layer, assume_counts, graph, proteins, gene_column)
+    pipeline, options = plan.pipeline, DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets)
     adata = open_data(adata, stream=None if graph is None else False)
-    with use_threads(threads), progress(len(plan.graph) + 1) as shown, explaining_non_counts(adata, options):
-        study, panel = study_of(adata, options, batch=pipeline.batch, obs_columns=plan.obs_columns)
-        require_free_key(adata, key_added, pipeline)
-        study = replace(study, on_block=shown.block)
-        nodes = executor.fit(plan.graph, study, panel, seed=pipeline.seed, on_node=shown.stage)
+    require_free_key(adata, key_added, pipeline)
+    data = Dataset.of(adata, options, Purpose.of(pipeline))
+    with use_threads(threads), progress(len(plan.graph) + 1) as shown, data.reading():
+        study = replace(data.study(batch=pipeline.batch, obs_columns=plan.obs_columns), on_block=shown.block)
+        nodes = executor.fit(plan.graph, study, data.panel, seed=pipeline.seed, on_node=shown.stage)
         outputs = {step: cast(Output, nodes[node_id]) for step, node_id in plan.outputs.items()}
         shown.stage("scoring")
-        outcomes = executor.score(outputs, study)
-    model = Model(to_json(pipeline), tuple(panel.names), study.batches, nodes, outputs)
-    store(adata, key_added, pipeline, model.pipeline, outcomes, options.facts)
+        outcomes = executor.score(outputs, study, data.is_droplet)
+    model = Model(to_json(pipeline), tuple(data.panel.names), study.batches, nodes, outputs, data.columns.depth)
+    store(data, key_added, pipeline, model.pipeline, outcomes)
+    data.tell()
     return Result(model, adata, key_added)

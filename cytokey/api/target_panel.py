@@ -8,8 +8,8 @@ from typing import TypeAlias
 import pandas as pd
 from anndata import AnnData
 
-from cytokey.api.inputs import open_data
-from cytokey.api.study import DataOptions, study_of
+from cytokey.data.dataset import DataOptions, panel_of
+from cytokey.data.opening import open_data
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
 from cytokey.markers.panel import Panel
@@ -28,7 +28,7 @@ def target_panel(panel: PanelSource, measured: Panel) -> Panel:
         is_list = str(panel).lower().removesuffix(".gz").endswith((".txt", ".csv", ".tsv"))
         panel = _listed_genes(panel, measured) if is_list else open_data(panel)
     if isinstance(panel, AnnData):
-        return study_of(panel, DataOptions())[1]
+        return panel_of(panel, DataOptions())
     names = list(dict.fromkeys(map(str, panel)))
     is_protein = {name: name.startswith(PROTEIN_PREFIX) for name in names}
     genes = pd.DataFrame(index=[name for name in names if not is_protein[name]])

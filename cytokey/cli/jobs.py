@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -77,7 +78,8 @@ class Job:
     def run(self, work: Callable[[AnnData], Result]) -> None:
         """Hand the data to `work`, write all that was asked for, and print the summary."""
         import cytokey as ck
-        from cytokey.api.inputs import open_data
+        from cytokey.data.dataset import DataNote
+        from cytokey.data.opening import open_data
         from cytokey.engine.cluster import joined
         from cytokey.io.overwriting import remember
         from cytokey.io.spatialdata import table_at
@@ -92,7 +94,8 @@ class Job:
             if not _names_store(self.out):
                 # A quarter of the memory of Python's strings, but not a type that every anndata can read back.
                 adata.obs_names = adata.obs_names.astype("string[pyarrow]")
-            result = work(adata)
+            with warnings.catch_warnings(action="ignore", category=DataNote):  # The summary has them.
+                result = work(adata)
         ck.write(result.adata, self.out, force=self.force, key=result.key)
         if self.save_model:
             result.model.save(self.save_model, force=self.force)

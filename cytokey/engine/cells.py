@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from cytokey.engine.depth import Depth
 from cytokey.engine.sparse import as_counts, row_sums, select_columns
 
 
@@ -21,6 +22,8 @@ class Columns:
 
     is_protein: np.ndarray
     """By feature."""
+
+    depth: Depth | None = None
 
     @cached_property
     def is_rna(self) -> np.ndarray:
@@ -58,8 +61,12 @@ class Cells:
 
     @cached_property
     def totals(self) -> np.ndarray:
-        """Each cell's RNA counts."""
-        return row_sums(self.counts, self.columns.is_rna)
+        """Each cell's RNA counts, or what stands in for them."""
+        if (depth := self.columns.depth) is None:
+            return row_sums(self.counts, self.columns.is_rna)
+        genes = self.select(np.flatnonzero(~self.columns.is_protein))
+        np.minimum(genes.data, depth.cap, out=genes.data)
+        return depth.scale * row_sums(genes, np.ones(genes.shape[1]))
 
     @cached_property
     def is_empty(self) -> np.ndarray:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
-from cytokey.engine.cells import Cells
+from cytokey.engine.cells import Cells, Columns
 from cytokey.engine.fitted import Context, Fitted
+from cytokey.engine.sparse import DAMAGED
 from cytokey.engine.threads import kernel
 from cytokey.errors import DataError
 from cytokey.spec.nodes import CountsNode
@@ -71,19 +73,28 @@ def checked_sums(assume_counts: bool, cells: Cells) -> tuple[np.ndarray, np.ndar
     sums = np.zeros((len(batches), counts.shape[1]))
     doubtful = _sum_columns(counts.data, counts.indices, counts.indptr, batch_of_cell, sums)
     if doubtful < 0:
-        raise DataError("The sparse count matrix is damaged: it has entries beyond its last column. Export it again.")
+        raise DataError(DAMAGED)
     if doubtful:
-        is_feature = cells.columns.feature_of_column >= 0
-        if not np.isfinite(counts.data[is_feature[counts.indices]]).all():
-            raise NotCountsError("it holds missing or infinite values")
-        rna = counts.data[cells.columns.is_rna[counts.indices]]
-        if (rna < 0).any():
-            raise NotCountsError(f"it holds negative values such as {rna.min():.4g}, as scaled data does")
-        # Counts that were once logged and restored are a rounding error away from whole numbers.
-        fractional = rna[np.abs(rna - np.rint(rna)) > 1e-3 + 1e-6 * rna]
-        if len(fractional) and not assume_counts:
-            raise NotCountsError(f"it holds fractions such as {fractional[0]:.4g}, as normalised data does", True)
+        fractions = fractions_among(counts, cells.columns)
+        if len(fractions) and not assume_counts:
+            raise NotCountsError(f"it holds fractions such as {fractions[0]:.4g}", fractional=True)
     return batches, sums
+
+
+def fractions_among(counts: sp.csr_array, columns: Columns) -> np.ndarray:
+    """The RNA values that are not whole numbers. Refuses those that no normalisation of counts gives."""
+    data = counts.data
+    if data.min(initial=0) >= 0 and (
+        data.dtype.kind == "i" or (np.isfinite(data.sum()) and (data == np.rint(data)).all())
+    ):
+        return data[:0]
+    if not np.isfinite(data[(columns.feature_of_column >= 0)[counts.indices]]).all():
+        raise NotCountsError("it holds missing or infinite values")
+    rna = data[columns.is_rna[counts.indices]]
+    if (rna < 0).any():
+        raise NotCountsError(f"it holds negative values such as {rna.min():.4g}, as scaled data does")
+    # Counts that were once logged and restored are a rounding error away from whole numbers.
+    return rna[np.abs(rna - np.rint(rna)) > 1e-3 + 1e-6 * rna]
 
 
 @kernel

@@ -49,18 +49,28 @@ def fit(
 
 
 def score(
-    outputs: dict[str, Output], study: Study, prepare: Callable[[Cells], None] | None = None
+    outputs: dict[str, Output], study: Study, is_left_out: np.ndarray, prepare: Callable[[Cells], None] | None = None
 ) -> dict[str, Outcome]:
-    """Score all cells for all steps, in one pass over the counts. `prepare` sees each block first."""
+    """Score all cells for all steps, in one pass over the counts. `prepare` sees each block first.
+
+    The results have a row for each entry of `is_left_out`. Those that the study lacks score as a cell without counts.
+    """
+    places = np.flatnonzero(~is_left_out) if is_left_out.any() else None
     gathered: dict[str, dict[str, np.ndarray]] = {step: {} for step in outputs}
-    start = 0
-    for n_cells, block in study.map(partial(_score_block, outputs, prepare)):
+
+    def gather(rows: slice | np.ndarray, block: dict[str, dict[str, np.ndarray]]) -> None:
         for step, scores in block.items():
             for name, values in scores.items():
                 if name not in gathered[step]:
-                    gathered[step][name] = np.empty((study.n_cells, *values.shape[1:]), values.dtype)
-                gathered[step][name][start : start + n_cells] = values
-        start += n_cells
+                    gathered[step][name] = np.empty((len(is_left_out), *values.shape[1:]), values.dtype)
+                gathered[step][name][rows] = values
+
+    start = 0
+    for n_cells, block in study.map(partial(_score_block, outputs, prepare)):
+        rows = slice(start, start := start + n_cells)
+        gather(rows if places is None else places[rows], block)
+    if places is not None:
+        gather(is_left_out, _score_block(outputs, prepare, study.empty_cell())[1])
     return {step: output.outcome(gathered[step]) for step, output in outputs.items()}
 
 

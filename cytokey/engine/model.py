@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cytokey.engine import model_file
+from cytokey.engine.depth import Depth
 from cytokey.engine.fitted import Fitted, Output
 from cytokey.files import StrPath
 
@@ -25,6 +26,9 @@ class Model:
 
     outputs: dict[str, Output]
     """By step."""
+
+    depth: Depth | None = None
+    """What stood in for the cells' totals, if anything did."""
 
     def save(self, path: StrPath, force: bool = False) -> None:
         """Write one file of JSON and arrays, for `ck.apply`. It holds no counts of single cells, and no cell ids."""

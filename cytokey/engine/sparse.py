@@ -7,6 +7,9 @@ import scipy.sparse as sp
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cytokey.engine.threads import kernel, map_slices
+from cytokey.errors import DataError
+
+DAMAGED = "The sparse count matrix is damaged: it has entries beyond its last column. Export it again."
 
 
 def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: int) -> sp.csr_array:
@@ -22,6 +25,13 @@ def as_counts(matrix: Any) -> sp.csr_array:
     data = np.ascontiguousarray(matrix.data, dtype=np.int32 if matrix.dtype == np.int32 else np.float32)
     indices, indptr = (np.ascontiguousarray(array, dtype=np.int32) for array in (matrix.indices, matrix.indptr))
     return csr(data, indices, indptr, matrix.shape[1])
+
+
+def require_sound(matrix: sp.csr_array) -> sp.csr_array:
+    """Refuse column numbers that would lead a compiled loop out of its arrays."""
+    if matrix.indices.view(np.uint32).max(initial=0) >= max(matrix.shape[1], 1):
+        raise DataError(DAMAGED)
+    return matrix
 
 
 def _from_dense(matrix: np.ndarray) -> sp.csr_array:

@@ -1,7 +1,7 @@
 """All the cells of a run, as blocks that can be read one at a time, wherever they are kept."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Protocol, TypeVar
@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells, Columns
-from cytokey.engine.sparse import as_counts, row_range, stack_rows
+from cytokey.engine.sparse import as_counts, require_sound, row_range, stack_rows
 from cytokey.engine.threads import parallel_map
 
 Value = TypeVar("Value")
@@ -36,12 +36,46 @@ class MemoryRows:
     matrix: sp.csr_array | np.ndarray
     rows: slice
 
+    @classmethod
+    def of(cls, matrix: sp.csr_array | np.ndarray) -> "MemoryRows":
+        return cls(matrix, slice(0, matrix.shape[0]))
+
     @property
     def n_cells(self) -> int:
         return self.rows.stop - self.rows.start
 
     def read(self) -> sp.csr_array | np.ndarray:
         return row_range(self.matrix, self.rows) if sp.issparse(self.matrix) else self.matrix[self.rows]
+
+
+@dataclass(frozen=True)
+class ChangedRows:
+    """Rows whose values pass through a function as they are read."""
+
+    source: Rows
+    change: Callable[[sp.csr_array], sp.csr_array]
+
+    @property
+    def n_cells(self) -> int:
+        return self.source.n_cells
+
+    def read(self) -> sp.csr_array:
+        return self.change(require_sound(as_counts(self.source.read())))
+
+
+@dataclass(frozen=True)
+class ChosenRows:
+    """Some of the rows of a block."""
+
+    source: Rows
+    rows: np.ndarray
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.rows)
+
+    def read(self) -> sp.sparray | np.ndarray:
+        return self.source.read()[self.rows]
 
 
 @dataclass(frozen=True)
@@ -140,6 +174,20 @@ class Study:
         ]
         taken = list(self.mapper(_take_rows, wanted or [(self.parts[0], rows)]))
         return Cells(stack_rows(taken), self.columns, self.batch[rows], self.obs.iloc[rows])
+
+    def only(self, kept: np.ndarray) -> "Study":
+        """The study of some of the cells. It has no graph of the user's."""
+        masks = np.split(kept, self._starts[1:-1])
+        parts = [
+            ChosenRows(part, np.flatnonzero(mask)) for part, mask in zip(self.parts, masks, strict=True) if mask.any()
+        ]
+        return replace(self, parts=parts, obs=self.obs[kept], batch=self.batch[kept], own_graph=None)
+
+    def empty_cell(self) -> Cells:
+        """One cell without any count."""
+        counts = as_counts(sp.csr_array((1, len(self.columns.feature_of_column)), dtype=np.float32))
+        graph = None if self.own_graph is None else as_counts(sp.csr_array((1, self.n_cells), dtype=np.float32))
+        return Cells(counts, self.columns, self.batch[:1], self.obs.iloc[:1], graph)
 
     @cached_property
     def whole(self) -> Cells:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +46,9 @@ class Transfer:
     """Makes up for the missing genes' share of a cell's total."""
 
     @classmethod
-    def of(cls, model: Model, panel: Panel, groups: Iterable[MarkerGroup]) -> "Transfer":
+    def of(cls, model: Model, panel: Panel, columns: Columns, groups: Iterable[MarkerGroup]) -> "Transfer":
         """Refuses a panel that lacks too much of a group, or of what the nodes say they need."""
-        counts = next(node for node in model.nodes.values() if isinstance(node, Counts))
+        counts = _counts(model)
         names, is_protein, sums = np.array(model.features, object), counts.is_protein, np.abs(counts.sums[-1])
         is_expressed = sums >= SILENT_BELOW * counts.n_cells
         position = _positions(names, panel)
@@ -75,7 +76,7 @@ class Transfer:
                 require(features, loadings**2, MAX_LOSS_OF_LOADINGS, f"the squared loadings of {mode!r}")
         kept = sums[genes][~is_missing[genes]].sum()
         return cls(
-            Columns(np.append(position, -1).astype(np.int32)[panel.feature_of_column], is_protein),
+            Columns(np.append(position, -1).astype(np.int32)[columns.feature_of_column], is_protein, model.depth),
             tuple(names[is_missing & is_expressed]),
             float(sums[genes].sum() / kept) if kept else 1.0,
         )
@@ -85,6 +86,15 @@ class Transfer:
         checked_sums(assume_counts, cells)
         if self.total_factor != 1:
             cells.totals = cells.totals * self.total_factor
+
+
+def expressed_features(model: Model) -> list[str]:
+    """Those that had any count in the fitted cells."""
+    return list(compress(model.features, _counts(model).sums[-1]))
+
+
+def _counts(model: Model) -> Counts:
+    return next(node for node in model.nodes.values() if isinstance(node, Counts))
 
 
 def _positions(names: np.ndarray, panel: Panel) -> np.ndarray:

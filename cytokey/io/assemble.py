@@ -144,26 +144,3 @@ def _unique(names: pd.Index) -> pd.Index:
 
 def _features(slide: ad.AnnData) -> set[str]:
     return {*slide.var_names, *(f"protein:{name}" for name in slide.obsm.get("protein", ()))}
-
-
-def with_storable_names(adata: ad.AnnData) -> ad.AnnData:
-    """The same arrays under copies of the tables, so that saving changes nothing that the user holds."""
-
-    def renamed(value: object) -> object:
-        if not isinstance(value, pd.DataFrame):
-            return value
-        table = value.copy(deep=False)
-        table.columns = storable(map(str, value.columns))  # set_axis would copy the values.
-        return table
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* names are not unique")
-        return ad.AnnData(
-            adata.X,
-            obs=renamed(adata.obs),
-            var=renamed(adata.var),
-            obsm={key: renamed(value) for key, value in adata.obsm.items()},
-            **{part: dict(getattr(adata, part)) for part in ("uns", "varm", "obsp", "varp")},
-            layers={name: layer for name, layer in adata.layers.items() if name is not None},  # None stands for X.
-            raw=adata.raw and {"X": adata.raw.X, "var": adata.raw.var, "varm": dict(adata.raw.varm)},
-        )

@@ -14,6 +14,7 @@ from anndata import AnnData
 from pyarrow import csv as arrow_csv
 
 from cytokey.errors import DataError, suggestion
+from cytokey.io.instrument_ids import ids_by_slide
 
 BLOCK_VALUES = 2**22
 """How many values are converted at a time."""
@@ -31,6 +32,8 @@ def results(adata: AnnData, key: str) -> Columns:
     steps = _steps(adata, key)
     columns = {"cell_id": _ids(adata)}
     columns |= {name: adata.obs[name] for step in steps for name in step.get("obs", ()) if name in adata.obs}
+    if (droplets := adata.uns[key].get("droplets")) in adata.obs:
+        columns[droplets] = adata.obs[droplets]
     tables = {step["prefix"]: adata.obsm.get(f"{step['prefix']}_modes") for step in steps if step["do"] == "modes"}
     for prefix, modes in tables.items():
         for name in () if modes is None else modes.columns:
@@ -38,8 +41,8 @@ def results(adata: AnnData, key: str) -> Columns:
     return columns
 
 
-def groups(adata: AnnData, key: str, column: bool | str) -> Columns:
-    """The cell id, and a group: a column of `obs`, or with True the confident call or else the annotation."""
+def groups(adata: AnnData, key: str, column: bool | str) -> dict[str, Columns]:
+    """By slide: the instrument's cell id, and a column of `obs`; with True, the confident call or the annotation."""
     if not isinstance(column, str):
         steps = _steps(adata, key)
         calls = [step["prefix"] for step in steps if step["do"] == "typing"]
@@ -49,7 +52,8 @@ def groups(adata: AnnData, key: str, column: bool | str) -> Columns:
         column = calls[0]
     if column not in adata.obs:
         raise DataError(f"cell_groups: obs has no column {column!r}. {suggestion(str(column), adata.obs.columns)}")
-    return {"cell_id": _ids(adata), "group": adata.obs[column].astype("category").cat.rename_categories(str)}
+    group = adata.obs[column].astype("category").cat.rename_categories(str)
+    return {slide: {"cell_id": ids, "group": group.iloc[ids.index]} for slide, ids in ids_by_slide(adata).items()}
 
 
 def write_parquet(columns: Columns, path: Path) -> None:

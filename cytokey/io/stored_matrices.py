@@ -70,8 +70,9 @@ class StoredMatrix:
         if len(rows) and (np.diff(rows) == 1).all():
             return self._span(int(rows[0]), int(rows[-1]) + 1)
         wanted, place = np.unique(rows, return_inverse=True)
-        piece_of_row = wanted // max(PIECE_VALUES * self.shape[0] // max(self.n_values, 1), 1)
-        pieces = np.split(wanted, 1 + np.flatnonzero(np.diff(piece_of_row))) if len(rows) else []
+        n_rows = max(PIECE_VALUES * self.shape[0] // max(self.n_values, 1), 1)
+        is_last = (np.diff(wanted // n_rows) > 0) | (np.diff(wanted) > 1 + n_rows // 16)
+        pieces = np.split(wanted, 1 + np.flatnonzero(is_last)) if len(rows) else []
         parts = [self._span(int(piece[0]), int(piece[-1]) + 1)[piece - piece[0]] for piece in pieces]
         return _stacked(parts or [self._span(0, 0)])[place]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,8 @@ from cytokey.files import StrPath, atomic_path, is_zarr, require_writable
 
 if TYPE_CHECKING:
     from anndata import AnnData
+
+    from cytokey.io.cell_tables import Columns
 
 STORES = (".h5ad", ".zarr")
 _TABLES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
@@ -26,7 +30,7 @@ def write(
         force: replace what is at `path`.
         key: the `key_added` of the run whose results go into a table.
         cell_groups: write the two columns `cell_id,group` that Xenium Explorer imports. True takes the confident
-            call; a name takes that column of `obs`.
+            call; a name takes that column of `obs`. Several slides get a file each, with their names added to `path`.
     """
     suffix = require_output(path, force=force)
     if cell_groups and suffix != ".csv":
@@ -39,7 +43,10 @@ def write(
         return
     from cytokey.io import cell_tables
 
-    columns = cell_tables.groups(adata, key, cell_groups) if cell_groups else cell_tables.results(adata, key)
+    if cell_groups:
+        _write_groups(cell_tables.groups(adata, key, cell_groups), Path(path), force)
+        return
+    columns = cell_tables.results(adata, key)
     with atomic_path(path, force=force) as draft:
         if suffix == ".parquet":
             cell_tables.write_parquet(columns, draft)
@@ -60,3 +67,15 @@ def require_output(path: StrPath, *, force: bool = False) -> str:
             require_writable(target, force=force)
             return suffix
     raise CytokeyError(f"{path}: the suffix names no format to write. Use one of {', '.join((*STORES, *_TABLES))}.")
+
+
+def _write_groups(by_slide: dict[str, Columns], path: Path, force: bool) -> None:
+    from cytokey.io.cell_tables import write_text
+    from cytokey.io.instrument_ids import file_names
+
+    paths = [path.with_stem(f"{path.stem}_{name}") if name else path for name in file_names(list(by_slide))]
+    with ExitStack() as drafts:
+        for target, columns in zip(paths, by_slide.values(), strict=True):
+            write_text(columns, drafts.enter_context(atomic_path(target, force=force)), ",", gzipped=False)
+    if len(paths) > 1:
+        warnings.warn(f"Each slide's groups are in a file of its own: {', '.join(map(str, paths))}.", stacklevel=3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
+from inspect import signature
 from math import ceil
 from textwrap import fill
 from typing import Any, ParamSpec, TypeVar, cast
@@ -16,6 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2DBase, ScaledTranslation, Transform
 
 from cytokey.errors import CytokeyError
+from cytokey.results.records import DEFAULT_KEY, without_droplets
 
 Arguments = ParamSpec("Arguments")
 Drawn = TypeVar("Drawn")
@@ -46,12 +48,16 @@ _STYLE: dict[Any, Any] = {
 
 
 def styled(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
-    """Draw in cytokey's style, and leave matplotlib's settings as they were."""
+    """Draw the cells, and no empty droplets, in cytokey's style. matplotlib's settings are left as they were."""
 
     @wraps(plot)
     def draw(*arguments: Arguments.args, **options: Arguments.kwargs) -> Drawn:
+        given = signature(plot).bind(*arguments, **options)
+        if "adata" in given.arguments:
+            key = given.arguments.get("key", DEFAULT_KEY)
+            given.arguments["adata"] = without_droplets(given.arguments["adata"], key)
         with mpl.rc_context(_STYLE):
-            return plot(*arguments, **options)
+            return plot(*given.args, **given.kwargs)
 
     return draw
 

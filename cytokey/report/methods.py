@@ -22,9 +22,10 @@ def methods(found: list[StepResult]) -> str:
         record, batch = run.record, run.pipeline.get("batch")
         batches = f", and batches given by {batch!r}" if batch else ""
         sentences.append(
-            f"Raw counts were analysed with cytokey {record['version']} "
+            f"The counts were analysed with cytokey {record['version']} "
             f"(pipeline {record['hash'][:12]}, seed {record['seed']}{batches})."
         )
+        sentences += run.notes
         if record.get("applied"):
             sentences.append("The model had been fitted to other data, and was applied to these cells unchanged.")
         own = {step.name: step for step in found if step.record["hash"] == record["hash"]}

@@ -13,7 +13,7 @@ from cytokey.report.content import content
 from cytokey.report.methods import methods
 from cytokey.results import DEFAULT_KEY
 from cytokey.results.attention import concerns
-from cytokey.results.records import require_steps
+from cytokey.results.records import require_steps, without_droplets
 
 
 def require_report_path(path: StrPath, *, force: bool) -> Path:
@@ -38,6 +38,7 @@ def write_report(
     'tissue.html'
     """
     target = require_report_path(path, force=force)
+    adata = without_droplets(adata, key)
     # A file forgets the order of the steps. Types are what readers look for first.
     found = dict(sorted(require_steps(adata, key=key).items(), key=lambda item: item[1].record["do"] != "typing"))
     assets = files("cytokey.report") / "assets"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -54,6 +55,11 @@ class StepResult:
         """The genes of an applied model that this data lacks."""
         return frozenset(self.record.get("missing_genes", ()))
 
+    @property
+    def notes(self) -> list[str]:
+        """What was done to get at the counts."""
+        return str(self.record.get("notes", "")).splitlines()
+
     def obs(self, suffix: str = "") -> pd.Series:
         return self._entry("obs", suffix)
 
@@ -65,6 +71,23 @@ class StepResult:
         if name not in container:
             raise DataError(f"{place}[{name!r}] of step {self.name!r} is missing. Run the step again.")
         return container[name]
+
+
+def droplet_column(key: str) -> str:
+    return joined_key(key, "droplet")
+
+
+def is_cell(adata: AnnData, key: str) -> np.ndarray:
+    """False for the empty droplets that the last run under `key` left out."""
+    if key in records_by_key(adata) and (column := adata.uns[key].get("droplets")) in adata.obs:
+        return ~adata.obs[column].to_numpy(bool)
+    return np.ones(adata.n_obs, bool)
+
+
+def without_droplets(adata: AnnData, key: str) -> AnnData:
+    """What summaries and pictures are about."""
+    kept = is_cell(adata, key) if isinstance(adata, AnnData) else None
+    return adata if kept is None or kept.all() else adata[kept]
 
 
 def require_cells(adata: AnnData) -> None:

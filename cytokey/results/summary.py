@@ -1,14 +1,14 @@
 """A result in a few lines: what was found, and what needs attention."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from itertools import zip_longest
 
 from cytokey.results.attention import concerns
 from cytokey.results.colours import GREY
 from cytokey.results.modes import Modes
-from cytokey.results.records import StepResult
+from cytokey.results.records import StepResult, without_droplets
 from cytokey.results.typing import FITTED, Typing
 from cytokey.spec.base import UNKNOWN, abridged, count
 
@@ -71,6 +71,9 @@ def _printable(line: str) -> str:
 
 
 def _sections(found: list[StepResult], key: str) -> Iterator[Section]:
+    yield from (Section(note, []) for note in dict.fromkeys(note for step in found for note in step.notes))
+    cells = without_droplets(found[0].adata, key) if found else None
+    found = [replace(step, adata=cells) for step in found]
     yield from (_DESCRIBE[step.record["do"]](step) for step in found)
     rows = []
     for concern in (concern for step in found for concern in concerns(step, key)):

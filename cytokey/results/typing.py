@@ -67,7 +67,7 @@ class Typing:
         if strangers := set(self.step.obs().dropna().unique()) - {*self.parents, UNKNOWN}:
             raise DataError(
                 f"obs[{self.step.prefix!r}] holds {min(map(str, strangers))!r}, which is no type of step "
-                f"{self.step.name!r}. Keep your own names in another column, and restore this one with "
+                f"{self.step.name!r}. Rename that column, and restore the calls with "
                 f"ck.set_threshold(adata, {self.threshold:g})."
             )
 
@@ -139,5 +139,7 @@ class Typing:
 
 def stored_colours(adata: AnnData, column: str) -> dict[str, str]:
     """The colours of a column's categories where scanpy keeps them, which is also where a user changes them."""
-    categories, colours = adata.obs[column].astype("category").cat.categories, adata.uns.get(f"{column}_colors", ())
+    if not isinstance(colours := adata.uns.get(f"{column}_colors"), list | tuple | np.ndarray):
+        return {}
+    categories = adata.obs[column].astype("category").cat.categories
     return dict(zip(map(str, categories), map(str, colours), strict=True)) if len(colours) == len(categories) else {}

@@ -1,6 +1,6 @@
 """How each gene is expressed in each group of cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import Panel
+from cytokey.results.records import DEFAULT_KEY, is_cell, records_by_key
 from cytokey.tables.grouping import Groups, long_table
 
-BLOCK_CELLS = 5000
 PER_COUNTS = 10_000
 
 
@@ -24,19 +24,31 @@ def fold_changes(
     layer: str | None = None,
     assume_counts: bool = False,
     gene_column: str | None = None,
+    key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
-    """A row for each group and gene, the most enriched first, from raw counts.
+    """A row for each group and gene, the most enriched first, from the counts that the run under `key` used.
 
     `mean` is the gene's mean counts per 10,000 in the group's cells, and `detected` the share of them that have it.
     `mean_rest` and `detected_rest` are those of all other cells. Before their ratio is taken, both means gain what a
     single count would add to the smaller side, so that `log2_fold_change` is finite and a stray count does not lead.
     """
-    by, panel = Groups.of(adata, groups), Panel.from_var(adata.var, gene_column=gene_column)
-    features = np.flatnonzero(~panel.is_protein) if genes is None else _features(panel, genes)
+    from cytokey.data.dataset import Dataset  # The other tables do without numba.
+
+    names = None if genes is None else [genes] if isinstance(genes, str) else list(genes)
+    record: Mapping[str, Any] = next(iter(records_by_key(adata).get(key, {}).values()), {})
+    data = Dataset.as_recorded(
+        adata, record, names or (), layer=layer, assume_counts=assume_counts, gene_column=gene_column
+    )
+    by, panel = Groups.of(adata, groups, is_cell(adata, key)), data.panel
+    features = (
+        np.setdiff1d(np.flatnonzero(~panel.is_protein), data.source.not_genes)
+        if names is None
+        else _features(panel, names)
+    )
     sums, detected = np.zeros((2, len(by.names), len(features)))
     all_counts = 0.0
-    for rows, counts, totals in _blocks(adata, panel, features, layer, assume_counts):
-        members = by.members(rows)
+    for rows, cells in data.blocks():
+        members, counts, totals = by.members(rows), cells.select(features), cells.totals
         sums += (members @ sp.diags_array(PER_COUNTS / np.maximum(totals, 1e-9)) @ counts).toarray()
         detected += (members @ counts.sign()).toarray()
         all_counts += (members @ totals).sum()
@@ -59,40 +71,9 @@ def fold_changes(
     return table.iloc[order.ravel()].reset_index(drop=True)
 
 
-def _features(panel: Panel, genes: Sequence[str]) -> np.ndarray:
-    names = [genes] if isinstance(genes, str) else list(genes)
+def _features(panel: Panel, names: list[str]) -> np.ndarray:
     found = panel.find(names)
     if (found < 0).any():
         missing = names[int(found.argmin())]
         raise DataError(f"The data has no gene {missing!r}. {suggestion(missing, panel.names)}")
     return pd.unique(found)
-
-
-def _blocks(
-    adata: AnnData, panel: Panel, features: np.ndarray, layer: str | None, assume_counts: bool
-) -> Iterator[tuple[slice, sp.csr_array, np.ndarray]]:
-    """Consecutive cells, with their checked counts of the features and their RNA totals."""
-    from cytokey.engine.cells import Cells, Columns  # The other tables do without numba.
-    from cytokey.engine.counts import NotCountsError, checked_sums
-    from cytokey.engine.sparse import as_counts
-
-    matrix, columns = _matrix(adata, layer), Columns(panel.feature_of_column, panel.is_protein)
-    for start in range(0, adata.n_obs, BLOCK_CELLS):
-        rows = slice(start, min(start + BLOCK_CELLS, adata.n_obs))
-        block = matrix[rows]
-        counts = as_counts(block.compute() if hasattr(block, "compute") else block)
-        cells = Cells(counts, columns, np.zeros(counts.shape[0], np.int16), pd.DataFrame())
-        try:
-            checked_sums(assume_counts, cells)
-        except NotCountsError as error:
-            raise DataError(f"Fold changes need raw counts, but {error}. Name their `layer`.") from None
-        yield rows, cells.select(features), cells.totals
-
-
-def _matrix(adata: AnnData, layer: str | None) -> Any:
-    if layer is not None and layer not in adata.layers:
-        raise DataError(f"layers has no {layer!r}. {suggestion(layer, filter(None, adata.layers))}")
-    matrix = adata.X if layer is None else adata.layers[layer]
-    if matrix is None:
-        raise DataError('X is empty. Name the `layer` with the counts, or open the saved result with backed="r".')
-    return matrix.tocsr() if sp.issparse(matrix) else matrix

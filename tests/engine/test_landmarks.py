@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
 import cytokey as ck
-from cytokey.api.study import DataOptions, study_of
+from cytokey.data.dataset import DataOptions, Dataset
 from cytokey.engine import executor
 from cytokey.engine.embedding import principal_axes
 from cytokey.engine.neighbours import NeighbourSearch
@@ -59,7 +59,8 @@ def test_landmarks_favour_a_rare_type_and_a_small_batch():
     adata.obs["slide"] = np.where(np.arange(adata.n_obs) < 30, "small", "large")
     builder = Builder({})
     builder.add("landmarks", LandmarksNode(size=600), counts=builder.counts())
-    landmarks = executor.fit(builder.graph, *study_of(adata, DataOptions(), batch="slide"), seed=0)["landmarks"]
+    data = Dataset.of(adata, DataOptions())
+    landmarks = executor.fit(builder.graph, data.study(batch="slide"), data.panel, seed=0)["landmarks"]
     drawn = adata.obs.iloc[landmarks.rows]
     assert len(drawn) == pytest.approx(600, rel=0.15)
     assert (drawn["slide"] == "small").sum() == 30

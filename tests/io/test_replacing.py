@@ -16,7 +16,7 @@ import scipy.sparse as sp
 import zarr
 
 import cytokey as ck
-from cytokey.api.inputs import open_data
+from cytokey.data.opening import open_data
 from cytokey.files import atomic_path
 
 pytestmark = [

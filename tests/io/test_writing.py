@@ -102,3 +102,39 @@ def test_saving_copies_no_table_and_renames_none_of_the_users(results):
     stored = storable_copy(results).obsm["k_m_modes"]
     assert (stored.columns.tolist(), results.obsm["k_m_modes"].columns.tolist()) == (["a-b"], ["a/b"])
     assert np.shares_memory(stored.to_numpy(), results.obsm["k_m_modes"].to_numpy())
+
+
+IDS = ["aaaabbcc-1", "ppppaaaa-1", "aaaabbcc-1", "cdefghij-1"]
+
+
+@pytest.mark.filterwarnings("ignore:Each slide's groups", "ignore:Observation names")
+@pytest.mark.parametrize(
+    ("names", "columns", "ids"),
+    [
+        ("0123", {"cell_id": IDS, "slide": list("aabb")}, IDS),
+        ("0123", {"cell_id": [cell.encode() for cell in IDS], "sample": list("aabb")}, IDS),
+        ([f"{slide}_{cell}" for slide, cell in zip("aabb", IDS, strict=True)], {}, IDS),
+        ([f"{cell}-{n // 2}" for n, cell in enumerate(IDS)], {"batch": list("aabb")}, IDS),
+        (["a_7", "a_8", "b_7", "b_9"], {"slide": list("aabb")}, ["7", "8", "7", "9"]),
+        ("0123", {"cell_id": [7.0, 8, 6, 9], "library_id": list("aabb")}, ["7", "8", "6", "9"]),
+    ],
+)
+def test_cell_groups_have_the_instruments_ids_in_a_file_for_each_slide(tmp_path, names, columns, ids):
+    adata = ad.AnnData(obs=pd.DataFrame({"type": list("TBBT"), **columns}, list(names)))
+    ck.write(adata, tmp_path / "groups.csv", cell_groups="type")
+    assert {file.name: file.read_text().split() for file in tmp_path.iterdir()} == {
+        "groups_a.csv": ["cell_id,group", f"{ids[0]},T", f"{ids[1]},B"],
+        "groups_b.csv": ["cell_id,group", f"{ids[2]},B", f"{ids[3]},T"],
+    }
+
+
+def test_cell_groups_of_one_slide_with_two_samples_stay_together(tmp_path):
+    obs = pd.DataFrame({"type": list("TB"), "sample": list("ab")}, [f"run1_{cell}" for cell in IDS[:2]])
+    ck.write(ad.AnnData(obs=obs), tmp_path / "groups.csv", cell_groups="type")
+    assert pd.read_csv(tmp_path / "groups.csv")["cell_id"].tolist() == IDS[:2]
+
+
+def test_cell_groups_refuse_ids_that_repeat_without_a_slide(tmp_path):
+    obs = pd.DataFrame({"type": list("TBBT"), "cell_id": IDS}, list("0123"))
+    with pytest.raises(ck.DataError, match="'aaaabbcc-1' stands twice"):
+        ck.write(ad.AnnData(obs=obs), tmp_path / "groups.csv", cell_groups="type")

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 import cytokey as ck
 from cytokey.api.learn import LearnNote
-from cytokey.api.study import DataOptions, study_of
+from cytokey.data.dataset import DataOptions, Dataset
 from cytokey.engine.learn import sum_by_group
 
 MARKED = {
@@ -38,7 +38,7 @@ def test_sums_agree_with_a_plain_loop(cells, monkeypatch):
     counts[0] = 0
     cells.X, cells.obs["group"] = counts, np.arange(cells.n_obs) % 3 - 1
     cells.obs.iloc[0, -1] = 1
-    study, _ = study_of(cells, DataOptions(), obs_columns=["group"])
+    study = Dataset.of(cells, DataOptions()).study(obs_columns=["group"])
     sums = sum_by_group(study, "group", 2, np.array([4, 1]))
     for group in range(2):
         members = [row for row, its in zip(counts, cells.obs["group"], strict=True) if its == group and row.any()]
@@ -128,11 +128,11 @@ def test_a_panel_from_names_or_data(cells):
         ({"labels": "fine", "n_index": 0}, "needs an index marker"),
         ({"labels": "fine", "panel": ["EPCAM"]}, "panel: 0 of 1"),
         ({"labels": "fine", "panel": ["XIST"]}, "No genes are left"),
-        ({"labels": "fine", "layer": "logged"}, "does not hold raw counts.*X does"),
+        ({"labels": "fine", "layer": "scaled"}, "does not hold raw counts.*X can be used"),
     ],
 )
 def test_refusals(cells, options, message):
-    cells.obs["one"], cells.obs["blank"], cells.layers["logged"] = "cell", np.nan, cells.X.log1p()
+    cells.obs["one"], cells.obs["blank"], cells.layers["scaled"] = "cell", np.nan, -cells.X
     with pytest.raises(ck.CytokeyError, match=message):
         ck.learn(cells, **options)
 

@@ -100,7 +100,7 @@ def test_agreement_by_hand():
 
 
 def test_fold_changes_match_pandas(adata, monkeypatch):
-    monkeypatch.setattr("cytokey.tables.genes.BLOCK_CELLS", 250)
+    monkeypatch.setattr("cytokey.engine.study.BLOCK_CELLS", 250)
     counts = adata.to_df()[adata.obs["group"].notna()]
     scaled, is_on = 1e4 * counts.div(counts.sum(axis=1), axis=0), adata.obs["group"].dropna() == "on"
     table = ck.tables.fold_changes(adata, "group").query("group == 'on'").set_index("gene")
@@ -130,11 +130,11 @@ def test_merging_fills_in_calls_from_clusters_and_keeps_contrary_ones():
         ("compare_conditions", ["kind"], {"reference": "c"}, "no condition 'c'"),
         ("agreement", ["kind"], {"calls": "group"}, "Translate them"),
         ("fold_changes", ["kind"], {"genes": ["G1000"]}, "no gene 'G1000'"),
-        ("fold_changes", ["kind"], {"layer": "logged"}, "need raw counts"),
+        ("fold_changes", ["kind"], {"layer": "scaled"}, "negative values"),
         ("merge_clusters", ["kind"], {}, "no typing results"),
     ],
 )
 def test_bad_input_is_explained(adata, table, arguments, options, message):
-    adata.layers["logged"] = adata.X.log1p()
+    adata.layers["scaled"] = -adata.X
     with pytest.raises(ck.CytokeyError, match=message):
         getattr(ck.tables, table)(adata, *arguments, **options)

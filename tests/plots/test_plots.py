@@ -183,8 +183,8 @@ def test_the_layout_takes_few_and_equal_cells(shape):
         (lambda a: ck.pl.markers(a, ["NOSUCHGENE"]), "no gene 'NOSUCHGENE'"),
         (lambda a: ck.pl.density(a, "interferon_response"), "Did you mean 'interferon_response_mode"),
         (lambda a: ck.pl.confusion(ad.AnnData(obs=a.obs.assign(n=range(1200)), uns=a.uns), "n"), "1,200 distinct"),
-        (lambda a: ck.pl.markers(ad.AnnData(obs=a.obs, uns=a.uns)), "needs the counts"),
-        (lambda a: ck.pl.markers(ad.AnnData(a.X.log1p(), a.obs, a.var, a.uns)), "needs raw counts"),
+        (lambda a: ck.pl.markers(ad.AnnData(obs=a.obs, uns=a.uns)), "holds no counts"),
+        (lambda a: ck.pl.markers(ad.AnnData(-a.X, a.obs, a.var, a.uns)), "negative values"),
         (lambda a: ck.pl.pipeline("tissue"), "Expected what ck.compile returns"),
     ],
 )

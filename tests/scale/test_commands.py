@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import cytokey as ck
-from cytokey.api.inputs import open_data
+from cytokey.data.opening import open_data
 from cytokey.engine import executor
 from cytokey.io import stored_matrices
 from tests.scale.checks import PIPELINE, assert_identical

@@ -8,13 +8,15 @@ from unittest import mock
 
 import anndata as ad
 import h5py
+import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import cytokey as ck
 from cytokey.api import run as run_module
-from cytokey.api.inputs import open_data
 from cytokey.api.progress import Progress
+from cytokey.data import choice
+from cytokey.data.opening import open_data
 from cytokey.engine import study
 from cytokey.engine.cluster import cluster_map
 from cytokey.io.stored_matrices import StoredMatrix
@@ -68,16 +70,21 @@ def test_a_dask_array_is_computed_on_the_workers(fitted, tissue, h5ad, client):
 
 
 def test_the_command_joins_a_cluster_whose_workers_read_the_file(fitted, h5ad, cluster, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(StoredMatrix, "read", lambda *_: pytest.fail("The client read counts."))
+    reads, read = [], StoredMatrix.read
+    monkeypatch.setattr(StoredMatrix, "read", lambda matrix, rows: reads.append(len(rows)) or read(matrix, rows))
     (spec := tmp_path / "both.json").write_text(json.dumps(PIPELINE))
     done = cli("run", h5ad, "--spec", spec, "-o", tmp_path / "out.h5ad", "--scheduler", cluster.scheduler_address)
     assert done.status == 0, done.err
+    assert reads == [choice.N_RUNS * choice.RUN_CELLS]  # Only the sample that shows what the matrix holds.
     assert_identical(ck.read(tmp_path / "out.h5ad"), fitted.adata)
 
 
-def test_a_workers_refusal_reaches_the_user(tissue, h5ad, client):
+def test_a_workers_refusal_reaches_the_user(tissue, h5ad, client, monkeypatch):
+    monkeypatch.setattr(choice, "N_RUNS", 1)
+    tissue.X = tissue.X.astype(np.float32)
+    tissue.X.data[-1] = 0.3
+    ck.write(tissue, h5ad, force=True)
     adata = lazy(tissue, h5ad)
-    adata.X = adata.X * 0.3
     with pytest.raises(ck.DataError, match=r"X does not hold raw counts.*assume_counts"):
         ck.run(adata, PIPELINE)
 

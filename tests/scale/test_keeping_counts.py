@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cytokey as ck
-from cytokey.api import inputs
+from cytokey.data import opening
 from cytokey.io import stored_matrices
 from tests.scale.checks import PIPELINE
 
@@ -30,7 +30,7 @@ def small_pieces(monkeypatch):
 
 @pytest.fixture
 def streaming(monkeypatch):
-    monkeypatch.setattr(inputs, "STREAM_ABOVE_BYTES", 0)
+    monkeypatch.setattr(opening, "STREAM_ABOVE_BYTES", 0)
 
 
 def numbered(layout=sp.csr_matrix, rows=slice(None)):
@@ -97,7 +97,7 @@ def test_every_written_cell_has_its_own_counts_or_nothing_is_written(names, layo
         paths = [folder / name for name in names]
         for start, path in enumerate(paths):
             ck.write(numbered(layout, slice(start, None, len(paths))), path)
-        adata, is_intact = inputs.open_data(paths, stream=stream), True
+        adata, is_intact = opening.open_data(paths, stream=stream), True
         for action in ["run", *actions, last]:
             target = {"to h5ad": folder / "out.h5ad", "to zarr": folder / "out.zarr"}.get(action, paths[0])
             before = contents(folder)
@@ -186,11 +186,11 @@ def test_a_backed_file_that_was_replaced_is_refused(tmp_path):
 @pytest.mark.parametrize("stream", [True, False])
 def test_two_runs_on_one_file_do_not_drop_each_others_results(tmp_path, stream):
     ck.write(numbered(), path := tmp_path / "in.h5ad")
-    first, second = (ck.run(inputs.open_data(path, stream=stream), spec).adata for spec in (TYPING, MODES))
+    first, second = (ck.run(opening.open_data(path, stream=stream), spec).adata for spec in (TYPING, MODES))
     ck.write(first, path, force=True)
     with pytest.raises(ck.DataError, match="since it was opened"):
         ck.write(second[5:].copy(), path, force=True)
-    ck.write(ck.run(inputs.open_data(path, stream=stream), MODES).adata, path, force=True)
+    ck.write(ck.run(opening.open_data(path, stream=stream), MODES).adata, path, force=True)
     assert set(ck.read(path).uns["cytokey"]["steps"]) == {"types", "programs"}
 
 

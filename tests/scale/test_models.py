@@ -190,11 +190,10 @@ def test_the_markers_of_an_absent_type_may_be_missing(tissue):
     assert_agree(fewer, without_b)
 
 
-def test_new_data_must_be_counts(fitted, tissue):
-    tissue.layers["counts"], tissue.X = tissue.X, tissue.X.log1p()
-    with pytest.raises(ck.DataError, match=r"X does not hold raw counts.*layer='counts'"):
-        ck.apply(tissue, fitted.model)
-    assert_identical(ck.apply(tissue, fitted.model, layer="counts").adata, fitted.adata)
+def test_the_counts_of_new_data_are_found(fitted, tissue):
+    tissue.X = tissue.X.log1p()
+    with pytest.warns(UserWarning, match="restored from the normalised values in X"):
+        assert_identical(ck.apply(tissue, fitted.model).adata, fitted.adata)
 
 
 def test_batches_are_matched_by_name_and_new_ones_are_scored(tissue):

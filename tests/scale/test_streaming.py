@@ -1,3 +1,5 @@
+import re
+
 import anndata as ad
 import h5py
 import numpy as np
@@ -10,9 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import cytokey as ck
-from cytokey.api import inputs
-from cytokey.api.inputs import open_data
-from cytokey.api.study import DataOptions, study_of
+from cytokey.data import opening
+from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data.opening import open_data
 from cytokey.engine import study
 from cytokey.engine.fitted import Context
 from cytokey.engine.landmarks import Landmarks
@@ -56,7 +58,7 @@ def test_backed_data_is_read_in_blocks(fitted, tissue, tmp_path, monkeypatch, la
     backed = ad.read_h5ad(path, backed=mode)
     ck.run(backed, PIPELINE)
     assert backed.isbacked
-    assert max(sizes) == 250
+    assert max(sizes[1:]) == 250  # The first is the sample that shows what the matrix holds.
     assert_identical(backed, fitted.adata)
     with pytest.raises(ck.DataError, match="subset of a backed AnnData"):
         ck.run(backed[:100], PIPELINE)
@@ -70,7 +72,7 @@ def test_a_zarr_matrix_inside_an_anndata_is_streamed(fitted, tissue, tmp_path):
 
 def test_only_a_large_store_is_streamed_by_itself(h5ad, monkeypatch):
     assert open_data(h5ad).X is not None
-    monkeypatch.setattr(inputs, "STREAM_ABOVE_BYTES", 1000)
+    monkeypatch.setattr(opening, "STREAM_ABOVE_BYTES", 1000)
     assert open_data(h5ad).X is None
 
 
@@ -121,12 +123,16 @@ def test_files_that_are_no_study_are_refused(tissue, h5ad, tmp_path):
             ck.run(data, PIPELINE)
 
 
-def test_layers_are_streamed_and_suggested(fitted, tissue, tmp_path):
-    tissue.layers["counts"], tissue.X = tissue.X, tissue.X.log1p()
+@pytest.mark.parametrize("place", ["layers['counts']", "raw", "X"])
+def test_counts_are_streamed_from_wherever_they_are(fitted, tissue, tmp_path, place):
+    if place == "raw":
+        tissue.raw = tissue.copy()
+    elif place != "X":
+        tissue.layers["counts"] = tissue.X
+    tissue.X = tissue.X.log1p()
     ck.write(tissue, path := tmp_path / "tissue.h5ad")
-    with pytest.raises(ck.DataError, match="The layer 'counts' does"):
-        ck.run(open_data(path, stream=True), PIPELINE)
-    assert_identical(ck.apply(open_data(path, stream=True), fitted.model, layer="counts").adata, fitted.adata)
+    with pytest.warns(UserWarning, match=re.escape(place)):
+        assert_identical(ck.run(open_data(path, stream=True), PIPELINE).adata, fitted.adata)
 
 
 def test_a_users_graph_is_refused_when_streaming(h5ad):
@@ -156,7 +162,8 @@ def test_the_sample_keeps_a_rare_type_and_a_small_batch():
     adata = ck.simulate(6000)
     adata = adata[(adata.obs["label"] != "mural") | ((adata.obs["label"] == "mural").cumsum() <= 20)].copy()
     adata.obs["slide"] = np.where(np.arange(adata.n_obs) < 20, "small", "large")
-    cells, panel = study_of(adata, DataOptions(), batch="slide")
+    data = Dataset.of(adata, DataOptions())
+    cells, panel = data.study(batch="slide"), data.panel
     landmarks = Landmarks.fit(LandmarksNode(size=400), Context(cells, panel, np.random.default_rng(0), {}), None)
     rows = landmarks.rows
     sample = adata.obs.iloc[rows]

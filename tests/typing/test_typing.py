@@ -187,6 +187,7 @@ SMALL = {
 
 @both_methods
 @settings(max_examples=80)
+@pytest.mark.filterwarnings("ignore:The matrix holds little but markers")
 @given(
     n_cells=st.integers(1, 90),
     n_kinds=st.integers(1, 4),

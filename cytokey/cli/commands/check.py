@@ -16,7 +16,7 @@ def command(
 ) -> None:
     """Say which types and gene sets a panel can tell apart, without fitting."""
     import cytokey as ck
-    from cytokey.api.inputs import open_data
+    from cytokey.data.opening import open_data
 
     report = ck.check(open_data(data, cells_in=cast(Any, cells_in)), spec, proteins=proteins, gene_column=gene_column)
     print(report)

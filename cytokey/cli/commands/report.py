@@ -15,7 +15,7 @@ def command(
     force: options.Force = False,
 ) -> None:
     """Write a saved result as one web page that works offline."""
-    from cytokey.api.inputs import open_data
+    from cytokey.data.opening import open_data
     from cytokey.errors import CytokeyError
     from cytokey.io.spatialdata import table_at
     from cytokey.io.store import is_store

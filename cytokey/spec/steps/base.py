@@ -22,6 +22,11 @@ class Step(Model):
     method: Method = "refined"
     """With "published", the original method runs, without cytokey's additions."""
 
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The genes and proteins by which it tells types apart."""
+        return ()
+
     def problems(self, steps: Mapping[str, Step]) -> Iterator[StepProblem]:
         """Yield a JSON path and a message for each fault that shows only once references are resolved."""
         yield from ()

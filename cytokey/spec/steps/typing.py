@@ -75,6 +75,11 @@ class TypingStep(Step):
     def shares(self) -> dict[str, float]:
         return self.priors.shares if isinstance(self.priors, Priors) else {}
 
+    @property
+    def markers(self) -> tuple[str, ...]:
+        types = self.tree.types.values()
+        return tuple(dict.fromkeys(gene for t in types for gene in (*t.index, *t.predictors, *t.negative)))
+
     def problems(self, steps: Mapping[str, Step]) -> Iterator[StepProblem]:
         known = self.tree.types
         for type_id in self.shares:
@@ -93,9 +98,8 @@ class TypingStep(Step):
 
     def compile(self, name: str, builder: Builder) -> str:
         types, start = self.tree.types, self.start
-        genes = (gene for t in types.values() for gene in (*t.index, *t.predictors, *t.negative))
         markers = builder.add(
-            f"{name}/markers", nodes.MarkersNode(self.tree.name, tuple(dict.fromkeys(genes))), counts=builder.counts()
+            f"{name}/markers", nodes.MarkersNode(self.tree.name, self.markers), counts=builder.counts()
         )
         root = nodes.PopulationNode(start.column if start else None, tuple(map(str, start.values)) if start else ())
         population = builder.add(f"{name}/population", root)

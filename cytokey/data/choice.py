@@ -1,0 +1,181 @@
+"""Which of an AnnData's matrices holds the counts, and in what form. All of it is judged on a sample of the cells."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.data.matrices import RAW, Matrix, X
+from cytokey.engine.cells import Columns
+from cytokey.engine.counts import NotCountsError
+from cytokey.engine.normalisation import Normalisation, normalisation_of
+from cytokey.engine.sparse import select_columns
+from cytokey.errors import DataError, suggestion
+from cytokey.markers.impostors import impostors
+from cytokey.markers.panel import Panel
+from cytokey.spec.pipeline import Pipeline
+
+N_RUNS, RUN_CELLS = 32, 32
+"""The sample is spread over the data in runs of cells, since a file gives those much more quickly than single ones."""
+
+CUT_DOWN_FROM = 2 / 3
+"""If this share of the genes are markers, the others were removed."""
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What the counts are wanted for."""
+
+    genes: Collection[str] = ()
+    """Those asked for by name. They are taken for genes, whatever they are called."""
+
+    markers: Collection[str] = ()
+    """Those of the hierarchies to be run."""
+
+    matrix: str | None = None
+    """The name of the matrix that an earlier run used."""
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> "Purpose":
+        markers = {marker for step in pipeline.steps.values() for marker in step.markers}
+        return cls(markers, markers)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A matrix, and what a sample of it shows."""
+
+    matrix: Matrix
+    proteins: Sequence[str]
+    gene_column: str | None
+    assume_counts: bool
+    purpose: Purpose
+
+    @cached_property
+    def panel(self) -> Panel:
+        """Its genes, followed by the protein table's columns."""
+        return Panel.from_var(self.matrix.var, proteins=self.proteins, gene_column=self.gene_column)
+
+    @cached_property
+    def not_genes(self) -> np.ndarray:
+        """The features that stand among the genes and are none, such as coordinates."""
+        features = self.panel.feature_of_column[: self._written.shape[1]][self._written.indices]
+        sums = np.bincount(features + 1, np.abs(np.nan_to_num(self._written.data)), len(self.panel.names) + 1)[1:]
+        found = impostors(self.panel.names, sums * ~self.panel.is_protein)
+        return np.setdiff1d(found, self.panel.find(self.purpose.genes)) if len(found) else found
+
+    @cached_property
+    def feature_of_column(self) -> np.ndarray:
+        features = self.panel.feature_of_column
+        return np.where(np.isin(features, self.not_genes), np.int32(-1), features)
+
+    @cached_property
+    def normalisation(self) -> Normalisation | None:
+        """None for counts. Raises `NotCountsError` for values that cannot be used."""
+        return normalisation_of(self._written, self.columns, assume_counts=self.assume_counts)
+
+    @cached_property
+    def columns(self) -> Columns:
+        """Those of the matrix alone."""
+        return Columns(self.feature_of_column[: len(self.matrix.var)], self.panel.is_protein)
+
+    @cached_property
+    def sample(self) -> sp.csr_array:
+        """As counts."""
+        return self._written if self.normalisation is None else self.normalisation.undo(self._written)
+
+    @cached_property
+    def refusal(self) -> NotCountsError | None:
+        try:
+            self.normalisation  # noqa: B018
+        except NotCountsError as error:
+            return error
+        return None
+
+    @property
+    def rank(self) -> int:
+        """0 for counts, 1 for those that can be restored, 2 for other normalised values, and 3 for useless ones."""
+        is_blank = self.matrix.name != X and not (self._written.data > 1).any()  # A mask, for one.
+        if self.refusal or (is_blank and self.normalisation is None):
+            return 3
+        return 0 if self.normalisation is None else 2 - self.normalisation.is_exact
+
+    @property
+    def is_cut_down(self) -> bool:
+        """Whether little but markers is left, so that a cell's total depends on its type more than on its depth."""
+        n_genes = np.count_nonzero(~self.panel.is_protein)
+        if not 0 < CUT_DOWN_FROM * n_genes <= len(self.purpose.markers):
+            return False
+        found = np.setdiff1d(self.panel.find(self.purpose.markers), -1)
+        return bool(np.count_nonzero(~self.panel.is_protein[found]) >= CUT_DOWN_FROM * n_genes)
+
+    def agrees_with(self, other: "Candidate") -> bool:
+        """Whether the two hold the same counts of the genes that both have. Restored ones may be a little off."""
+        shared = pd.Index(self.panel.names).intersection(other.panel.names)
+        own, theirs = (
+            select_columns(each.sample, each.columns.slots(pd.Index(each.panel.names).get_indexer(shared)), len(shared))
+            for each in (self, other)
+        )
+        allowed = 0.01 * own.sum() if self.rank or other.rank else 0
+        return len(shared) > 0 and abs(own - theirs).sum() <= allowed
+
+    @cached_property
+    def _written(self) -> sp.csr_array:
+        n_cells = self.matrix.values.shape[0]
+        starts = np.linspace(0, max(n_cells - RUN_CELLS, 0), N_RUNS).astype(np.intp)
+        return self.matrix.rows(np.unique(np.minimum(starts[:, None] + np.arange(RUN_CELLS), n_cells - 1)))
+
+
+def choose(candidates: dict[str, Candidate], layer: str | None) -> Candidate:
+    """The one that is named; else `X` if it holds counts; else the one that is nearest to counts."""
+    if not candidates:
+        raise DataError("The data holds no counts: X is empty, and it has no layer. Give the data that has them.")
+    first = next(iter(candidates.values()))
+    if layer is not None:
+        # A layer that is called "raw" goes before `.raw`.
+        by_layer = {each.matrix.layer: each for each in candidates.values()}
+        by_layer |= {each.matrix.layer: each for name, each in candidates.items() if name not in (X, RAW)}
+        if not isinstance(layer, str) or layer not in by_layer:
+            raise DataError(f"layers has no {layer!r}. {suggestion(str(layer)[:100], by_layer)}")
+        if by_layer[layer].refusal:
+            raise _refusal(by_layer[layer], candidates)
+        return by_layer[layer]
+    if (earlier := candidates.get(first.purpose.matrix or "")) and earlier.rank < 2:
+        return earlier
+    if first.matrix.name == X and first.rank == 0:
+        return _widest(first, candidates) if first.is_cut_down else first
+    best = min(each.rank for each in candidates.values())
+    if best == 3:
+        raise _refusal(first, candidates)
+    chosen, *rivals = (each for each in candidates.values() if each.rank == best)
+    if best == 0 and (differing := [rival for rival in rivals if not chosen.agrees_with(rival)]):
+        names = " or ".join(f"layer={each.matrix.layer!r}" for each in (chosen, *differing))
+        raise DataError(
+            f"X does not hold raw counts, and {chosen.matrix.name} and {differing[0].matrix.name} hold different "
+            f"ones. Choose with {names} (--layer on the command line)."
+        )
+    return _widest(chosen, candidates)
+
+
+def _widest(chosen: Candidate, candidates: dict[str, Candidate]) -> Candidate:
+    """`raw` often has the same counts from before most genes, and with them markers, were dropped."""
+    raw = candidates.get(RAW)
+    if raw is None or len(raw.matrix.var) <= len(chosen.matrix.var):
+        return chosen
+    return raw if raw.rank <= chosen.rank > 0 or (raw.rank < 2 and chosen.agrees_with(raw)) else chosen
+
+
+def _refusal(refused: Candidate, candidates: dict[str, Candidate]) -> DataError:
+    def remedies() -> Iterator[str]:
+        if usable := [each.matrix for each in candidates.values() if each.rank < 3]:
+            yield f"{usable[0].name} can be used: leave out `layer`, or pass layer={usable[0].layer!r}."
+        else:
+            yield "No layer does either. Start again from the raw or the log-normalised counts."
+        if any(each.refusal and each.refusal.fractional for each in candidates.values()):
+            yield "If these are counts after ambient correction, pass assume_counts=True (--assume-counts)."
+
+    cause = refused.refusal or "it holds nothing above 1"
+    return DataError(f"{refused.matrix.name} does not hold raw counts: {cause}. {' '.join(remedies())}")
