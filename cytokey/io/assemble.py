@@ -109,6 +109,9 @@ def join_slides(slides: dict[str, ad.AnnData], source: Path) -> ad.AnnData:
                 slide.obs_names = f"{name}_" + slide.obs_names
         aligned = [s if s.var_names.equals(first.var_names) else s[:, first.var_names] for s in slides.values()]
         joined = ad.concat(aligned, merge="first", uns_merge="first")
+        for name in dict.fromkeys(name for slide in aligned for name in slide.obs if name not in joined.obs):
+            parts = [slide.obs.get(name, pd.Series(np.nan, slide.obs_names)) for slide in aligned]
+            joined.obs[name] = _tidy(pd.concat([part.astype(object) for part in parts]).infer_objects()).array
     codes = np.repeat(np.arange(len(slides)), [slide.n_obs for slide in slides.values()])
     joined.obs["slide"] = pd.Categorical.from_codes(codes, list(slides))
     return joined

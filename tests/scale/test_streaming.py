@@ -79,6 +79,7 @@ def test_only_a_large_store_is_streamed_by_itself(h5ad, monkeypatch):
 def test_several_files_are_one_study(fitted, tissue, tmp_path):
     first, second, third = tissue[:500].copy(), tissue[500:900, ::-1].copy(), tissue[900:, ::-1].copy()
     third.X, third.obs["slide"] = third.X.toarray(), "mine"
+    first.obs["age"], second.obs["is_treated"] = 61, True
     paths = [tmp_path / name for name in ("a.h5ad", "b.zarr", "c.h5ad")]
     for part, path in zip((first, second, third), paths, strict=True):
         ck.write(part, path)
@@ -87,6 +88,9 @@ def test_several_files_are_one_study(fitted, tissue, tmp_path):
     assert adata.obs_names.equals(tissue.obs_names)
     assert adata.obs["slide"].value_counts().to_dict() == {"a": 500, "b": 400, "mine": 300}
     np.testing.assert_array_equal(adata.obsm["spatial"], tissue.obsm["spatial"])
+    ck.write(adata, tmp_path / "all.h5ad")
+    obs = ck.read(tmp_path / "all.h5ad").obs
+    assert (obs["age"].sum(), obs["is_treated"].count()) == (61 * 500, 400)
 
 
 def test_repeated_ids_get_the_name_of_their_file(fitted, tissue, tmp_path):
