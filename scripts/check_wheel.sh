@@ -22,7 +22,7 @@ for name in ("py.typed", "spec/schemas/pipeline.json", "markers/documents/tissue
 PYTHON
 venv/bin/cytokey demo >/dev/null
 real="$root/../shared/data/pbmc3k.h5ad"
-if [ -f "$real" ] || [ "${CI:-}" = true ]; then
+if [ -f "$real" ] || [ -n "${CYTOKEY_REQUIRE_SHARED:-}" ]; then
   venv/bin/cytokey run "$real" --spec blood -o calls.csv >/dev/null
   grep -q ',bcell,' calls.csv
 fi

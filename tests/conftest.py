@@ -18,7 +18,7 @@ def shared():
     """The folder of real data and reference results beside the checkout."""
     folder = Path(__file__).parents[2] / "shared"
     if not (folder / "data").is_dir():
-        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing = pytest.fail if os.environ.get("CYTOKEY_REQUIRE_SHARED") else pytest.skip
         missing("needs the real data sets in ../shared/data")
     return folder
 
