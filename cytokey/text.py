@@ -28,7 +28,7 @@ NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _SPACED_QUOTE = re.compile(r'" +([\t;,|]|$)')
 _ANY_HEADER = "a row of column names"
 
-Row = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 """A row's line number, from 1, and its cells."""
 
 HeaderTest = Callable[[list[str]], bool]
@@ -46,11 +46,11 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A small table, without titles and blank rows. Cells are stripped, and no row is shorter than the header."""
 
     header: list[str]
-    rows: list[Row]
+    rows: list[NumberedRow]
 
 
 @contextmanager
@@ -89,7 +89,7 @@ def read_text(path: StrPath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
     return text
 
 
-def parse_table(text: str, source: StrPath, *, is_header: HeaderTest | None = None, quoted: bool = True) -> Table:
+def parse_table(text: str, source: StrPath, *, is_header: HeaderTest | None = None, quoted: bool = True) -> TextTable:
     """Delimited text as a table. Without `quoted`, quotation marks are ordinary characters."""
     lines = io.StringIO(text, newline=None).readlines()
     layout = find_layout(lines, source, is_header=is_header)
@@ -99,7 +99,7 @@ def parse_table(text: str, source: StrPath, *, is_header: HeaderTest | None = No
     )
 
 
-def table_of(cells: Iterable[Sequence[object]], source: StrPath, *, is_header: HeaderTest | None = None) -> Table:
+def table_of(cells: Iterable[Sequence[object]], source: StrPath, *, is_header: HeaderTest | None = None) -> TextTable:
     """The rows of a spreadsheet as a table."""
     texts = (_trimmed("" if cell is None else str(cell) for cell in row) for row in cells)
     rows = [(line, row) for line, row in enumerate(texts, 1) if row]
@@ -112,7 +112,7 @@ def table_of(cells: Iterable[Sequence[object]], source: StrPath, *, is_header: H
 
 def split_rows(
     text: str, separator: str, source: StrPath, *, quoted: bool = True, first_line: int = 1
-) -> Iterator[Row]:
+) -> Iterator[NumberedRow]:
     """The rows of delimited text that are not blank, without their trailing empty cells."""
     # Spaces after a closing quotation mark are harmless, and a strict reader would refuse them.
     lines = (
@@ -173,7 +173,7 @@ def find_layout(
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _find_header(rows: list[Row], is_header: HeaderTest | None) -> Row | None:
+def _find_header(rows: list[NumberedRow], is_header: HeaderTest | None) -> NumberedRow | None:
     n_rows_of_width = Counter(len(cells) for _, cells in rows)
     width = max(n_rows_of_width, key=lambda width: (width > 1, n_rows_of_width[width], width))
     if is_header:
@@ -204,8 +204,8 @@ def _trimmed(cells: Iterable[str]) -> list[str]:
     return stripped
 
 
-def _table(header: list[str], rows: Iterable[Row]) -> Table:
-    return Table(header, [(line, cells + [""] * (len(header) - len(cells))) for line, cells in rows])
+def _table(header: list[str], rows: Iterable[NumberedRow]) -> TextTable:
+    return TextTable(header, [(line, cells + [""] * (len(header) - len(cells))) for line, cells in rows])
 
 
 def _empty(source: StrPath) -> CytokeyError:

@@ -9,7 +9,7 @@ from cytokey.api.result import Result
 from cytokey.api.run import run
 from cytokey.data.opening import Data
 from cytokey.errors import CytokeyError
-from cytokey.registry.formats import import_file
+from cytokey.importers import import_file
 from cytokey.registry.resolve import Source, warn_of
 from cytokey.spec.gene_sets import GeneSets
 from cytokey.spec.options import keywords_of, require_known

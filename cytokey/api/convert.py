@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
+from cytokey import importers
 from cytokey.api.documents import load
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path
-from cytokey.registry import formats
-from cytokey.registry.formats.assemble import Convertible, as_kind
+from cytokey.importers.outline import Convertible, as_kind
 from cytokey.registry.resolve import Source, warn_of
 from cytokey.spec.serial import to_data
 
@@ -31,7 +31,7 @@ def convert(
     name
         The document's name. By default, the file's.
     format
-        One of `cytokey.registry.formats.FORMATS`. By default, the file's name and content decide.
+        One of `cytokey.importers.FORMATS`. By default, the file's name and content decide.
     kind
         `"markers"`, `"hierarchy"` or `"gene_sets"`. By default, what suits the format.
     species, organs
@@ -45,7 +45,7 @@ def convert(
     if format or species or organs:
         if not isinstance(source, str | PathLike):
             raise CytokeyError("format, species and organs apply to a file. Give its path, or leave them out.")
-        imported = formats.import_file(source, format=format, kind=kind, species=species, organs=organs)
+        imported = importers.import_file(source, format=format, kind=kind, species=species, organs=organs)
         document, notes = imported.document, list(imported.notes)
     else:
         loaded = _loaded(source, kind)
@@ -66,7 +66,7 @@ def export(source: Source, path: StrPath, *, format: str | None = None, force: b
     format
         `"gmt"`, `"csv"` or `"hieratype"`. By default the suffix decides: `.gmt`, `.csv` or `.json`.
     """
-    text, notes = formats.writer(format or Path(path).suffix[1:]).write(_loaded(source, None))
+    text, notes = importers.writer(format or Path(path).suffix[1:])(_loaded(source, None))
     with atomic_path(path, force=force) as draft:
         draft.write_bytes(text.encode())
     warn_of(notes, stacklevel=3)

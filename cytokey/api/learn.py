@@ -17,10 +17,9 @@ from cytokey.data.opening import Data, open_data
 from cytokey.engine.learn import Sums, choose_markers, sum_by_group
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError, DataError
+from cytokey.importers.marker_file import MarkerFile
+from cytokey.importers.outline import Entry, Outline, to_document
 from cytokey.markers.panel import Panel
-from cytokey.registry.formats.assemble import to_document
-from cytokey.registry.formats.draft import Draft, Entry
-from cytokey.registry.formats.source import Source
 from cytokey.spec import limits
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.hierarchy import Hierarchy
@@ -94,7 +93,7 @@ def learn(
         sums = sum_by_group(study, "group", len(paths), features)
 
     data.tell()
-    tree = _Tree(paths, sums, measured.names[features], n_index, n_predictors, Draft(has_levels=len(columns) > 1))
+    tree = _Tree(paths, sums, measured.names[features], n_index, n_predictors, Outline(has_levels=len(columns) > 1))
     tree.divide(None, range(len(paths)), depth=0)
     for note in tree.draft.notes:
         warnings.warn(printable(note), LearnNote, stacklevel=2)
@@ -105,7 +104,7 @@ def learn(
         )
     if len(columns) > 1 and not any(entry.parent for entry in tree.draft.entries):
         warnings.warn("No type has subtypes. Give the columns from coarse to fine.", LearnNote, stacklevel=2)
-    document = to_document(tree.draft, Source(Path(name)), name)
+    document = to_document(tree.draft, MarkerFile(Path(name)), name)
     description = f"Learned by cytokey from {_quoted(columns)}, on {count(int(sums.n_cells.sum()), 'labelled cell')}."
     return cast(Markers | Hierarchy, document.model_copy(update={"description": description}))
 
@@ -162,7 +161,7 @@ class _Tree:
     names: np.ndarray
     n_index: int
     n_predictors: int
-    draft: Draft
+    draft: Outline
 
     def divide(self, parent: Entry | None, groups: Iterable[int], depth: int) -> None:
         """Add the types that the labels at `depth` make of `groups`, and all below them."""

@@ -1,10 +1,9 @@
 """Reviewing documents: warnings about one, and the changes between two."""
 
 from cytokey.api.documents import load
-from cytokey.registry.diff import diff as diff_resolved
-from cytokey.registry.lint import Finding
-from cytokey.registry.lint import lint as lint_resolved
 from cytokey.registry.resolve import Source
+from cytokey.review.diff import diff_documents
+from cytokey.review.lint import Finding, lint_document
 
 
 def lint(source: Source) -> list[Finding]:
@@ -17,7 +16,7 @@ def lint(source: Source) -> list[Finding]:
     >>> lint("blood")
     []
     """
-    return lint_resolved(load(source))
+    return lint_document(load(source))
 
 
 def diff(old: Source, new: Source) -> list[str]:
@@ -30,4 +29,4 @@ def diff(old: Source, new: Source) -> list[str]:
     >>> diff("blood", {"kind": "hierarchy", "format": 1, "name": "blood", "extend": "blood", "drop_types": ["pdc"]})[-1]
     "Removed type 'pdc' from the root."
     """
-    return diff_resolved(load(old), load(new))
+    return diff_documents(load(old), load(new))

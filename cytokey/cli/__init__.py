@@ -1,16 +1,14 @@
 """The `cytokey` command. Commands import the library inside their functions, to start quickly."""
 
 import io
-import pkgutil
 import sys
 import warnings
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from cytokey import __version__
-from cytokey.cli import commands
+from cytokey.cli import data_commands, document_commands
 from cytokey.errors import CytokeyError
 from cytokey.files import exiting_on_signals
 
@@ -30,12 +28,19 @@ def _options(
     """Cell types from marker genes, and modes of pathway activity, for single-cell and spatial counts."""
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    command = import_module(f"{commands.__name__}.{module.name}").command
-    if isinstance(command, typer.Typer):
-        app.add_typer(command, name=module.name)
-    else:
-        app.command(module.name)(command)
+app.command("annotate")(data_commands.annotate_command)
+app.command("apply")(data_commands.apply_command)
+app.command("check")(data_commands.check_command)
+app.command("convert")(document_commands.convert_command)
+app.command("demo")(data_commands.demo_command)
+app.command("diff")(document_commands.diff_command)
+app.command("learn")(data_commands.learn_command)
+app.command("report")(data_commands.report_command)
+app.command("run")(data_commands.run_command)
+app.command("schema")(document_commands.schema_command)
+app.command("show")(document_commands.show_command)
+app.command("validate")(document_commands.validate_command)
+app.add_typer(document_commands.registry_commands, name="registry")
 
 
 def main(arguments: list[str] | None = None) -> None:

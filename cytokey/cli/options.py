@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 
-class Method(StrEnum):
+class MethodChoice(StrEnum):
     refined = "refined"
     published = "published"
 
@@ -21,14 +21,14 @@ Data = Annotated[Path, Argument(help="Counts: h5ad, zarr, 10x, CosMx, Xenium, ME
 Spec = Annotated[str, Option("--spec", help="A built-in or fetched name, a file or a URL.")]
 Out = Annotated[Path, Option("--out", "-o", help="Where results go: .h5ad, .zarr, .parquet or .csv.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
-MethodOption = Annotated[Method | None, Option("--method", help="'published' turns cytokey's additions off.")]
+MethodOption = Annotated[MethodChoice | None, Option("--method", help="'published' turns cytokey's additions off.")]
 Threshold = Annotated[float | None, Option(min=0, max=1, help="The probability that a confident call needs.")]
 Batch = Annotated[str | None, Option(help="The column of cell metadata that names samples or slides.")]
-Seed = Annotated[int | None, Option(min=0, help="Seeds every random choice.")]
+SeedOption = Annotated[int | None, Option(min=0, help="Seeds every random choice.")]
 Layer = Annotated[str | None, Option(help="The layer that holds the counts, or 'raw'. By default they are found.")]
 KeepDroplets = Annotated[bool, Option("--keep-droplets", help="Take every barcode for a cell, even if it looks empty.")]
 AssumeCounts = Annotated[bool, Option("--assume-counts", help="Accept fractions, as after ambient correction.")]
-Graph = Annotated[str | None, Option(help="A key of obsp: your own neighbour graph.")]
+GraphOption = Annotated[str | None, Option(help="A key of obsp: your own neighbour graph.")]
 Proteins = Annotated[str | None, Option(help="The key of a protein table in obsm, if it is not 'protein'.")]
 GeneColumn = Annotated[str | None, Option(help="The column of gene metadata that holds symbols.")]
 KeyAdded = Annotated[str, Option(help="The prefix of the result's columns.")]

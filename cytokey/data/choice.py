@@ -14,7 +14,7 @@ from cytokey.engine.counts import NotCountsError
 from cytokey.engine.normalisation import Normalisation, normalisation_of
 from cytokey.engine.sparse import select_columns
 from cytokey.errors import DataError, suggestion
-from cytokey.markers.impostors import impostors
+from cytokey.markers.columns import impostors
 from cytokey.markers.panel import Panel
 from cytokey.spec.pipeline import Pipeline
 

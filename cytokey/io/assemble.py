@@ -11,9 +11,30 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
-from cytokey.io.coordinates import coordinate_columns
-from cytokey.io.sparse import keep_columns
 from cytokey.markers.columns import Kind, column_kinds, keys_of
+from cytokey.markers.symbols import key_of
+
+_GAP = r"[-:()\[\]]*"
+# What may stand around the axis. \u039c is the micro sign, in upper case.
+_OF_A_PLACE = (
+    r"COORD(?:INATE)?S?|POS(?:ITION)?|LOC(?:ATION)?|CENT(?:ER|RE|ROID)|SPATIAL|SDIM|AXIS|AREASHAPE|CELL|NUCLEUS"
+    r"|GLOBAL|SLIDE|STAGE|IMAGE|PXL?|PIX(?:ELS?)?|[UM\u039c]M|MICRONS?"
+)
+# Corners, places within a field of view and embeddings are no counts either, but they do not place a cell.
+_OF_OTHER_NUMBERS = r"LOCAL|FOV|TILE|MIN|MAX|UMAP|TSNE"
+_WORD = f"(?:{_OF_OTHER_NUMBERS}|{_OF_A_PLACE})"
+_ALONG_AN_AXIS = re.compile(f"((?:{_WORD}{_GAP})*)([XYZ])((?:{_GAP}{_WORD})*){_GAP}")
+_PAIRS_WITHOUT_AXES = (
+    ("PXL-COL-IN-FULLRES", "PXL-ROW-IN-FULLRES"),
+    ("IMAGECOL", "IMAGEROW"),
+    ("SPATIAL-1", "SPATIAL-2"),
+    ("SPATIAL1", "SPATIAL2"),
+    ("CENTROID-1", "CENTROID-0"),  # scikit-image puts the row first.
+    ("ARRAY-COL", "ARRAY-ROW"),
+)
+_WITHOUT_AXES = {key for pair in _PAIRS_WITHOUT_AXES for key in pair}
+
+_CHUNK = 2**17
 
 
 def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> ad.AnnData:
@@ -28,8 +49,8 @@ def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> 
         uns["n_negative_probes"] = n_negative_probes
     if (is_protein := kinds == Kind.PROTEIN).any():
         obsm["protein"] = pd.DataFrame(counts[:, is_protein].toarray(), obs.index, storable(var.index[is_protein]))
-    counts, var = keep_columns(counts, kinds == Kind.GENE), var[kinds == Kind.GENE]
-    var = var.set_axis(_unique(var.index))
+    counts, var = _keep_columns(counts, kinds == Kind.GENE), var[kinds == Kind.GENE]
+    var = var.set_axis(_made_unique(var.index))
     return ad.AnnData(counts, obs=obs, var=var, obsm=obsm, uns=uns)
 
 
@@ -77,7 +98,7 @@ def describe_cells(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, xy: 
         adata.obsm["spatial"] = coordinates
         metadata = metadata.drop(columns=[x, y])
     for name in metadata.columns.difference(["", *adata.obs.columns], sort=False):
-        adata.obs[name] = _tidy(metadata[name]).array
+        adata.obs[name] = _savable(metadata[name]).array
 
 
 def numbers_if_all(column: pd.Series) -> pd.Series:
@@ -86,18 +107,11 @@ def numbers_if_all(column: pd.Series) -> pd.Series:
     return numbers if numbers.notna().all() else column
 
 
-def _tidy(column: pd.Series) -> pd.Series:
-    """A column in a type that AnnData can save: text as categories, and whole numbers as integers."""
-    if column.dtype.kind == "f" and (column.abs() < 2**53).all() and (column == column.round()).all():
-        return column.astype(np.int64)
-    return column if column.dtype.kind in "biuf" else column.astype(str).where(column.notna()).astype("category")
-
-
 def join_slides(slides: dict[str, ad.AnnData], source: Path) -> ad.AnnData:
     """One data set, with `obs["slide"]`. Where cell ids repeat between slides, each gets its slide's name in front."""
     (first_name, first), *others = slides.items()
     for name, slide in others:
-        if different := _features(first) ^ _features(slide):
+        if different := _feature_names(first) ^ _feature_names(slide):
             raise DataError(
                 f"{source}: the slides {first_name!r} and {name!r} have different panels (only one has "
                 f"{min(different)!r}). Read each by itself."
@@ -111,17 +125,10 @@ def join_slides(slides: dict[str, ad.AnnData], source: Path) -> ad.AnnData:
         joined = ad.concat(aligned, merge="first", uns_merge="first")
         for name in dict.fromkeys(name for slide in aligned for name in slide.obs if name not in joined.obs):
             parts = [slide.obs.get(name, pd.Series(np.nan, slide.obs_names)) for slide in aligned]
-            joined.obs[name] = _tidy(pd.concat([part.astype(object) for part in parts]).infer_objects()).array
+            joined.obs[name] = _savable(pd.concat([part.astype(object) for part in parts]).infer_objects()).array
     codes = np.repeat(np.arange(len(slides)), [slide.n_obs for slide in slides.values()])
     joined.obs["slide"] = pd.Categorical.from_codes(codes, list(slides))
     return joined
-
-
-def companion(path: Path, own: str, wanted: str) -> Path | None:
-    """The file beside `path` whose name has the pattern `wanted` in place of the pattern `own` and what follows."""
-    prefix = re.sub(f"(?:{own}).*$", "", path.name, flags=re.IGNORECASE)
-    pattern = re.compile(f"{re.escape(prefix)}(?:{wanted})(\\.gz)?", re.IGNORECASE)
-    return min((file for file in path.parent.iterdir() if pattern.fullmatch(file.name)), default=None)
 
 
 def column_named(columns: Iterable[str], name: str) -> str | None:
@@ -130,20 +137,80 @@ def column_named(columns: Iterable[str], name: str) -> str | None:
     return name if name in alike else next(iter(alike), None)
 
 
+def storable(names: Iterable[str]) -> pd.Index:
+    """Column names that h5ad and zarr can hold: unique, and without slashes."""
+    return _made_unique(pd.Index([re.sub(r"[/\\]", "-", name) for name in names], dtype=object))
+
+
+def is_coordinate(key: str) -> bool:
+    """Whether the key of a name is that of a position along some axis."""
+    # Every gene of a table is asked about, and few have the letter of an axis.
+    return key in _WITHOUT_AXES or (("X" in key or "Y" in key or "Z" in key) and bool(_ALONG_AN_AXIS.fullmatch(key)))
+
+
+def coordinate_columns(names: Iterable[str]) -> tuple[str, str] | None:
+    """The x and y that place the cells on their slide: a global pair, or else the plainest."""
+    # Of X and x the later wins, since R calls a first column of row names X.
+    by_key = {key_of(name): name for name in names}
+    pairs: dict[str, dict[str, str]] = {}
+    for key, name in by_key.items():
+        if (match := _ALONG_AN_AXIS.fullmatch(key)) and not re.search(_OF_OTHER_NUMBERS, key):
+            pairs.setdefault(re.sub(_GAP, "", match[1] + match[3]), {})[match[2]] = name
+    whole = [words for words, axes in pairs.items() if {"X", "Y"} <= axes.keys()]
+    if whole:
+        best = min(whole, key=lambda words: (not re.search("GLOBAL|SLIDE", words), "NUCLEUS" in words, bool(words)))
+        return pairs[best]["X"], pairs[best]["Y"]
+    return next(((by_key[x], by_key[y]) for x, y in _PAIRS_WITHOUT_AXES if x in by_key and y in by_key), None)
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """The values as int32 if they are all whole numbers, and otherwise as float32."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        whole = values.astype(np.int32, copy=False)
+        return whole if whole is values or np.array_equal(whole, values) else values.astype(np.float32, copy=False)
+
+
+def keep_rows(matrix: sp.csr_matrix, kept: np.ndarray) -> sp.csr_matrix:
+    """The rows where `kept` is true. This uses up `matrix`."""
+    if kept.all():
+        return matrix
+    for row in np.flatnonzero(~kept):
+        matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]] = 0
+    matrix.eliminate_zeros()
+    indptr = matrix.indptr[np.append(kept, True)]
+    return sp.csr_matrix((matrix.data, matrix.indices, indptr), shape=(len(indptr) - 1, matrix.shape[1]))
+
+
+def _savable(column: pd.Series) -> pd.Series:
+    """A column in a type that AnnData can save: text as categories, and whole numbers as integers."""
+    if column.dtype.kind == "f" and (column.abs() < 2**53).all() and (column == column.round()).all():
+        return column.astype(np.int64)
+    return column if column.dtype.kind in "biuf" else column.astype(str).where(column.notna()).astype("category")
+
+
 def _plain_ids(ids: pd.Index) -> pd.Index:
     return pd.Index([str(cell).strip('" ').removesuffix(".0") for cell in ids], dtype=object)
 
 
-def storable(names: Iterable[str]) -> pd.Index:
-    """Column names that h5ad and zarr can hold: unique, and without slashes."""
-    return _unique(pd.Index([re.sub(r"[/\\]", "-", name) for name in names], dtype=object))
-
-
-def _unique(names: pd.Index) -> pd.Index:
+def _made_unique(names: pd.Index) -> pd.Index:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Suffix used")
         return ad.utils.make_index_unique(names)
 
 
-def _features(slide: ad.AnnData) -> set[str]:
+def _feature_names(slide: ad.AnnData) -> set[str]:
     return {*slide.var_names, *(f"protein:{name}" for name in slide.obsm.get("protein", ()))}
+
+
+def _keep_columns(matrix: sp.csr_matrix, kept: np.ndarray) -> sp.csr_matrix:
+    """The columns where `kept` is true. This uses up `matrix`."""
+    if kept.all():
+        return matrix
+    new_column = np.where(kept, np.cumsum(kept) - 1, -1).astype(matrix.indices.dtype)
+    for start in range(0, matrix.nnz, _CHUNK):
+        indices = matrix.indices[start : start + _CHUNK]
+        indices[:] = new_column.take(indices)
+        matrix.data[start : start + _CHUNK][indices < 0] = 0
+    matrix.eliminate_zeros()
+    data = narrowed(matrix.data)  # Whole numbers again, if only the proteins had decimals.
+    return sp.csr_matrix((data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], int(kept.sum())))

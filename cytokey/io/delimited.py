@@ -15,8 +15,7 @@ import scipy.sparse as sp
 from pyarrow import csv as arrow_csv
 
 from cytokey.errors import DataError
-from cytokey.io.digits import parse_digits
-from cytokey.io.sparse import RowStack
+from cytokey.io.assemble import narrowed
 from cytokey.text import NUMBER, PROBED_LINES, Layout, open_bytes, open_text, split_rows
 
 BLOCK_VALUES = 2**17
@@ -33,9 +32,11 @@ _CUT_SHORT = "The file is cut short or damaged there. Export or copy it again."
 _Lines = list[tuple[int, str]]
 _Parsed = tuple[np.ndarray, list[list[str]]]
 
+_MOST_DIGITS = 9
+
 
 @dataclass(frozen=True)
-class Matrix:
+class ParsedMatrix:
     """A table's numbers, with the names of their columns, and its columns of text by their position."""
 
     values: sp.csr_matrix
@@ -43,7 +44,7 @@ class Matrix:
     texts: dict[int, list[str]]
 
 
-def read_matrix(path: Path, layout: Layout, text_columns: Collection[int]) -> Matrix:
+def read_matrix(path: Path, layout: Layout, text_columns: Collection[int]) -> ParsedMatrix:
     """Read the rows below the header. All columns but `text_columns` must hold numbers."""
     text_columns = {column for column in text_columns if column < len(layout.header)}
     numeric = [column for column in range(len(layout.header)) if column not in text_columns]
@@ -52,16 +53,16 @@ def read_matrix(path: Path, layout: Layout, text_columns: Collection[int]) -> Ma
     parser = _BlockParser(path, layout, text_columns)
     lines = _data_lines(path, layout)
     n_rows = 1 + BLOCK_VALUES // len(layout.header)
-    stack = RowStack(len(numeric))
+    stack = _RowStack(len(numeric))
     for block in iter(lambda: list(islice(lines, n_rows)), []):
         stack.add(parser.parse(block))
-    return Matrix(stack.joined(), [layout.header[column] for column in numeric], parser.texts)
+    return ParsedMatrix(stack.joined(), [layout.header[column] for column in numeric], parser.texts)
 
 
 def first_rows(path: Path, layout: Layout) -> list[list[str]]:
     """The cells of the first rows below the header."""
     lines = islice(_data_lines(path, layout), PROBED_LINES)
-    return [_cells(path, layout, number, line) for number, line in lines]
+    return [_cells_of_line(path, layout, number, line) for number, line in lines]
 
 
 def columns_of_text(rows: list[list[str]]) -> set[int]:
@@ -81,7 +82,7 @@ def read_metadata(path: Path, layout: Layout, text_columns: Collection[str]) -> 
     decimal_comma = layout.separator != "," and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in sample)
     number, first = next(_data_lines(path, layout, trim=False))
     # Spreadsheets pad rows with empty cells. A cell added to the line keeps them in the count.
-    padded = _cells(path, layout, number, first.rstrip("\n") + layout.separator + "end")
+    padded = _cells_of_line(path, layout, number, first.rstrip("\n") + layout.separator + "end")
     positions = [str(column) for column in range(max(len(padded) - 1, len(layout.header)))]
     names = {str(layout.header.index(name)): name for name in layout.header}  # A repeated name counts once.
     try:
@@ -118,6 +119,64 @@ def read_parquet(path: Path) -> pd.DataFrame:
             return parquet.ParquetFile(pa.BufferReader(file.read())).read().to_pandas(ignore_metadata=True)
     except pa.ArrowException as error:
         raise DataError(f"{path} is empty, cut short or damaged ({error}). Copy it again.") from None
+
+
+def parse_digits(lines: list[str], separator: str, width: int) -> np.ndarray | None:
+    """Lines of `width` whole numbers each, as a matrix; or None if they hold anything but digits and separators.
+
+    Without the second and later digits of long numbers, the text is a grid of one digit and one separator per value.
+    """
+    text = np.frombuffer("\n".join([*lines, ""]).encode(), np.uint8)
+    digits = text - np.uint8(ord("0"))
+    is_digit = digits < 10
+    is_first = np.append(True, ~(is_digit[1:] & is_digit[:-1]))
+    later = np.flatnonzero(~is_first)
+    if len(text) - len(later) != 2 * width * len(lines):
+        return None
+    # Read as pairs of bytes, each value less its expected "0," or "0\n" must leave a digit.
+    zeros = np.frombuffer((separator.join("0" * width) + "\n").encode(), "<u2")
+    values = text[is_first].view("<u2").reshape(len(lines), width) - zeros
+    if values.max() > 9:
+        return None
+    flat = values.astype(np.int32).ravel()
+    owner = (later - np.arange(len(later))) // 2
+    for _ in range(_MOST_DIGITS - 1):
+        is_next = np.diff(owner, prepend=-1) != 0
+        flat[owner[is_next]] = 10 * flat[owner[is_next]] + digits[later[is_next]]
+        owner, later = owner[~is_next], later[~is_next]
+        if not len(later):
+            return flat.reshape(values.shape)
+    return None
+
+
+class _RowStack:
+    """Collects dense blocks of rows, in the narrowest types that hold them, and joins them into one CSR matrix."""
+
+    def __init__(self, n_columns: int) -> None:
+        self.n_columns = n_columns
+        self._data: list[np.ndarray] = []
+        self._indices: list[np.ndarray] = []
+        self._lengths: list[np.ndarray] = []
+
+    def add(self, dense: np.ndarray) -> None:
+        places = np.flatnonzero(dense != 0)
+        data = narrowed(dense.ravel()[places])
+        if data.dtype.kind == "i" and data.min(initial=0) >= 0:
+            data = data.astype(np.min_scalar_type(data.max(initial=0)))
+        starts = np.arange(len(dense) + 1) * self.n_columns
+        lengths = np.diff(np.searchsorted(places, starts))
+        places -= np.repeat(starts[:-1], lengths)
+        self._data.append(data)
+        self._indices.append(places.astype(np.min_scalar_type(self.n_columns)))
+        self._lengths.append(lengths)
+
+    def joined(self) -> sp.csr_matrix:
+        indptr = np.cumsum(np.concatenate([[0], *self._lengths]))
+        indices = np.concatenate(self._indices, dtype=np.int32)
+        self._indices.clear()
+        dtype = np.float32 if any(data.dtype.kind == "f" for data in self._data) else np.int32
+        data = np.concatenate(self._data, dtype=dtype)
+        return sp.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, self.n_columns))
 
 
 class _BlockParser:
@@ -176,7 +235,7 @@ class _BlockParser:
         """Each cell that should be a number, with its place. This is slow, and serves to explain faults."""
         header = self.layout.header
         for number, line in block:
-            cells = _cells(self.path, self.layout, number, line)
+            cells = _cells_of_line(self.path, self.layout, number, line)
             if len(cells) != len(header):
                 raise DataError(
                     f"{self.path}, line {number}: {len(cells):,} values, but the header in line "
@@ -228,7 +287,7 @@ def _data_lines(path: Path, layout: Layout, *, trim: bool = True) -> Iterator[tu
         raise DataError(f"{path} has a header but no rows. Export or copy it again.")
 
 
-def _cells(path: Path, layout: Layout, number: int, line: str) -> list[str]:
+def _cells_of_line(path: Path, layout: Layout, number: int, line: str) -> list[str]:
     return next(split_rows(line, layout.separator, path, first_line=number), (number, []))[1]
 
 

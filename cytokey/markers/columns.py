@@ -1,4 +1,4 @@
-"""What each column of a count matrix measures."""
+"""What each column of a count matrix measures: a gene, a protein, a control, or something that poses as a gene."""
 
 import re
 from enum import IntEnum
@@ -6,7 +6,21 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from cytokey.markers import symbols
 from cytokey.markers.symbols import key_of
+
+_TYPE_COLUMNS = ("FEATURE-TYPES", "FEATURE-TYPE", "MODALITY")
+
+# Shares of all counts: of one column, and of all such together.
+_NOTABLE, _LARGE = 0.005, 0.05
+
+_NEARLY_ALL = 0.8
+_SAMPLED_NAMES = 200
+
+# Genes that are known only by an id, or by the clone that they lie on.
+_UNNAMED_GENE = re.compile(
+    r"ENS[A-Z]*\d{11}.*|LOC\d+|GM\d+|\w+RIK\d?|[A-Z]{1,2}\d{5,6}(-\d+)?|\w+-\w*\d[A-Z]\d+-\d+|MT-\w+"
+)
 
 
 class Kind(IntEnum):
@@ -18,7 +32,6 @@ class Kind(IntEnum):
     OTHER = 3
 
 
-_TYPE_COLUMNS = ("FEATURE-TYPES", "FEATURE-TYPE", "MODALITY")
 _KIND_OF_TYPE = {
     **dict.fromkeys(["GENE-EXPRESSION", "GEX", "RNA", "MRNA", "GENE"], Kind.GENE),
     **dict.fromkeys(["ANTIBODY-CAPTURE", "PROTEIN-EXPRESSION", "PROTEIN", "ADT", "AB", "ANTIBODY"], Kind.PROTEIN),
@@ -79,6 +92,21 @@ def is_feature_type(text: str) -> bool:
     return _type_key(text) in _KIND_OF_TYPE
 
 
+def impostors(names: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Where nearly all names are genes, the positions of those that are none and hold a large share of the counts."""
+    suspects = [
+        position for position in np.flatnonzero(sums > _NOTABLE * sums.sum()) if not _is_surely_gene(names[position])
+    ]
+    if suspects and sums[suspects].sum() >= _LARGE * sums.sum():
+        counted = np.sort(np.delete(names, suspects)[np.delete(sums, suspects) > 0])
+        is_gene = list(map(_is_surely_gene, counted[:: 1 + len(counted) // _SAMPLED_NAMES]))
+        if len(counted) > len(suspects) and np.mean(is_gene) >= _NEARLY_ALL:
+            # Smaller ones show only once the largest are out of the way.
+            rest = np.where(np.isin(np.arange(len(sums)), suspects), 0, sums)
+            return np.union1d(suspects, impostors(names, rest)).astype(np.intp)
+    return np.empty(0, np.intp)
+
+
 def _type_key(name: object) -> str:
     return key_of(" ".join(str(name).split()))
 
@@ -86,3 +114,13 @@ def _type_key(name: object) -> str:
 def _column_named(var: pd.DataFrame, wanted: tuple[str, ...]) -> str | None:
     by_key = {key_of(str(column)): column for column in var.columns}
     return next((by_key[key] for key in wanted if key in by_key), None)
+
+
+def _is_surely_gene(name: str) -> bool:
+    """Aliases are no proof: they include ordinary words, and the names of antibodies."""
+    key = key_of(name)
+    return (
+        symbols.meaning_of(name).how not in ("", "alias")
+        or key in symbols.combined_probes()
+        or bool(_UNNAMED_GENE.fullmatch(key))
+    )

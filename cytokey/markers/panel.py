@@ -1,7 +1,8 @@
 """The features that a data set measures, and the one place where markers are matched to them."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 from zlib import crc32
 
@@ -11,15 +12,20 @@ import pandas as pd
 from cytokey.errors import DataError
 from cytokey.markers import symbols
 from cytokey.markers.columns import Kind, column_kinds, keys_of
-from cytokey.markers.names import as_symbols, column_names
-from cytokey.markers.proteins import Antibodies
-from cytokey.markers.references import only_prefix
-from cytokey.markers.symbols import Gene, key_of
+from cytokey.markers.names import as_symbols, column_names, only_prefix
+from cytokey.markers.symbols import ApprovedGene, key_of, small_table
 from cytokey.spec.markers import PROTEIN_PREFIX
 
 _SAMPLED_NAMES = 300
 _HANDFUL = 5
 _FAIR_SHARE = 0.2
+
+_DECORATION = re.compile(
+    r"(?<![A-Z0-9])(?:ANTI|HUMAN|MOUSE|RAT|HU|MS|HUMS|HUMSRT|ADT|AB|ABSEQ|ANTIBODY|PROT|PROTEIN|CITE|PABO"
+    r"|TOTALSEQ[-_ .]?[A-D]?\d*|[ABC]0\d{3})(?![A-Z0-9])"
+)
+_TARGET = re.compile(r"CD\d+[A-Z]*(?=[-. ])|[^_:|(]+")
+_BRACKETED = re.compile(r"\(([^()]+)\)")
 
 
 class Match(NamedTuple):
@@ -30,6 +36,28 @@ class Match(NamedTuple):
 
 
 _MISS = Match(-1, "not on the panel")
+
+
+class Antibodies:
+    """Protein features by their names, which vendors decorate: from the most literal reading to the loosest."""
+
+    def __init__(self, features: Mapping[str, int], gene_names: Collection[str]) -> None:
+        self._readings: tuple[dict[str, set[int]], ...] = ({}, {}, {}, {})
+        for name, feature in features.items():
+            # An antibody that shares a gene's name gets a suffix when names are made unique.
+            original = name[:-2] if name.endswith(("-1", ".1")) and name[:-2] in gene_names else name
+            bare = _undecorated(original)
+            targets = [*_TARGET.findall(bare)[:1], *_BRACKETED.findall(bare)]
+            keys = ([name], [_compact(bare)], [_usual(bare)], map(_usual, targets))
+            for index, readings in zip(self._readings, keys, strict=True):
+                for reading in readings:
+                    index.setdefault(reading, set()).add(feature)
+
+    def find(self, name: str) -> set[int]:
+        """The features that fit the name best: none, one, or several that fit equally well."""
+        bare = _undecorated(name)
+        keys = (name, _compact(bare), _usual(bare), _usual(bare))
+        return next((index[key] for index, key in zip(self._readings, keys, strict=True) if key in index), set())
 
 
 class Panel:
@@ -222,7 +250,7 @@ class Panel:
         exact = np.flatnonzero(self.names == name)
         return Match(int(exact[0]), "exact") if len(exact) else Match(-1, "ambiguous: spelled in several ways")
 
-    def _locate(self, gene: Gene) -> Match:
+    def _locate(self, gene: ApprovedGene) -> Match:
         key = key_of(gene.symbol)
         if key in self._genes:
             feature, how = self._by_spelling(gene.symbol)
@@ -285,3 +313,20 @@ def _repeats(names: list[str], keys: list[str], kinds: np.ndarray) -> Iterable[t
                 break
             yield column, original
             number += 1
+
+
+def _undecorated(name: str) -> str:
+    return _DECORATION.sub("", name.upper()).strip("-_.:|/ ") or name.upper()
+
+
+def _compact(name: str) -> str:
+    return "".join(filter(str.isalnum, name))
+
+
+def _usual(name: str) -> str:
+    return _usual_names().get(_compact(name), _compact(name))
+
+
+@cache
+def _usual_names() -> dict[str, str]:
+    return {_compact(name.upper()): _compact(row[0].upper()) for row in small_table("proteins") for name in row}

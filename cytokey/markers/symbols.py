@@ -21,7 +21,7 @@ _MONTH_NUMBERS = {"03": "MAR", "09": "SEP", "10": "OCT", "12": "DEC"}
 _STEMS_OF_MONTH = {"MAR": ("MARCH", "MARC"), "SEP": ("SEPT",), "OCT": ("OCT",), "DEC": ("DEC",)}
 
 
-class Gene(NamedTuple):
+class ApprovedGene(NamedTuple):
     """One approved gene."""
 
     species: str
@@ -36,7 +36,7 @@ class Meaning(NamedTuple):
     """The genes that a name may stand for, and why."""
 
     how: str
-    genes: tuple[Gene, ...]
+    genes: tuple[ApprovedGene, ...]
 
 
 class SymbolStatus(NamedTuple):
@@ -97,13 +97,13 @@ def meaning_of(name: str, species: tuple[str, ...] = SPECIES) -> Meaning:
     return Meaning("", ())
 
 
-def approved(key: str, species: str) -> Gene | None:
+def approved(key: str, species: str) -> ApprovedGene | None:
     """The gene whose approved symbol has this key."""
     row = _row(f"{species}_genes", key)
-    return Gene(species, row[1] or key, row[3], row[4].split()) if row else None
+    return ApprovedGene(species, row[1] or key, row[3], row[4].split()) if row else None
 
 
-def counterpart(gene: Gene) -> Gene | None:
+def counterpart(gene: ApprovedGene) -> ApprovedGene | None:
     """The gene that marks the same cells in the other species, if there is exactly one."""
     other = "mouse" if gene.species == "human" else "human"
     chosen = _marker_orthologues().get(gene.symbol)
@@ -139,7 +139,7 @@ def small_table(name: str) -> list[list[str]]:
     return [line.split("\t") for line in _lines(name) if not line.startswith("#")]
 
 
-def _genes(symbols: list[str], species: str) -> tuple[Gene, ...]:
+def _genes(symbols: list[str], species: str) -> tuple[ApprovedGene, ...]:
     return tuple(gene for symbol in symbols if (gene := approved(key_of(symbol), species)))
 
 

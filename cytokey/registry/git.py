@@ -7,9 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from cytokey.registry.index import INDEX_FILE, Entry, Index
-from cytokey.registry.stores import Folder, locked
-from cytokey.registry.transfer import RegistryError
+from cytokey.registry.downloads import RegistryError
+from cytokey.registry.storage import INDEX_FILE, Folder, Index, IndexEntry, locked
 from cytokey.spec.base import abridged
 from cytokey.spec.problems import printable
 
@@ -27,12 +26,12 @@ class WorkingTree(Folder):
         # Taking this for a new registry would hide the real one, and publishing would start a second.
         if not (self.root / INDEX_FILE).exists() and (holders := self._with_index(self._branches())):
             raise RegistryError(
-                f"{self.location} has no {INDEX_FILE} checked out: the registry is on {_listed(holders)}. "
+                f"{self.location} has no {INDEX_FILE} checked out: the registry is on {_branches_in_words(holders)}. "
                 "Run `git switch` there to change the branch."
             )
         return super().index()
 
-    def put(self, entry: Entry, content: bytes) -> None:
+    def put(self, entry: IndexEntry, content: bytes) -> None:
         git_folder = Path(_git(self.root, "rev-parse", "--absolute-git-dir"))
         with locked(git_folder / "cytokey.lock"):
             paths = self.write(entry, content)
@@ -72,7 +71,7 @@ class Clone(WorkingTree):
         _git(scratch, "clone", *options, "--", source, ".")
         self._candidates = [] if (scratch / INDEX_FILE).exists() else self._other_branches()
         if self._candidates:
-            _git(scratch, "checkout", "--no-track", "-B", _name(self._candidates[0]), self._candidates[0], "--")
+            _git(scratch, "checkout", "--no-track", "-B", _branch_name(self._candidates[0]), self._candidates[0], "--")
 
     def _other_branches(self) -> list[str]:
         """Where the registry is, or would start, when the default branch has none. Nothing if it starts there."""
@@ -85,7 +84,7 @@ class Clone(WorkingTree):
             has_default = refs != remote
             return [] if has_default else remote
         if len(set(_git(self.root, "rev-parse", *(f"{ref}:{INDEX_FILE}" for ref in holders)).split())) > 1:
-            raise self._undecided(f"{_listed(holders)} hold different ones")
+            raise self._undecided(f"{_branches_in_words(holders)} hold different ones")
         return holders
 
     def _undecided(self, cause: str) -> RegistryError:
@@ -94,9 +93,9 @@ class Clone(WorkingTree):
             "the host's settings or with `git symbolic-ref HEAD refs/heads/BRANCH` in a bare repository."
         )
 
-    def put(self, entry: Entry, content: bytes) -> None:
+    def put(self, entry: IndexEntry, content: bytes) -> None:
         if len(self._candidates) > 1:
-            raise self._undecided(f"any of {_listed(self._candidates)} could be the one to publish to")
+            raise self._undecided(f"any of {_branches_in_words(self._candidates)} could be the one to publish to")
         for attempt in range(1, _PUSH_ATTEMPTS + 1):
             super().put(entry, content)
             try:
@@ -119,12 +118,12 @@ class Clone(WorkingTree):
         return True
 
 
-def _name(ref: str) -> str:
+def _branch_name(ref: str) -> str:
     return re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
 
 
-def _listed(refs: list[str]) -> str:
-    names = tuple(dict.fromkeys(repr(_name(ref)) for ref in refs))
+def _branches_in_words(refs: list[str]) -> str:
+    names = tuple(dict.fromkeys(repr(_branch_name(ref)) for ref in refs))
     return f"the branch{'es' if len(names) > 1 else ''} {abridged(names)}"
 
 

@@ -11,11 +11,8 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urldefrag, urljoin
 
 from cytokey.errors import suggestion
-from cytokey.registry.credentials import without_secrets
-from cytokey.registry.home import Cache, built_ins
-from cytokey.registry.index import Entry
-from cytokey.registry.names import Wanted
-from cytokey.registry.transfer import RegistryError, checked_url, download, is_url, read_file
+from cytokey.registry.downloads import RegistryError, checked_url, download, is_url, read_file, without_secrets
+from cytokey.registry.storage import Cache, IndexEntry, Wanted, built_ins
 
 
 class Trust(Enum):
@@ -43,7 +40,7 @@ class Place:
     path: Path | None = None
     url: str | None = None
     sha256: str | None = None
-    entry: Entry | None = None
+    entry: IndexEntry | None = None
     wanted: Wanted | None = field(default=None, compare=False)
 
     @property

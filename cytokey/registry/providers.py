@@ -5,9 +5,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from cytokey.registry.names import Wanted
+from cytokey.registry.downloads import RegistryError, download, sha256
 from cytokey.registry.resolve import warn_of
-from cytokey.registry.transfer import RegistryError, download, sha256
+from cytokey.registry.storage import Wanted
 from cytokey.spec.base import Document
 
 _MSIGDB_SITE = "https://data.broadinstitute.org/gsea-msigdb/msigdb/release"
@@ -39,7 +39,7 @@ class Offer:
 
     def download(self, mirror: str | None) -> Document:
         """The file as gene sets, with its terms and its origin written in. `mirror` takes the place of the site."""
-        from cytokey.registry.formats import import_file
+        from cytokey.importers import import_file
 
         url = f"{(mirror or self.site).rstrip('/')}/{self.path}"
         content = download(url)

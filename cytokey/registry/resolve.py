@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
+from cytokey.registry.downloads import RegistryError, gunzip
 from cytokey.registry.locate import Place, locate, own_file
-from cytokey.registry.transfer import RegistryError, gunzip
 from cytokey.spec import limits
 from cytokey.spec.base import Document, Model, Reference
 from cytokey.spec.compose import compose
@@ -23,7 +23,7 @@ from cytokey.spec.problems import DocumentError, Fault, JsonPath, Problem, print
 from cytokey.spec.serial import decode, inspect, to_data
 
 if TYPE_CHECKING:
-    from cytokey.registry.formats import Imported
+    from cytokey.importers import Imported
 
 Source = StrPath | Mapping[str, Any] | Document
 """A name, path, URL, JSON text, dict or document."""
@@ -118,7 +118,7 @@ class _Resolver:
         return document
 
     def _from_foreign_file(self, path: Path, context: _Context, kind: str | None) -> Document:
-        from cytokey.registry.formats import import_file
+        from cytokey.importers import import_file
 
         return self._from_import(import_file(path, kind=kind), context)
 
@@ -134,7 +134,7 @@ class _Resolver:
             message = 'This is not a document. Write an object, in { }, with "kind", "format" and "name".'
             raise DocumentError([Problem(label, (), message)])
         if not is_ours(data):
-            from cytokey.registry.formats import import_mapping
+            from cytokey.importers import import_mapping
 
             name = context.place.file_name.removesuffix(".gz").removesuffix(".json")
             return self._from_import(import_mapping(data, name=name or "document", kind=kind), context)

@@ -1,7 +1,7 @@
 import pytest
 from openpyxl import Workbook
 
-from cytokey.registry.formats import import_file
+from cytokey.importers import import_file
 
 
 @pytest.fixture

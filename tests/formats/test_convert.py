@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cytokey as ck
+from cytokey.importers import FORMATS
 from cytokey.registry import ImportNote
-from cytokey.registry.formats import FORMATS
 from cytokey.spec import CellType, GeneSets, Hierarchy, Level, Markers
 from tests.formats.samples import MARKERS, SCTYPE_HEADER, write_sample
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cytokey import CytokeyError
-from cytokey.registry.formats import FORMATS, import_file
+from cytokey.importers import FORMATS, import_file
 from tests.formats.samples import MARKERS, SAMPLES, write_sample
 
 TEXT_FORMATS = [format for format in FORMATS if format not in ("sctype", "cellmarker")]

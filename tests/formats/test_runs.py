@@ -3,7 +3,7 @@
 import pytest
 
 import cytokey as ck
-from cytokey.registry.formats import FORMATS
+from cytokey.importers import FORMATS
 from tests.formats.samples import SCGATE_HEADER, write_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::cytokey.registry.ImportNote")

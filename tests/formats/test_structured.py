@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cytokey import CytokeyError
-from cytokey.registry.formats import import_file, import_mapping
+from cytokey.importers import import_file, import_mapping
 from tests.formats.samples import has_note, markers_of, parents_of
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cytokey import CytokeyError
-from cytokey.registry.formats import import_file
+from cytokey.importers import import_file
 from tests.formats.samples import (
     CELLMARKER_HEADER,
     PANGLAO_HEADER,

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from cytokey import CytokeyError
-from cytokey.registry.formats import import_mapping
-from cytokey.registry.formats.symbols import split_genes
+from cytokey.importers import import_mapping
+from cytokey.importers.marker_file import split_genes
 from tests.formats.samples import has_note, markers_of
 
 EXPECTED = {"T cell": ("CD3D CD3E", "", ""), "B cell": ("MS4A1", "", "")}

@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse as sp
 
 import cytokey as ck
-from cytokey.io.locating import locate
+from cytokey.io.reading import find_count_files
 
 GENES, IDS = ["CD3E", "LYZ", "MS4A1"], ["ENSG00000198851", "ENSG00000090382", "ENSG00000156738"]
 CELLS = ["AAACCTGA-1", "TTTGGTCA-1"]
@@ -250,7 +250,7 @@ def test_places_segmented_cells_at_their_centroids(tmp_path):
 
 def test_a_zipped_store_is_a_store(tmp_path):
     (tmp_path / "cells.zarr.zip").touch()
-    assert locate(tmp_path / "cells.zarr.zip")[0].module == "stores"
+    assert find_count_files(tmp_path / "cells.zarr.zip")[0].reader == "stores:read"
 
 
 def put_region(path, places, xy=("center_x", "center_y")):

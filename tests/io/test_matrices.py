@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import cytokey as ck
 from cytokey.io import delimited
-from cytokey.io.digits import parse_digits
+from cytokey.io.delimited import parse_digits
 from cytokey.markers.symbols import TABLES
 
 CLEAN = "cell,CD3E,LYZ,MS4A1\na,0,12,1\nb,3,0,0\nc,0,0,250\n"

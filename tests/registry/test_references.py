@@ -4,8 +4,8 @@ import os
 import pytest
 
 import cytokey as ck
-from cytokey.registry.home import built_ins
-from cytokey.registry.transfer import check_redirect, checked_url, sha256
+from cytokey.registry.downloads import check_redirect, checked_url, sha256
+from cytokey.registry.storage import built_ins
 from tests.spec.examples import SETS, TREE, document, hierarchy, markers, pipeline, write
 
 

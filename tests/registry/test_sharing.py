@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cytokey as ck
-from cytokey.registry.home import Cache
-from cytokey.registry.transfer import sha256
+from cytokey.registry.downloads import sha256
+from cytokey.registry.storage import Cache
 from tests.spec.examples import document, markers, write
 
 

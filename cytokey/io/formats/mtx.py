@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import anndata as ad
 import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+from pyarrow import csv
 
 from cytokey.errors import DataError
-from cytokey.io.assemble import assemble, companion, describe_cells, numbers_if_all
-from cytokey.io.coordinates import coordinate_columns
-from cytokey.io.file_names import sample_words, words_of
-from cytokey.io.matrix_market import read_matrix_market
+from cytokey.io.assemble import assemble, coordinate_columns, describe_cells, narrowed, numbers_if_all
+from cytokey.io.formats import companion, sample_words, words_of
 from cytokey.markers.columns import is_feature_type
 from cytokey.markers.names import are_identifiers, column_names
 from cytokey.markers.symbols import is_symbol, key_of
-from cytokey.text import NUMBER, read_text, split_rows
+from cytokey.text import NUMBER, open_bytes, read_text, split_rows
 
 # The words that name each list's file, the surer first.
 _FEATURES, _BARCODES = ("feature", "gene"), ("barcode", "cell")
@@ -26,6 +27,28 @@ _HEADING = re.compile(r"((GENE|FEATURE|CELL|BARCODE|SYMBOL|NAME|ID|INDEX|ENSEMBL
 _HEADING_BY_DEFAULT = ("", "0", "x", "X", "V1")  # From pandas and R.
 _PLAIN_WORDS = re.compile(r"(?![ACGTN]{6})[A-Za-z_. ]+")
 _JUDGED_NAMES = 200
+
+_BANNER = re.compile(rb"%%MatrixMarket\s+matrix\s+coordinate\s+(integer|real)\s+general", re.IGNORECASE)
+_SIZES = re.compile(rb"\s*(\d{1,10})(\s)\s*(\d{1,10})\s+(\d{1,18})\s*")
+_ENTRY_TYPES = {"row": pa.int32(), "column": pa.int32(), "value": pa.float32()}
+
+
+def read_mtx(path: Path) -> ad.AnnData:
+    """The counts, whichever way round they are. A square matrix has its features in rows, as 10x writes it."""
+    features, barcodes = _List.read(_list_beside(path, _FEATURES)), _List.read(_list_beside(path, _BARCODES))
+    matrix = _read_matrix_market(path)
+    fitting = (one for one in (matrix.T, matrix) if barcodes.fits(one.shape[0]) and features.fits(one.shape[1]))
+    if (counts := next(fitting, None)) is None:
+        raise DataError(
+            f"{path} has {matrix.shape[0]:,} rows and {matrix.shape[1]:,} columns, but {features.path.name} has "
+            f"{features.n_rows:,} rows and {barcodes.path.name} {barcodes.n_rows:,}, with any header. "
+            "The three files must be whole and of one run."
+        )
+    ids, about_cells = _ids_and_metadata(barcodes, counts.shape[0])
+    adata = assemble(counts.tocsr(), ids, _var_of_features(features.table(counts.shape[1]), features.path))
+    if about_cells.shape[1]:
+        describe_cells(adata, about_cells, barcodes.path, coordinate_columns(about_cells.columns))
+    return adata
 
 
 class _List(NamedTuple):
@@ -74,25 +97,7 @@ class _List(NamedTuple):
         return table.iloc[:, 1:] if is_numbered and has_names else table
 
 
-def read(path: Path) -> ad.AnnData:
-    """The counts, whichever way round they are. A square matrix has its features in rows, as 10x writes it."""
-    features, barcodes = _List.read(_beside(path, _FEATURES)), _List.read(_beside(path, _BARCODES))
-    matrix = read_matrix_market(path)
-    fitting = (one for one in (matrix.T, matrix) if barcodes.fits(one.shape[0]) and features.fits(one.shape[1]))
-    if (counts := next(fitting, None)) is None:
-        raise DataError(
-            f"{path} has {matrix.shape[0]:,} rows and {matrix.shape[1]:,} columns, but {features.path.name} has "
-            f"{features.n_rows:,} rows and {barcodes.path.name} {barcodes.n_rows:,}, with any header. "
-            "The three files must be whole and of one run."
-        )
-    ids, about_cells = _cells(barcodes, counts.shape[0])
-    adata = assemble(counts.tocsr(), ids, _var(features.table(counts.shape[1]), features.path))
-    if about_cells.shape[1]:
-        describe_cells(adata, about_cells, barcodes.path, coordinate_columns(about_cells.columns))
-    return adata
-
-
-def _cells(barcodes: _List, n_cells: int) -> tuple[list[str], pd.DataFrame]:
+def _ids_and_metadata(barcodes: _List, n_cells: int) -> tuple[list[str], pd.DataFrame]:
     """The ids, in the first column that tells the cells apart, and the other columns that have a heading."""
     if len(barcodes.columns) == 1:
         return barcodes.columns[0][barcodes.n_rows - n_cells :], pd.DataFrame()
@@ -103,7 +108,7 @@ def _cells(barcodes: _List, n_cells: int) -> tuple[list[str], pd.DataFrame]:
     return table.iloc[:, ids].tolist(), table.iloc[:, others].apply(numbers_if_all)
 
 
-def _var(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _var_of_features(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """From rows of id, name and type. Version 2 has no types, and other tools write names alone, or more columns."""
     columns = [column.tolist() for _, column in table.items()]
     has_header = isinstance(table.columns[0], str)
@@ -126,7 +131,7 @@ def _var(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return var
 
 
-def _beside(matrix: Path, kinds: tuple[str, str]) -> Path:
+def _list_beside(matrix: Path, kinds: tuple[str, str]) -> Path:
     """The list that is named like the matrix, or else one that all matrices of the folder share."""
     names = "features|genes" if kinds == _FEATURES else "barcodes"
     if found := companion(matrix, r"(matrix)?\.mtx", rf"[._-]?({names})\.(tsv|txt)"):
@@ -149,3 +154,30 @@ def _beside(matrix: Path, kinds: tuple[str, str]) -> Path:
     if others and others[0][0] == best:
         raise DataError(f"{matrix}: both {found.name} and {others[0][1].name} may list its {kinds[0]}s. Move one away.")
     return found
+
+
+def _read_matrix_market(path: Path) -> sp.coo_matrix:
+    """A file in coordinate format, plain or gzipped. scipy's reader can abort the process on a damaged one."""
+    with open_bytes(path) as file:
+        if not _BANNER.search(file.readline()):
+            raise DataError(
+                f'{path} is empty, or does not start with "%%MatrixMarket matrix coordinate integer general". '
+                "Copy or export it again."
+            )
+        first = next((line for line in iter(file.readline, b"") if line.strip() and line[:1] != b"%"), b"")
+        try:
+            if not (sizes := _SIZES.fullmatch(first)):
+                raise ValueError("the line with its size is missing")
+            entries = csv.read_csv(
+                file,
+                csv.ReadOptions(column_names=list(_ENTRY_TYPES), use_threads=False),
+                csv.ParseOptions(delimiter=sizes[2].decode()),
+                csv.ConvertOptions(column_types=_ENTRY_TYPES, null_values=[]),
+            )
+            if len(entries) != int(sizes[4]):
+                raise ValueError(f"it has {len(entries):,} of {int(sizes[4]):,} entries")
+            rows, columns, values = (column.to_numpy() for column in entries.columns)
+            del entries
+            return sp.coo_matrix((narrowed(values), (rows - 1, columns - 1)), (int(sizes[1]), int(sizes[3])))
+        except ValueError as error:
+            raise DataError(f"{path} is cut short or damaged: {str(error)[:160]!r}. Copy or export it again.") from None

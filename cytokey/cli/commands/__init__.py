@@ -1,1 +1,0 @@
-"""One module for each command. Its `command` is a function, or a Typer group."""

@@ -1,0 +1,261 @@
+"""The commands that read counts or results."""
+
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+from typer import Argument, Option
+
+from cytokey.cli import options
+from cytokey.cli.jobs import Job
+
+_DEMO_PIPELINE = {
+    "kind": "pipeline",
+    "format": 1,
+    "name": "demo",
+    "steps": {"types": {"do": "typing", "hierarchy": "tissue"}, "programs": {"do": "modes", "gene_sets": "hallmark"}},
+}
+
+
+def run_command(
+    data: options.DataFiles,
+    spec: options.Spec,
+    out: options.Out,
+    report: options.Report = None,
+    save_model: options.SaveModel = None,
+    cell_groups: options.CellGroups = None,
+    method: options.MethodOption = None,
+    threshold: options.Threshold = None,
+    batch: options.Batch = None,
+    seed: options.SeedOption = None,
+    layer: options.Layer = None,
+    assume_counts: options.AssumeCounts = False,
+    keep_droplets: options.KeepDroplets = False,
+    graph: options.GraphOption = None,
+    proteins: options.Proteins = None,
+    gene_column: options.GeneColumn = None,
+    cells_in: options.CellsIn = None,
+    key_added: options.KeyAdded = "cytokey",
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Run a hierarchy, marker list, gene sets or pipeline on counts."""
+    import cytokey as ck
+
+    job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, reads=[spec])
+    pipeline = ck.compile(spec, method=method and method.value, threshold=threshold, batch=batch, seed=seed).pipeline
+    job.require_groups_from(pipeline)
+    job.run(
+        partial(
+            ck.run,
+            spec=pipeline,
+            layer=layer,
+            assume_counts=assume_counts,
+            keep_droplets=keep_droplets,
+            graph=graph,
+            proteins=proteins,
+            gene_column=gene_column,
+            key_added=key_added,
+            threads=threads,
+        )
+    )
+
+
+def annotate_command(
+    data: options.DataFiles,
+    spec: options.Spec,
+    out: options.Out,
+    species: Annotated[str | None, Option(help="The species to take from PanglaoDB's table.")] = None,
+    organ: Annotated[list[str] | None, Option(help="An organ to add from PanglaoDB's table. Repeat for more.")] = None,
+    min_score: Annotated[float | None, Option(help="The mean score that a cluster's type must exceed.")] = None,
+    min_genes: Annotated[int | None, Option(min=2, help="The usable genes that a set needs.")] = None,
+    resolution: Annotated[float | None, Option(help="Leiden's resolution. More gives more clusters.")] = None,
+    report: options.Report = None,
+    save_model: options.SaveModel = None,
+    cell_groups: options.CellGroups = None,
+    method: options.MethodOption = None,
+    seed: options.SeedOption = None,
+    layer: options.Layer = None,
+    assume_counts: options.AssumeCounts = False,
+    keep_droplets: options.KeepDroplets = False,
+    gene_column: options.GeneColumn = None,
+    cells_in: options.CellsIn = None,
+    key_added: options.KeyAdded = "cytokey",
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Cluster cells by marker gene sets, and name each cluster."""
+    import cytokey as ck
+    from cytokey.api.annotate import annotation_pipeline
+
+    job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, reads=[spec])
+    step = annotation_pipeline(spec, species, organ, min_score=min_score, min_genes=min_genes, resolution=resolution)
+    job.run(
+        partial(
+            ck.run,
+            spec=ck.compile(step, method=method and method.value, seed=seed).pipeline,
+            layer=layer,
+            assume_counts=assume_counts,
+            keep_droplets=keep_droplets,
+            gene_column=gene_column,
+            key_added=key_added,
+            threads=threads,
+        )
+    )
+
+
+def apply_command(
+    data: options.DataFiles,
+    model: Annotated[Path, Option("--model", metavar="FILE", help="A model that `cytokey run --save-model` saved.")],
+    out: options.Out,
+    report: options.Report = None,
+    cell_groups: options.CellGroups = None,
+    batch: options.Batch = None,
+    layer: options.Layer = None,
+    assume_counts: options.AssumeCounts = False,
+    keep_droplets: options.KeepDroplets = False,
+    proteins: options.Proteins = None,
+    gene_column: options.GeneColumn = None,
+    cells_in: options.CellsIn = None,
+    key_added: options.KeyAdded = "cytokey",
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Give new cells types and modes on the scale of a saved model."""
+    import cytokey as ck
+    from cytokey.api.apply import plan_of
+    from cytokey.engine.model import Model
+
+    job = Job(data, out, force, report, None, cell_groups, cells_in, stream, scheduler, reads=[model])
+    fitted = Model.load(model)
+    job.require_groups_from(plan_of(fitted).pipeline)
+    job.run(
+        partial(
+            ck.apply,
+            model=fitted,
+            batch=batch,
+            layer=layer,
+            assume_counts=assume_counts,
+            keep_droplets=keep_droplets,
+            proteins=proteins,
+            gene_column=gene_column,
+            key_added=key_added,
+            threads=threads,
+        )
+    )
+
+
+def check_command(
+    data: options.DataFiles,
+    spec: options.Spec,
+    proteins: options.Proteins = None,
+    gene_column: options.GeneColumn = None,
+    cells_in: options.CellsIn = None,
+) -> None:
+    """Say which types and gene sets a panel can tell apart, without fitting."""
+    import cytokey as ck
+    from cytokey.data.opening import open_data
+
+    report = ck.check(open_data(data, cells_in=cast(Any, cells_in)), spec, proteins=proteins, gene_column=gene_column)
+    print(report)
+    if report.refusals:
+        raise typer.Exit(1)
+
+
+def learn_command(
+    data: options.DataFiles,
+    labels: Annotated[
+        list[str], Option(metavar="COLUMN", help="The column of cell labels. Repeat, coarse to fine, for a hierarchy.")
+    ],
+    out: Annotated[Path, Option("--out", "-o", help="Where the document goes: a .json file.")],
+    panel: Annotated[
+        Path | None, Option(help="Use only the genes of this list (.txt, .csv, .tsv) or data set.")
+    ] = None,
+    name: Annotated[str | None, Option(help="The document's name. By default, that of its file.")] = None,
+    n_index: Annotated[int, Option(min=1, help="The most index markers to choose for a type.")] = 6,
+    n_predictors: Annotated[int, Option(min=0, help="The most predictors to choose for a type.")] = 30,
+    layer: options.Layer = None,
+    assume_counts: options.AssumeCounts = False,
+    proteins: options.Proteins = None,
+    gene_column: options.GeneColumn = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Learn a marker list or a hierarchy from labelled counts."""
+    import cytokey as ck
+    from cytokey.files import require_writable
+
+    if not out.name.lower().endswith((".json", ".json.gz")):
+        raise ck.CytokeyError(f"-o {out}: end the name in .json.")
+    require_writable(out, force=force)
+    document = ck.learn(
+        data,
+        labels,
+        panel=panel,
+        name=name or Path(out.name.removesuffix(".gz")).stem,
+        n_index=n_index,
+        n_predictors=n_predictors,
+        layer=layer,
+        assume_counts=assume_counts,
+        proteins=proteins,
+        gene_column=gene_column,
+        threads=threads,
+    )
+    ck.save(document, out, force=force)
+    print(document)
+
+
+def report_command(
+    result: Annotated[Path, Argument(help="The .h5ad or .zarr that run, annotate or apply wrote.", metavar="RESULT")],
+    out: Annotated[Path, Option("--out", "-o", help="The page to write: .html.")],
+    key: Annotated[str, Option("--key", "--key-added", help="The prefix that the run used.")] = "cytokey",
+    force: options.Force = False,
+) -> None:
+    """Write a saved result as one web page that works offline."""
+    from cytokey.data.opening import open_data
+    from cytokey.errors import CytokeyError
+    from cytokey.io.spatialdata import table_at
+    from cytokey.io.store import is_store
+    from cytokey.io.streaming import stored_matrices
+    from cytokey.report import require_report_path, write_report
+
+    require_report_path(out, force=force)
+    if result.exists() and not is_store(result):
+        raise CytokeyError(f"{result}: only .h5ad and .zarr hold a whole result. Write one, or run with --report.")
+    adata = open_data(result, stream=bool(stored_matrices(table_at(result))))
+    print(f"Wrote {write_report(adata, out, key=key, title=result.stem, force=force)}")
+
+
+def demo_command(
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="The report to write. By default, a new cytokey-demo*.html here.")
+    ] = None,
+    force: options.Force = False,
+) -> None:
+    """Simulate a tissue, find its cell types and pathway modes, and write a report."""
+    import cytokey as ck
+    from cytokey.report import require_report_path
+
+    target = require_report_path(out or _unused_name(), force=force)
+    adata = ck.simulate()
+    print(
+        f"Simulated a tissue of {adata.n_obs:,} cells and {adata.n_vars} genes. It is far cleaner than real data.\n"
+        "Typing it with the built-in hierarchy 'tissue', and finding modes of the 'hallmark' gene sets.\n",
+        flush=True,
+    )
+    print(ck.run(adata, _DEMO_PIPELINE))
+    ck.write_report(adata, target, title="A simulated tissue", force=force)
+    print(f"\nWrote {target}. Open it in a browser.")
+
+
+def _unused_name() -> Path:
+    names = (Path(f"cytokey-demo{f'-{number}' if number > 1 else ''}.html") for number in count(1))
+    return next(name for name in names if not (name.exists() or name.is_symlink()))

@@ -1,0 +1,196 @@
+"""The commands that read and share documents. None of them waits for numpy."""
+
+import sys
+from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import cytokey as ck
+from cytokey.errors import CytokeyError
+from cytokey.files import atomic_path, require_writable
+
+if TYPE_CHECKING:
+    from cytokey.registry import Listing
+
+registry_commands = typer.Typer(no_args_is_help=True, help="Find, fetch and publish documents.", rich_markup_mode=None)
+
+From = Annotated[str | None, Option("--from", help="Only this registry, by name or location.")]
+
+
+def validate_command(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Files, names or URLs of documents.")],
+    strict: Annotated[bool, Option("--strict", help="Fail on warnings about the markers, too.")] = False,
+) -> None:
+    """Check documents, and report all their problems."""
+    from cytokey.api.documents import load
+    from cytokey.review.lint import lint_document
+    from cytokey.spec.base import count
+
+    failed = False
+    for file in files:
+        try:
+            document = load(file)
+        except CytokeyError as error:
+            print(f"error: {error}", file=sys.stderr)
+            failed = True
+            continue
+        findings = lint_document(document)
+        for finding in findings:
+            print(f"warning: {file}: {finding}", file=sys.stderr)
+        caveat = f", {count(len(findings), 'warning')}" if findings else ""
+        print(f"{file}: valid {document.kind}, {document.summary()}{caveat}")
+        failed |= strict and bool(findings)
+    if failed:
+        raise typer.Exit(1)
+
+
+def show_command(
+    spec: Annotated[str, Argument(help="The name, file or URL of a document.")],
+    mermaid: Annotated[bool, Option("--mermaid", help="Print the compiled graph as a Mermaid chart.")] = False,
+    json: Annotated[bool, Option("--json", help="Print JSON, with every reference filled in.")] = False,
+) -> None:
+    """Print a document as a tree."""
+    from cytokey.api.documents import load
+
+    if mermaid and json:
+        raise typer.BadParameter("Give only one of --mermaid and --json.")
+    document = load(spec)
+    if mermaid:
+        from cytokey.spec.compile import compile_document
+        from cytokey.spec.mermaid import to_mermaid
+
+        print(to_mermaid(compile_document(document).graph))
+    elif json:
+        from cytokey.spec.serial import to_json
+
+        print(to_json(document), end="")
+    else:
+        print(document)
+
+
+def diff_command(
+    old: Annotated[str, Argument(help="The name, file or URL of a document.")],
+    new: Annotated[str, Argument(help="The document to compare it with.")],
+) -> None:
+    """Say in words what differs between two documents."""
+    from cytokey.api.review import diff
+
+    print("\n".join(diff(old, new)) or "No differences.")
+
+
+def convert_command(
+    file: Annotated[str, Argument(help="Another tool's marker file, a spreadsheet, or a cytokey document.")],
+    output: Annotated[Path, Option("--output", "-o", help="A document (.json), a sheet (.csv) or GMT (.gmt).")],
+    to: Annotated[str | None, Option(help="Write hieratype, csv or gmt, whatever the suffix.")] = None,
+    format: Annotated[str | None, Option(help="The format of FILE, if it is not recognised.")] = None,
+    kind: Annotated[str | None, Option(help="Make markers, a hierarchy or gene_sets of it.")] = None,
+    name: Annotated[str | None, Option(help="The document's name. By default, that of FILE.")] = None,
+    species: Annotated[str | None, Option(help="The species to take, or to record.")] = None,
+    organ: Annotated[
+        list[str] | None, Option("--organ", "--tissue", help="An organ or tissue to take, or all. Repeatable.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
+) -> None:
+    """Convert markers or gene sets from or to another format."""
+    from cytokey.api.convert import convert, export
+    from cytokey.api.documents import save
+
+    require_writable(output, force=force)
+    document = convert(file, name=name, format=format, kind=kind, species=species, organs=organ)
+    if to is None and output.name.lower().endswith((".json", ".json.gz")):
+        save(document, output, force=force)
+    else:
+        export(document, output, format=to, force=force)
+    print(f"Wrote {output}: {document.summary()}")
+
+
+def schema_command(
+    kind: Annotated[
+        str, Argument(help="markers, hierarchy, priors, gene_sets or pipeline; document covers all five.")
+    ] = "document",
+    output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
+) -> None:
+    """Print the JSON Schema that gives an editor completion and checks."""
+    from cytokey.spec.schema import schema_text
+
+    text = schema_text(kind)
+    if output is None:
+        print(text, end="")
+        return
+    with atomic_path(output, force=force) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+@registry_commands.command("list")
+def list_command(registry: From = None) -> None:
+    """List built-in, published and fetched documents."""
+    _print_table(ck.registry.list(registry=registry))
+    if registry is None and (added := ck.registry.registries()):
+        print("", *(f"registry {name}: {location}" for name, location in added.items()), sep="\n")
+
+
+@registry_commands.command("search")
+def search_command(words: Annotated[list[str], Argument(help="All must occur.")], registry: From = None) -> None:
+    """Find documents by name, kind, species or description."""
+    _print_table(ck.registry.search(" ".join(words), registry=registry))
+
+
+@registry_commands.command("add")
+def add_command(
+    name: Annotated[str, Argument(help="What you will call the registry.")],
+    location: Annotated[str, Argument(help="A folder, a git repository or an HTTPS address.")],
+) -> None:
+    """Remember a registry."""
+    print(f"Added {name}: {ck.registry.add(name, location)}")
+
+
+@registry_commands.command("remove")
+def remove_command(name: Annotated[str, Argument(help="An added registry.")]) -> None:
+    """Forget a registry. What you fetched from it stays."""
+    ck.registry.remove(name)
+    print(f"Removed {name}")
+
+
+@registry_commands.command("fetch")
+def fetch_command(
+    names: Annotated[list[str], Argument(help="Such as my-gut, my-gut@1.2, msigdb-h.all or panglaodb.")],
+    registry: From = None,
+    accept_terms: Annotated[bool, Option("--accept-terms", help="Agree to MSigDB's or PanglaoDB's.")] = False,
+) -> None:
+    """Verify documents and keep them for use by name, offline."""
+    for name in names:
+        accepted = accept_terms
+        if (terms := ck.registry.terms(name)) and (accepted or sys.stdin.isatty()):
+            print(terms, file=sys.stderr)
+            accepted = accepted or typer.confirm("Agree, and fetch?", abort=True, err=True)
+        document = ck.registry.fetch(name, registry=registry, accept_terms=accepted)
+        print(f"Fetched {document.title}: {document.kind}, {document.summary()}")
+
+
+@registry_commands.command("publish")
+def publish_command(
+    file: Annotated[str, Argument(help="The document.")],
+    to: Annotated[str, Option("--to", help="An added registry, a folder or a git repository.")],
+    name: Annotated[str | None, Option(help="In place of the document's name.")] = None,
+    version: Annotated[str | None, Option(help="In place of the document's version.")] = None,
+) -> None:
+    """Publish a version, which then never changes."""
+    entry = ck.registry.publish(file, to, name=name, version=version)
+    print(f"Published {entry.title} to {to}, SHA-256 {entry.sha256}")
+
+
+def _print_table(listings: "list[Listing]") -> None:
+    if not listings:
+        print("No documents found.")
+        return
+    rows = [("name", "version", "kind", "source", "description")]
+    for one in listings:
+        source = one.source if one.ready else f"{one.source} (not fetched)"
+        rows.append((one.name, one.version or "", one.kind, source, shorten(one.description or "", 70)))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,1 @@
+"""Reviewing resolved documents: warnings about one, and the changes between two."""

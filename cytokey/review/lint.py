@@ -1,0 +1,141 @@
+"""Warnings about a valid document: gene names that will not be found, and types that will not separate."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, reduce
+from operator import and_, or_
+from typing import Literal
+
+from cytokey.markers.symbols import SPECIES, SymbolStatus, key_of, species_name, symbol_status
+from cytokey.spec.base import Document, abridged
+from cytokey.spec.gene_sets import GeneSets
+from cytokey.spec.hierarchy import Hierarchy
+from cytokey.spec.markers import PROTEIN_PREFIX, CellType, Markers
+from cytokey.spec.pipeline import Pipeline
+from cytokey.spec.problems import printable
+
+Rule = Literal["unknown-symbol", "outdated-symbol", "ambiguous-symbol", "shared-index", "indistinct-type"]
+
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One warning. `message` gives the cause and the remedy."""
+
+    place: str
+    rule: Rule
+    message: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.place}: {self.message}")
+
+
+def lint_document(document: Document) -> list[Finding]:
+    """All warnings about a resolved document, and about those that it holds."""
+    return list(_findings(document, "", None))
+
+
+class _Names:
+    """Gene names as one species reads them, each looked up once."""
+
+    def __init__(self, species: str | None) -> None:
+        self._species = species_name(species) if species else None
+        self.status = cache(self._status)
+
+    def _status(self, name: str) -> SymbolStatus:
+        # There are tables for the genes of two species only, and none for antibodies.
+        if name.lower().startswith(PROTEIN_PREFIX) or self._species not in (None, *SPECIES):
+            return SymbolStatus("approved", (name,))
+        return symbol_status(name, self._species)
+
+    def identity(self, name: str) -> str:
+        """The same for all names of one gene."""
+        symbols = self.status(name).symbols
+        return key_of(symbols[0] if len(symbols) == 1 else name)
+
+
+def _findings(document: Document, within: str, species: str | None) -> Iterator[Finding]:
+    species = document.species or species
+    names = _Names(species)
+    if isinstance(document, Pipeline):
+        for step_name, step in document.steps.items():
+            for _, value in step:
+                if isinstance(value, Document):
+                    yield from _findings(value, f"step {step_name!r}, ", species)
+    elif isinstance(document, GeneSets):
+        for set_name, genes in document.sets.items():
+            yield from _symbols(f"{within}set {set_name!r}", genes, names)
+    elif isinstance(document, Hierarchy | Markers):
+        for _, _, types in Hierarchy.of(document).walk():
+            places = {type_id: f"{within}type {type_id!r}" for type_id in types}
+            for type_id, cell_type in types.items():
+                yield from _symbols(places[type_id], (*_positive(cell_type), *cell_type.negative), names)
+            yield from _shared_index(types, places, names)
+            yield from _indistinct(types, places, names)
+
+
+def _positive(cell_type: CellType) -> tuple[str, ...]:
+    return (*cell_type.index, *cell_type.predictors)
+
+
+def _symbols(place: str, genes: Iterable[str], names: _Names) -> Iterator[Finding]:
+    found: dict[str, list[str]] = {}
+    for gene in dict.fromkeys(genes):
+        status, symbols = names.status(gene)
+        shown = repr(gene) if "," in gene or " " in gene else gene
+        found.setdefault(status, []).append(f"{shown} ({' or '.join(symbols)})" if symbols else shown)
+    listed = {status: abridged(tuple(entries), _MOST_NAMED) for status, entries in found.items()}
+    if unknown := listed.get("unknown"):
+        remedy = f"Check the spelling and the species, and write an antibody as {PROTEIN_PREFIX}NAME."
+        if any("," in gene for gene in found["unknown"]):
+            remedy = 'Give each gene quotes of its own, as in ["CD3D", "CD3E"].'
+        yield Finding(place, "unknown-symbol", f"Not known as gene symbols: {unknown}. {remedy}")
+    if outdated := listed.get("outdated"):
+        yield Finding(place, "outdated-symbol", f"Old symbols or aliases: {outdated}. Write the current symbols.")
+    if ambiguous := listed.get("ambiguous"):
+        yield Finding(place, "ambiguous-symbol", f"Names of several genes: {ambiguous}. Write the one that you mean.")
+
+
+def _shared_index(types: Mapping[str, CellType], places: Mapping[str, str], names: _Names) -> Iterator[Finding]:
+    owners: dict[str, dict[str, str]] = {}
+    for type_id, cell_type in types.items():
+        for gene in cell_type.index:
+            owners.setdefault(names.identity(gene), {})[type_id] = gene
+    shared: dict[tuple[str, ...], list[str]] = {}
+    for spellings in owners.values():
+        if len(spellings) > 1:
+            shared.setdefault(tuple(spellings), []).append(next(iter(spellings.values())))
+    for (first, *others), genes in shared.items():
+        yield Finding(
+            places[first],
+            "shared-index",
+            f"Index markers shared with {_quoted_ids(others)}: {abridged(tuple(genes), _MOST_NAMED)}. "
+            "Make them predictors of each, or index markers of a common parent.",
+        )
+
+
+def _indistinct(types: Mapping[str, CellType], places: Mapping[str, str], names: _Names) -> Iterator[Finding]:
+    """Types whose index markers all belong to one sibling as well, with nothing said to keep its cells out."""
+    # Sets of types are bits of an integer, so that a level of thousands needs no loop over pairs.
+    bit = {type_id: 1 << position for position, type_id in enumerate(types)}
+    expressed_by: dict[str, int] = {}
+    for type_id, cell_type in types.items():
+        for gene in map(names.identity, _positive(cell_type)):
+            expressed_by[gene] = expressed_by.get(gene, 0) | bit[type_id]
+    for type_id, cell_type in types.items():
+        alike = reduce(and_, (expressed_by[names.identity(gene)] for gene in cell_type.index))
+        kept_out = [expressed_by.get(names.identity(gene), 0) for gene in cell_type.negative]
+        kept_out += [bit.get(rival, 0) for rival in cell_type.yields_to]
+        if alike := alike & ~reduce(or_, kept_out, bit[type_id]):
+            siblings = [other for other in types if alike & bit[other]]
+            yield Finding(
+                places[type_id],
+                "indistinct-type",
+                f"Cannot be told from {_quoted_ids(siblings)}, which all of its index markers also mark. "
+                "Give it an index marker of its own, a negative marker or `yields_to`.",
+            )
+
+
+def _quoted_ids(type_ids: Iterable[str]) -> str:
+    return abridged(tuple(map(repr, type_ids)))
