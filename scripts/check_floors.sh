@@ -15,8 +15,4 @@ uv pip freeze >"$work/floors.txt"
 uv pip install --quiet --constraint "$work/floors.txt" --editable . hypothesis jsonschema pytest scikit-learn
 
 # Quick is all but the comparisons on real data and the manual's examples. Old libraries warn of each other's age.
-# Of the deselected tests, the first counts scikit-learn's idle OpenMP threads too, where an older faiss has its own
-# OpenMP. The second can wait for ever: a process that is stopped during a zarr write does not always exit.
-python -m pytest -W ignore::DeprecationWarning --ignore-glob "*/test_real_data.py" --ignore tests/test_docs.py \
-  --deselect tests/scale/test_threads.py::test_faiss_searches_on_one_thread \
-  --deselect "tests/io/test_replacing.py::test_a_signal_during_a_write_leaves_nothing[b.zarr-SIGTERM-1]"
+python -m pytest -W ignore::DeprecationWarning --ignore-glob "*/test_real_data.py" --ignore tests/test_docs.py

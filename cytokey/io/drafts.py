@@ -23,7 +23,7 @@ class Draft:
 
     path: Path
     zarr_format: Literal[2, 3] | None
-    failure: BaseException | None = None
+    failure: Exception | None = None
 
     def write(self, fill: Callable[[Any], None]) -> None:
         """Call `fill` with the root group. It should `check` between large pieces."""
@@ -39,8 +39,9 @@ class Draft:
         with ThreadPoolExecutor(1) as thread:
             try:
                 thread.submit(work).result()
-            except BaseException as error:
-                self.failure = error
+            except BaseException:
+                # An ordinary error, since SystemExit would end zarr's event loop while the writer waits for it.
+                self.failure = self.failure or InterruptedError()
                 raise
 
     def check(self) -> None:

@@ -32,7 +32,8 @@ def test_faiss_searches_on_one_thread(tissue, monkeypatch):
     limits, search = [], faiss.IndexFlatL2.search
 
     def watched(*arguments):
-        limits.extend([faiss.omp_get_max_threads(), *(library["num_threads"] for library in threadpool_info())])
+        blas = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+        limits.extend([faiss.omp_get_max_threads(), *blas])
         return search(*arguments)
 
     monkeypatch.setattr(faiss.IndexFlatL2, "search", watched)
