@@ -138,18 +138,24 @@ def probe_layout(path: StrPath, *, is_header: HeaderTest | None = None, expected
 
 
 def find_layout(
-    lines: Iterable[str], source: StrPath, *, is_header: HeaderTest | None = None, expected: str = _ANY_HEADER
+    lines: Iterable[str],
+    source: StrPath,
+    *,
+    is_header: HeaderTest | None = None,
+    expected: str = _ANY_HEADER,
+    separators: str = _SEPARATORS,
 ) -> Layout:
     """Find the separator, and the header below any titles and blank rows.
 
     The header is the first row that passes `is_header` or, without that test, the first that fills the table's width.
     `expected` says what the test looks for, for the error if no row passes.
     """
+    # csv.Sniffer gives up on titles, short rows and R's headers, and takes the spaces around 'a word' for separators.
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '"\r\n'))
     if not (head := list(islice(filled, PROBED_LINES))):
         raise _empty(source)
     candidates: list[tuple[int, Layout]] = []
-    for separator in _SEPARATORS:
+    for separator in separators:
         if separator == " " and candidates:
             break
         split = [(number, _split_line(line, separator)) for number, line in head if separator in line]

@@ -12,13 +12,13 @@ import pyarrow as pa
 import scipy.sparse as sp
 from pyarrow import csv
 
-from cytokey.errors import DataError
+from cytokey.errors import CytokeyError, DataError
 from cytokey.io.assemble import assemble, coordinate_columns, describe_cells, narrowed, numbers_if_all
 from cytokey.io.formats import companion, sample_words, words_of
 from cytokey.markers.columns import is_feature_type
 from cytokey.markers.names import are_identifiers, column_names
 from cytokey.markers.symbols import is_symbol, key_of
-from cytokey.text import NUMBER, open_bytes, read_text, split_rows
+from cytokey.text import NUMBER, find_layout, open_bytes, read_text, split_rows
 
 # The words that name each list's file, the surer first.
 _FEATURES, _BARCODES = ("feature", "gene"), ("barcode", "cell")
@@ -60,11 +60,14 @@ class _List(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> "_List":
         text = read_text(path).strip("\r\n")
-        start = "".join(text[:2000].splitlines()[:2])
-        separator = next((one for one in "\t;," if one in start), " " if '" "' in start else None)
-        if separator is None:  # An unfiltered matrix has millions of barcodes.
-            return cls(path, [[name for line in text.splitlines() if (name := line.strip('" \t'))]])
-        rows = [cells for _, cells in split_rows(text, separator, path)]
+        start = text[:2000].splitlines()[:2]
+        # Names hold bars and spaces, so only R's quoted cells are split at a space.
+        separators = "\t;, " if '" "' in "".join(start) else "\t;,"
+        try:
+            layout = find_layout(start, path, is_header=lambda cells: len(cells) > 1, separators=separators)
+        except CytokeyError:  # One column, which in an unfiltered matrix has millions of barcodes.
+            return cls(path, [[name for line in text.splitlines() if (name := line.strip('" \t;,'))]])
+        rows = [cells for _, cells in split_rows(text, layout.separator, path)]
         if len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1:  # R gives its row names no heading.
             rows[0].insert(0, "")
         return cls(path, [list(column) for column in zip_longest(*rows, fillvalue="")] or [[]])
