@@ -8,8 +8,11 @@ from typing import Annotated, Any, cast
 import typer
 from typer import Argument, Option
 
+import cytokey as ck
 from cytokey.cli import options
 from cytokey.cli.jobs import Job
+from cytokey.errors import CytokeyError
+from cytokey.files import require_writable
 
 _DEMO_PIPELINE = {
     "kind": "pipeline",
@@ -44,7 +47,6 @@ def run_command(
     force: options.Force = False,
 ) -> None:
     """Run a hierarchy, marker list, gene sets or pipeline on counts."""
-    import cytokey as ck
 
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, reads=[spec])
     pipeline = ck.compile(spec, method=method and method.value, threshold=threshold, batch=batch, seed=seed).pipeline
@@ -91,7 +93,6 @@ def annotate_command(
     force: options.Force = False,
 ) -> None:
     """Cluster cells by marker gene sets, and name each cluster."""
-    import cytokey as ck
     from cytokey.api.annotate import annotation_pipeline
 
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, reads=[spec])
@@ -130,7 +131,6 @@ def apply_command(
     force: options.Force = False,
 ) -> None:
     """Give new cells types and modes on the scale of a saved model."""
-    import cytokey as ck
     from cytokey.api.apply import plan_of
     from cytokey.engine.model import Model
 
@@ -161,7 +161,6 @@ def check_command(
     cells_in: options.CellsIn = None,
 ) -> None:
     """Say which types and gene sets a panel can tell apart, without fitting."""
-    import cytokey as ck
     from cytokey.data.opening import open_data
 
     report = ck.check(open_data(data, cells_in=cast(Any, cells_in)), spec, proteins=proteins, gene_column=gene_column)
@@ -190,11 +189,9 @@ def learn_command(
     force: options.Force = False,
 ) -> None:
     """Learn a marker list or a hierarchy from labelled counts."""
-    import cytokey as ck
-    from cytokey.files import require_writable
 
     if not out.name.lower().endswith((".json", ".json.gz")):
-        raise ck.CytokeyError(f"-o {out}: end the name in .json.")
+        raise CytokeyError(f"-o {out}: end the name in .json.")
     require_writable(out, force=force)
     document = ck.learn(
         data,
@@ -221,7 +218,6 @@ def report_command(
 ) -> None:
     """Write a saved result as one web page that works offline."""
     from cytokey.data.opening import open_data
-    from cytokey.errors import CytokeyError
     from cytokey.io.spatialdata import table_at
     from cytokey.io.store import is_store
     from cytokey.io.streaming import stored_matrices
@@ -241,7 +237,6 @@ def demo_command(
     force: options.Force = False,
 ) -> None:
     """Simulate a tissue, find its cell types and pathway modes, and write a report."""
-    import cytokey as ck
     from cytokey.report import require_report_path
 
     target = require_report_path(out or _unused_name(), force=force)

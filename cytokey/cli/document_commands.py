@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -12,11 +12,9 @@ import cytokey as ck
 from cytokey.errors import CytokeyError
 from cytokey.files import atomic_path, require_writable
 
-if TYPE_CHECKING:
-    from cytokey.registry import Listing
-
 registry_commands = typer.Typer(no_args_is_help=True, help="Find, fetch and publish documents.", rich_markup_mode=None)
 
+ForceFile = Annotated[bool, Option("--force", help="Replace an existing file.")]
 From = Annotated[str | None, Option("--from", help="Only this registry, by name or location.")]
 
 
@@ -25,14 +23,13 @@ def validate_command(
     strict: Annotated[bool, Option("--strict", help="Fail on warnings about the markers, too.")] = False,
 ) -> None:
     """Check documents, and report all their problems."""
-    from cytokey.api.documents import load
     from cytokey.review.lint import lint_document
     from cytokey.spec.base import count
 
     failed = False
     for file in files:
         try:
-            document = load(file)
+            document = ck.load(file)
         except CytokeyError as error:
             print(f"error: {error}", file=sys.stderr)
             failed = True
@@ -53,11 +50,10 @@ def show_command(
     json: Annotated[bool, Option("--json", help="Print JSON, with every reference filled in.")] = False,
 ) -> None:
     """Print a document as a tree."""
-    from cytokey.api.documents import load
 
     if mermaid and json:
         raise typer.BadParameter("Give only one of --mermaid and --json.")
-    document = load(spec)
+    document = ck.load(spec)
     if mermaid:
         from cytokey.spec.compile import compile_document
         from cytokey.spec.mermaid import to_mermaid
@@ -76,9 +72,8 @@ def diff_command(
     new: Annotated[str, Argument(help="The document to compare it with.")],
 ) -> None:
     """Say in words what differs between two documents."""
-    from cytokey.api.review import diff
 
-    print("\n".join(diff(old, new)) or "No differences.")
+    print("\n".join(ck.diff(old, new)) or "No differences.")
 
 
 def convert_command(
@@ -92,18 +87,16 @@ def convert_command(
     organ: Annotated[
         list[str] | None, Option("--organ", "--tissue", help="An organ or tissue to take, or all. Repeatable.")
     ] = None,
-    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
+    force: ForceFile = False,
 ) -> None:
     """Convert markers or gene sets from or to another format."""
-    from cytokey.api.convert import convert, export
-    from cytokey.api.documents import save
 
     require_writable(output, force=force)
-    document = convert(file, name=name, format=format, kind=kind, species=species, organs=organ)
+    document = ck.convert(file, name=name, format=format, kind=kind, species=species, organs=organ)
     if to is None and output.name.lower().endswith((".json", ".json.gz")):
-        save(document, output, force=force)
+        ck.save(document, output, force=force)
     else:
-        export(document, output, format=to, force=force)
+        ck.export(document, output, format=to, force=force)
     print(f"Wrote {output}: {document.summary()}")
 
 
@@ -112,7 +105,7 @@ def schema_command(
         str, Argument(help="markers, hierarchy, priors, gene_sets or pipeline; document covers all five.")
     ] = "document",
     output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
-    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
+    force: ForceFile = False,
 ) -> None:
     """Print the JSON Schema that gives an editor completion and checks."""
     from cytokey.spec.schema import schema_text
@@ -183,7 +176,7 @@ def publish_command(
     print(f"Published {entry.title} to {to}, SHA-256 {entry.sha256}")
 
 
-def _print_table(listings: "list[Listing]") -> None:
+def _print_table(listings: "list[ck.registry.Listing]") -> None:
     if not listings:
         print("No documents found.")
         return

@@ -13,6 +13,16 @@ from cytokey.importers.outline import Convertible, Outline, to_document
 from cytokey.spec.parse import is_ours
 
 
+@dataclass(frozen=True)
+class Imported:
+    """A document with everything inline, and how it differs from its file."""
+
+    document: Convertible
+    format: str
+    notes: tuple[str, ...]
+    """What could not be carried over, and how index markers were picked."""
+
+
 class Importer(NamedTuple):
     """How a format is recognised, read and perhaps written."""
 
@@ -49,16 +59,6 @@ _NOT_RECOGNISED = (
     "Its format was not recognised. A table of markers needs a header with the columns 'type' and 'gene', or 'set' and "
     f"'gene'. For another tool's file, `cytokey convert --format` shows what is amiss: {', '.join(FORMATS)}."
 )
-
-
-@dataclass(frozen=True)
-class Imported:
-    """A document with everything inline, and how it differs from its file."""
-
-    document: Convertible
-    format: str
-    notes: tuple[str, ...]
-    """What could not be carried over, and how index markers were picked."""
 
 
 def import_file(

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from cytokey.importers.marker_file import MarkerFile, split_genes
 from cytokey.importers.outline import Convertible, Entry, Outline, as_kind
-from cytokey.importers.rows import ExpectedColumns, NamedRow, choose_organs, choose_species
+from cytokey.importers.rows import ExpectedColumns, NamedRow, choose_organs, choose_species, rows_of_organs
 from cytokey.markers.symbols import is_symbol, species_name
 from cytokey.spec import GeneSets
 from cytokey.text import NumberedRow, split_rows
@@ -21,7 +21,7 @@ PANGLAODB = ExpectedColumns(
 )
 
 # MAYA's selection for annotation: the organs whose cells turn up in any tissue, less three types.
-COMMON_ORGANS = (
+_COMMON_ORGANS = (
     "Connective tissue",
     "Smooth muscle",
     "Immune system",
@@ -80,15 +80,12 @@ def write_gmt(document: Convertible) -> tuple[str, list[str]]:
 
 def read_sctype(file: MarkerFile) -> Outline:
     """scType's database: a row for each tissue and cell type, with its positive and negative genes."""
-    rows = SCTYPE.rows(file)
-    tissues = choose_organs(file, (row["tissueType"] for row in rows))
     outline = Outline(has_organs=True)
-    for row in rows:
-        if row["tissueType"] in tissues:
-            entry = outline.entry(row.filled("cellName"))
-            # scType ignores spaces, even within a symbol.
-            entry.positive += split_genes(row["geneSymbolmore1"].replace(" ", ""))
-            entry.negative += split_genes(row["geneSymbolmore2"].replace(" ", ""))
+    for row in rows_of_organs(file, SCTYPE.rows(file), "tissueType"):
+        entry = outline.entry(row.filled("cellName"))
+        # scType ignores spaces, even within a symbol.
+        entry.positive += split_genes(row["geneSymbolmore1"].replace(" ", ""))
+        entry.negative += split_genes(row["geneSymbolmore2"].replace(" ", ""))
     return outline
 
 
@@ -98,7 +95,9 @@ def read_panglaodb(file: MarkerFile) -> Outline:
     # The download has stray quotation marks. Only a copy that another program saved quotes its cells.
     rows = PANGLAODB.rows(file, quoted="\tofficial gene symbol\t" not in file.text)
     outline.species = _panglaodb_species(file, rows, outline)
-    chosen = _for_annotation(file, rows, outline) if file.kind == "gene_sets" else _for_typing(file, rows)
+    chosen = (
+        _rows_for_annotation(file, rows, outline) if file.kind == "gene_sets" else rows_of_organs(file, rows, "organ")
+    )
     outline.note(
         "Left out, for lack of a species", [row["official gene symbol"] for row in chosen if not _holds_for(row)]
     )
@@ -114,8 +113,7 @@ def read_cellmarker(file: MarkerFile) -> Outline:
     rows = CELLMARKER.rows(file)
     species = choose_species(file, (row["species"] for row in rows))
     rows = [row for row in rows if species_name(row["species"]) in (species, "")]
-    tissues = choose_organs(file, (row["tissue_class"] for row in rows))
-    rows = [row for row in rows if row["tissue_class"] in tissues]
+    rows = rows_of_organs(file, rows, "tissue_class")
     by_type = defaultdict(list)
     for row in rows:
         by_type[row.filled("cell_name").casefold()].append(row)
@@ -174,21 +172,16 @@ def _panglaodb_species(file: MarkerFile, rows: list[NamedRow], outline: Outline)
     return choose_species(file, present)
 
 
-def _for_typing(file: MarkerFile, rows: list[NamedRow]) -> list[NamedRow]:
-    organs = choose_organs(file, (row["organ"] for row in rows))
-    return [row for row in rows if row["organ"] in organs]
-
-
-def _for_annotation(file: MarkerFile, rows: list[NamedRow], outline: Outline) -> list[NamedRow]:
+def _rows_for_annotation(file: MarkerFile, rows: list[NamedRow], outline: Outline) -> list[NamedRow]:
     named = choose_organs(file, (row["organ"] for row in rows), required=False)
-    common = set(map(str.casefold, COMMON_ORGANS))
+    common = set(map(str.casefold, _COMMON_ORGANS))
     chosen = [
         row
         for row in rows
         if row["organ"] in named or (row["organ"].casefold() in common and row["cell type"] not in _UNCOMMON_TYPES)
     ]
     if not chosen:
-        return _for_typing(file, rows)
+        return rows_of_organs(file, rows, "organ")
     kept = {row["organ"] for row in chosen}
     outline.note("Organs left out unless named", sorted({row["organ"] for row in rows} - kept - {""}))
     return chosen

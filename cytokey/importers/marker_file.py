@@ -27,13 +27,12 @@ _CODE = re.compile(r"""(?:c\(|[\[({])\s*(["'].*["']),?\s*[\])}]""")
 _AFTER_SIGN = re.compile(r"(?<=\w[+-])/|(?<=\w\+)(?=[A-Z])|(?<=\w-)(?=CD\d)")
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-
-MAX_YAML_LENGTH = 2**20
+_MAX_YAML_LENGTH = 2**20
 
 
 @dataclass
 class MarkerFile:
-    """What a reader is given. Each view of the file is made on first use."""
+    """What an importer is given. Each view of the file is made on first use."""
 
     path: Path
     kind: str | None = None
@@ -71,7 +70,6 @@ class MarkerFile:
             raise self.error(f"cytokey does not read {self.suffix} files. Save it as .xlsx or .csv.")
         if self.suffix not in (".xlsx", ".xlsm"):
             return None
-
         return _read_workbook(self.path)
 
     @cached_property
@@ -201,8 +199,8 @@ def _parse_yaml(text: str, path: Path) -> Any:
                 seen.add(key.value)
             return mapping
 
-    if len(text) > MAX_YAML_LENGTH:
-        raise CytokeyError(f"{path} is too long. Keep YAML to the limit of {MAX_YAML_LENGTH:,} characters.")
+    if len(text) > _MAX_YAML_LENGTH:
+        raise CytokeyError(f"{path} is too long. Keep YAML to the limit of {_MAX_YAML_LENGTH:,} characters.")
     try:
         return yaml.load(text, PlainLoader)
     except yaml.MarkedYAMLError as error:

@@ -234,14 +234,11 @@ def _claim(name: str, taken: set[str]) -> str:
     stem = re.sub(r"^[\s._]+", "", re.sub(r"[/\\]", "-", name))
     if len(stem) > limits.MAX_ID_LENGTH or stem.casefold() in taken:
         stem = stem[: limits.MAX_ID_LENGTH - _ROOM_FOR_A_NUMBER]
-    claimed = next(option for option in _numbered(stem.strip() or "type") if option.casefold() not in taken)
+    stem = stem.strip() or "type"
+    options = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+    claimed = next(option for option in options if option.casefold() not in taken)
     taken.add(claimed.casefold())
     return claimed
-
-
-def _numbered(stem: str) -> Iterator[str]:
-    yield stem
-    yield from (f"{stem}_{number}" for number in count(2))
 
 
 def _type_fields(siblings: list[Entry], ids: dict[Entry, str]) -> dict[str, dict[str, Any]]:

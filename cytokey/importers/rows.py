@@ -18,13 +18,11 @@ from cytokey.markers.symbols import species_name
 from cytokey.spec.base import abridged
 from cytokey.text import HeaderTest, TextTable, find_layout, parse_table, table_of
 
-MAX_LINES = 1_000_000
-
+_MAX_LINES = 1_000_000
 _MISSING = ("NA", "#N/A", "NaN", "nan")
 _FORMULA = re.compile(r"'*[-=+@]")
 _PROBED_ROWS = 1_000
-
-ALL = "all"
+_ALL = "all"
 _MOST_LISTED = 40
 
 
@@ -137,18 +135,24 @@ def choose_species(file: MarkerFile, present: Iterable[str]) -> str | None:
     return chosen
 
 
+def rows_of_organs(file: MarkerFile, rows: list[NamedRow], column: str) -> list[NamedRow]:
+    """The rows whose `column` names an organ that the user chose."""
+    organs = choose_organs(file, (row[column] for row in rows))
+    return [row for row in rows if row[column] in organs]
+
+
 def choose_organs(file: MarkerFile, present: Iterable[str], *, required: bool = True) -> set[str]:
     """Those of the organs `present` that the user named, in any letter case. Only several call for a choice."""
     spellings = set(present)
     known = {organ.casefold(): organ for organ in sorted(spellings) if organ}
     wanted = {organ.strip().casefold() for organ in file.organs}
-    if ALL in wanted or (not wanted and required and len(known) <= 1):
+    if _ALL in wanted or (not wanted and required and len(known) <= 1):
         return spellings
     if not wanted and required:
         names = list(known.values())
         raise file.error(
             f"It covers {len(names)} organs or tissues: {abridged(tuple(names), _MOST_LISTED)}. "
-            f"{_how('--organ', names)} Repeat the option for several, or give '{ALL}'."
+            f"{_how('--organ', names)} Repeat the option for several, or give '{_ALL}'."
         )
     for organ in file.organs:
         if organ.strip().casefold() not in known:
@@ -175,8 +179,8 @@ def _read_table(file: MarkerFile, sheet: str, is_header: HeaderTest | None, *, q
     """One of the tables that `_find_tables` names. Every row has as many cells as the header."""
     if file.sheets:
         table = table_of(file.sheets[sheet], file.path, is_header=is_header)
-    elif file.text.count("\n") > MAX_LINES:
-        raise file.error(f"It has more than the limit of {MAX_LINES:,} lines. Keep only the rows that you need.")
+    elif file.text.count("\n") > _MAX_LINES:
+        raise file.error(f"It has more than the limit of {_MAX_LINES:,} lines. Keep only the rows that you need.")
     else:
         table = parse_table(file.text, file.path, is_header=is_header, quoted=quoted)
     # Only the columns before the first name, such as R's row numbers, need none.

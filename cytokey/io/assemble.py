@@ -34,7 +34,7 @@ _PAIRS_WITHOUT_AXES = (
 )
 _WITHOUT_AXES = {key for pair in _PAIRS_WITHOUT_AXES for key in pair}
 
-_CHUNK = 2**17
+_CHUNK_VALUES = 2**17
 
 
 def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> ad.AnnData:
@@ -207,10 +207,10 @@ def _keep_columns(matrix: sp.csr_matrix, kept: np.ndarray) -> sp.csr_matrix:
     if kept.all():
         return matrix
     new_column = np.where(kept, np.cumsum(kept) - 1, -1).astype(matrix.indices.dtype)
-    for start in range(0, matrix.nnz, _CHUNK):
-        indices = matrix.indices[start : start + _CHUNK]
+    for start in range(0, matrix.nnz, _CHUNK_VALUES):
+        indices = matrix.indices[start : start + _CHUNK_VALUES]
         indices[:] = new_column.take(indices)
-        matrix.data[start : start + _CHUNK][indices < 0] = 0
+        matrix.data[start : start + _CHUNK_VALUES][indices < 0] = 0
     matrix.eliminate_zeros()
     data = narrowed(matrix.data)  # Whole numbers again, if only the proteins had decimals.
     return sp.csr_matrix((data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], int(kept.sum())))

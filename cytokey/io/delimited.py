@@ -27,12 +27,11 @@ _GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}[.,]\d{3}(?!\w)")
 _QUOTED = re.compile(r'"[^"]*"')
 _MISSING = ("", "NA", "NAN", "N/A", "NULL")
 _LARGEST = 1e38
+_MOST_DIGITS = 9
 _CUT_SHORT = "The file is cut short or damaged there. Export or copy it again."
 
 _Lines = list[tuple[int, str]]
 _Parsed = tuple[np.ndarray, list[list[str]]]
-
-_MOST_DIGITS = 9
 
 
 @dataclass(frozen=True)

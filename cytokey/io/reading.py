@@ -30,8 +30,8 @@ _PIPELINE_FOLDER = re.compile(
 _SOLO = "Solo.out"
 _BY_PRODUCT = re.compile(r"(^|/)(SJ|Velocyto)/|(spliced|ambiguous|(UniqueAndMult|umiDedup)-[^/]*)\.mtx(\.gz)?$")
 _MATRIX_FOLDER = re.compile(r"(.*_(bc|cell)_matri(x|ces))", re.IGNORECASE)
-_STAGES = {"filtered": 0, "raw": 2, "unfiltered": 2}
 _FILTERED, _UNSTATED, _RAW = range(3)
+_STAGES = {"filtered": _FILTERED, "raw": _RAW, "unfiltered": _RAW}
 
 
 def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -> AnnData:

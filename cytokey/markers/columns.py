@@ -76,7 +76,8 @@ def kinds_by_name(keys: list[str]) -> np.ndarray:
 def column_kinds(var: pd.DataFrame, keys: list[str]) -> np.ndarray:
     """The `Kind` of each column: by its feature type where `var` has those, and by its name."""
     kinds = kinds_by_name(keys)
-    if (type_column := _column_named(var, _TYPE_COLUMNS)) is None:
+    by_key = {key_of(str(column)): column for column in var.columns}
+    if (type_column := next((by_key[key] for key in _TYPE_COLUMNS if key in by_key), None)) is None:
         return kinds
     codes, types = pd.factorize(var[type_column])
     # Genes are kept by allow-list, since vendors keep adding kinds of control.
@@ -93,7 +94,10 @@ def is_feature_type(text: str) -> bool:
 
 
 def impostors(names: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """Where nearly all names are genes, the positions of those that are none and hold a large share of the counts."""
+    """Where nearly all names are genes, the positions of those that are none and hold a large share of the counts.
+
+    Such columns, of coordinates or antibodies, would swamp the totals.
+    """
     suspects = [
         position for position in np.flatnonzero(sums > _NOTABLE * sums.sum()) if not _is_surely_gene(names[position])
     ]
@@ -109,11 +113,6 @@ def impostors(names: np.ndarray, sums: np.ndarray) -> np.ndarray:
 
 def _type_key(name: object) -> str:
     return key_of(" ".join(str(name).split()))
-
-
-def _column_named(var: pd.DataFrame, wanted: tuple[str, ...]) -> str | None:
-    by_key = {key_of(str(column)): column for column in var.columns}
-    return next((by_key[key] for key in wanted if key in by_key), None)
 
 
 def _is_surely_gene(name: str) -> bool:

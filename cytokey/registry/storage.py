@@ -21,13 +21,11 @@ from cytokey.spec.problems import DocumentError, Problem
 from cytokey.spec.serial import decode, inspect, to_json
 
 INDEX_FILE = "index.json"
+_BUILT_IN_FOLDER = Path(__file__).parents[1] / "markers" / "documents"
+_LOCK_SECONDS = 120
 
 Name = Annotated[str, StringConstraints(pattern=NAME)]
 M = TypeVar("M", bound=Model)
-
-_LOCK_SECONDS = 120
-
-BUILT_IN_FOLDER = Path(__file__).parents[1] / "markers" / "documents"
 
 
 @dataclass(frozen=True)
@@ -232,7 +230,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def built_ins() -> dict[str, Path]:
     """The file of each built-in document, by name."""
-    files = sorted([*BUILT_IN_FOLDER.glob("*.json"), *BUILT_IN_FOLDER.glob("*.json.gz")])
+    files = sorted([*_BUILT_IN_FOLDER.glob("*.json"), *_BUILT_IN_FOLDER.glob("*.json.gz")])
     return {file.name.removesuffix(".gz").removesuffix(".json"): file for file in files}
 
 
