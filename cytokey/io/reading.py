@@ -35,14 +35,27 @@ _STAGES = {"filtered": _FILTERED, "raw": _RAW, "unfiltered": _RAW}
 
 
 def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -> AnnData:
-    """Read counts from a file or a vendor's folder. An h5ad file or zarr store comes back as it was saved.
+    """Read counts from a file or a vendor's folder.
 
-    For other formats, `X` holds the RNA counts as CSR, `obsm["protein"]` any proteins and `obsm["spatial"]` any
-    coordinates. Controls are summed per cell in `obs`.
+    Parameters
+    ----------
+    path
+        The file of counts, or a folder that holds it or several slides.
+    cells_in
+        For a CSV or TSV matrix whose names do not show which way round it is.
 
-    Args:
-        path: the file of counts, or a folder that holds it or several slides.
-        cells_in: for a CSV or TSV matrix whose names do not show which way round it is.
+    Returns
+    -------
+    An h5ad file or zarr store as it was saved. Other formats give an `AnnData` with these fields, where present:
+
+    `X`
+        The RNA counts, as CSR.
+    `obsm["protein"]`, `obsm["spatial"]`
+        The proteins, as a data frame, and the cells' coordinates.
+    `obs["negative_probe_counts"]`, `obs["other_control_counts"]`
+        The controls, summed per cell. `uns["n_negative_probes"]` is the number of negative probes.
+    `obs["slide"]`
+        The slide, for CosMx, MERSCOPE and Xenium. The file's own metadata is in `obs` too.
     """
     source = Path(path).expanduser()
     if not source.exists():

@@ -63,11 +63,14 @@ class Antibodies:
 class Panel:
     """The genes and proteins of a count matrix. Columns that bear the same name make one *feature*.
 
-    Attributes:
-        feature_of_column: the feature that each column adds to; -1 for controls and other kinds of feature.
-        names: one unique name per feature. Those of proteins start with `protein:`.
-        is_protein: per feature.
-        is_negative_probe: per column.
+    Attributes
+    ----------
+    feature_of_column
+        The feature that each column adds to; -1 for controls and other kinds of feature.
+    names, is_protein
+        Per feature. Names are unique, and those of proteins start with `protein:`.
+    is_negative_probe
+        Per column.
     """
 
     def __init__(

@@ -60,7 +60,19 @@ class Listing:
 
 
 def add(name: str, location: StrPath) -> str:
-    """Remember a registry: a folder, a git repository or an HTTPS site. Returns the location as it is stored."""
+    """Remember a registry, after checking that it can be read.
+
+    Parameters
+    ----------
+    name
+        What to call it.
+    location
+        A folder, a git repository or an HTTPS site.
+
+    Returns
+    -------
+    The location as it is stored, which means the same from any working directory.
+    """
     if not re.fullmatch(NAME, name):
         raise RegistryError(f"{name!r} {REMEDIES[NAME]}")
     where = _normalised(location)
@@ -73,7 +85,13 @@ def add(name: str, location: StrPath) -> str:
 
 
 def remove(name: str) -> None:
-    """Forget a registry. Its files, and the documents fetched from it, stay."""
+    """Forget a registry. Its files, and the documents fetched from it, stay.
+
+    Parameters
+    ----------
+    name
+        The name that it was added under.
+    """
     if name not in (known := registries()):
         raise RegistryError(f"There is no registry {name!r}. {suggestion(name, known)}")
     set_registry(name, None)
@@ -83,7 +101,18 @@ def remove(name: str) -> None:
 def publish(source: Source, to: StrPath, *, name: str | None = None, version: str | None = None) -> IndexEntry:
     """Publish a document with all its references filled in, so that it never changes.
 
-    `to` is the name of an added registry, a folder or a git repository. `name` and `version` override the document's.
+    Parameters
+    ----------
+    source
+        The document, in any form that `load` takes.
+    to
+        The name of an added registry, a folder or a git repository.
+    name, version
+        These take the place of the document's own.
+
+    Returns
+    -------
+    Its entry in the registry's index, with `name`, `version`, `kind` and `sha256`.
     """
     location = _location_of(to)
     changes = {key: value for key, value in {"name": name, "version": version}.items() if value is not None}
@@ -104,8 +133,19 @@ def publish(source: Source, to: StrPath, *, name: str | None = None, version: st
 def fetch(name: str, *, registry: StrPath | None = None, accept_terms: bool = False) -> Document:
     """Verify a published document and keep it in the cache, from where its name loads without a network.
 
-    `name` may end in `@version`; the newest that fits is taken. `registry` limits the search to one, by name or
-    location. MSigDB and PanglaoDB need `accept_terms` (see `terms`), and for them `registry` is a mirror's URL.
+    Parameters
+    ----------
+    name
+        It may end in `@version`. The newest version that fits is taken.
+    registry
+        Only this registry, by name or location. By default, all that were added. For MSigDB and PanglaoDB,
+        a mirror's URL.
+    accept_terms
+        Agree to the `terms` of MSigDB or PanglaoDB, which are not fetched otherwise.
+
+    Returns
+    -------
+    The document.
     """
     wanted = _wanted(name)
     if providers.is_reserved(wanted.name):
@@ -133,13 +173,33 @@ def fetch(name: str, *, registry: StrPath | None = None, accept_terms: bool = Fa
 
 
 def terms(name: str) -> str | None:
-    """The terms under which MSigDB or PanglaoDB offers `name`. None for any other name."""
+    """The terms under which MSigDB or PanglaoDB offers a collection.
+
+    Parameters
+    ----------
+    name
+        A name that `fetch` takes, such as `"msigdb-h.all"`.
+
+    Returns
+    -------
+    The terms, or `None` for a name that is neither provider's.
+    """
     wanted = _wanted(name)
     return providers.offer(wanted).terms if providers.is_reserved(wanted.name) else None
 
 
 def list_documents(*, registry: StrPath | None = None) -> list[Listing]:
-    """The built-in, published and fetched documents, or those of one registry. This reads each registry's index."""
+    """List the built-in, published and fetched documents. This reads each registry's index.
+
+    Parameters
+    ----------
+    registry
+        List only this registry's documents. Give its name or location.
+
+    Returns
+    -------
+    A `Listing` for each version, with `name`, `version`, `kind`, `species`, `description`, `source` and `ready`.
+    """
     fetched = {entry.sha256: entry for entry in Cache().index().documents}
     with ExitStack() as stack:
         sources = _open_registries(stack, registry, need_all=False)
@@ -153,7 +213,19 @@ def list_documents(*, registry: StrPath | None = None) -> list[Listing]:
 
 
 def search(words: str, *, registry: StrPath | None = None) -> list[Listing]:
-    """The documents whose name, kind, species and description hold all the `words` between them, in any case."""
+    """Find documents by name, kind, species and description.
+
+    Parameters
+    ----------
+    words
+        All of them must occur, in any letter case.
+    registry
+        Search only this registry's documents. Give its name or location.
+
+    Returns
+    -------
+    A `Listing` for each version that matches, as from `list`.
+    """
 
     def matches(listing: Listing) -> bool:
         text = " ".join(filter(None, [listing.name, listing.kind, listing.species, listing.description])).casefold()

@@ -235,7 +235,12 @@ def built_ins() -> dict[str, Path]:
 
 
 def registries() -> dict[str, str]:
-    """The location of each registry that the user has added, by name."""
+    """The registries that were added.
+
+    Returns
+    -------
+    The location of each, by name.
+    """
     file = _home_folder("config") / "registries.json"
     return _parse_stored(Registries, read_file(file), str(file)).locations if file.exists() else {}
 
