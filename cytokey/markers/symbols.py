@@ -136,7 +136,7 @@ def combined_probes() -> dict[str, list[str]]:
 
 def small_table(name: str) -> list[list[str]]:
     """The rows of one of the short, curated tables."""
-    return [line.split("\t") for line in _lines(name) if not line.startswith("#")]
+    return [line.split("\t") for line in _table_lines(name) if not line.startswith("#")]
 
 
 def _genes(symbols: list[str], species: str) -> tuple[ApprovedGene, ...]:
@@ -145,13 +145,13 @@ def _genes(symbols: list[str], species: str) -> tuple[ApprovedGene, ...]:
 
 def _row(table: str, key: str) -> list[str] | None:
     # The tables are sorted, so a search needs no dictionary, which would take ten times as long to load.
-    lines, start = _lines(table), f"{key}\t"
+    lines, start = _table_lines(table), f"{key}\t"
     position = bisect_left(lines, start)
     return lines[position].split("\t") if position < len(lines) and lines[position].startswith(start) else None
 
 
 @cache
-def _lines(table: str) -> list[str]:
+def _table_lines(table: str) -> list[str]:
     return (TABLES / f"{table}.tsv").read_text(encoding="utf-8").removesuffix("\n").split("\n")
 
 
@@ -162,5 +162,5 @@ def _marker_orthologues() -> dict[str, str]:
 
 @cache
 def _symbols_by_number(species: str) -> dict[str, str]:
-    rows = (line.split("\t", 3) for line in _lines(f"{species}_genes"))
+    rows = (line.split("\t", 3) for line in _table_lines(f"{species}_genes"))
     return {number: spelling or key for key, spelling, numbers, _ in rows for number in numbers.split()}

@@ -313,3 +313,12 @@ def test_joins_slides_whose_names_only_resemble_segmentations(tmp_path):
 def test_metadata_may_spell_its_coordinates_otherwise(tmp_path):
     put_region(tmp_path / "cell_by_gene.csv", [[1, 2]], xy=("centroid_x", "centroid_y"))
     assert ck.read(tmp_path).obsm["spatial"].tolist() == [[1, 2]]
+
+
+def test_lists_beside_a_matrix_are_split_whatever_stands_in_their_first_rows(tmp_path):
+    (tmp_path / "matrix.mtx").write_text("%%MatrixMarket matrix coordinate integer general\n2 3 1\n1 1 3\n")
+    (tmp_path / "features.tsv").write_text("My genes\t\n\t\nENSG00000198851\tCD3E\nENSG00000177455\tCD19\n")
+    (tmp_path / "barcodes.csv").write_text("barcode,sample\nAAAC-1,lung; left\nAAAG-1,lung\nAAAT-1,gut\n")
+    adata = ck.read(tmp_path)
+    assert adata.var_names.tolist() == ["CD3E", "CD19"]
+    assert adata.obs_names.tolist() == ["AAAC-1", "AAAG-1", "AAAT-1"]

@@ -60,7 +60,7 @@ class _List(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> "_List":
         text = read_text(path).strip("\r\n")
-        start = text[:2000].splitlines()[:2]
+        start = [line for line in text[:2000].splitlines() if line.strip("\t;, ")][:2]
         # Names hold bars and spaces, so only R's quoted cells are split at a space.
         separators = "\t;, " if '" "' in "".join(start) else "\t;,"
         try:

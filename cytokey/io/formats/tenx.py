@@ -103,26 +103,29 @@ def _attach_coordinates(adata: ad.AnnData, path: Path) -> None:
 
 def _spatial_file(matrix: Path, wanted: re.Pattern[str]) -> Path | None:
     """The sample's own file. All slides have the same barcodes, so another's would join without a fault."""
-    sample, beside = _sample_of(matrix.name), [file for file in sorted(matrix.parent.glob("*")) if file.name[0] != "."]
+    sample, beside = (
+        _sample_without_stage(matrix.name),
+        [file for file in sorted(matrix.parent.glob("*")) if file.name[0] != "."],
+    )
     files = dict.fromkeys(beside, "")
     for folder in beside:
         if folder.name.lower().endswith("spatial"):
             files |= {file: folder.name[: -len("spatial")] for file in sorted(folder.glob("[!.]*"))}
     owners = {
-        file: _sample_of(f"{prefix}_" + wanted.sub(r"_\1", file.name))
+        file: _sample_without_stage(f"{prefix}_" + wanted.sub(r"_\1", file.name))
         for file, prefix in files.items()
         if wanted.search(file.name)
     }
     if own := [file for file, owner in owners.items() if owner == sample]:
         return own[0]
     # 10x's downloads put the sample's name before the matrix, but not before the folder.
-    is_alone = bool(owners) and {tuple(_sample_of(file.name)) for file in beside if _MATRIX.search(file.name)} == {
-        tuple(sample)
-    }
+    is_alone = bool(owners) and {
+        tuple(_sample_without_stage(file.name)) for file in beside if _MATRIX.search(file.name)
+    } == {tuple(sample)}
     return next((file for file, owner in owners.items() if is_alone and not owner), None)
 
 
-def _sample_of(name: str) -> list[str]:
+def _sample_without_stage(name: str) -> list[str]:
     return [word for word in sample_words(name) if word not in ("filtered", "raw")]
 
 
