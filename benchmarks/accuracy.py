@@ -94,7 +94,7 @@ def stages() -> pd.DataFrame:
     """Mean scores as each stage is switched on."""
     bare = {"genes": "listed", "smoothing": 0, "test_presence": False, "allow_unknown": False}
     rows = {"published": scores(method="published")}
-    with patch("cytokey.engine.typing.refinement.DOUBT", 0):
+    with patch("cytokey.steps.typing.refined.refinement.DOUBT", 0):
         rows["absolute support and a discriminant, on listed genes"] = scores(step=bare)
         for stage, field in [
             ("+ genes beyond the lists", "genes"),

@@ -8,7 +8,7 @@ import typer.main
 
 import cytokey as ck
 from cytokey.cli import app
-from cytokey.spec.steps import TypingStep
+from cytokey.spec.pipeline import kind_named
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -24,7 +24,7 @@ def test_the_reference_names_every_function_and_command():
 
 def test_the_typing_page_names_every_option():
     page = (ROOT / "docs" / "typing.md").read_text()
-    assert {name for name in TypingStep.model_fields if f"`{name}`" not in page} == {"do", "hierarchy"}
+    assert {name for name in kind_named("typing").options if f"`{name}`" not in page} == {"do", "hierarchy"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -32,8 +32,12 @@ _N_OTHER_GENES = 300
 def simulate(n_cells: int = 3000, seed: int = 0) -> AnnData:
     """Simulate raw counts of a tissue with ten cell types, and an interferon response in one region.
 
-    `obs["label"]` and `obs["interferon"]` hold the truth, `obs["sample"]` names four quadrants, and
-    `obsm["spatial"]` has the positions. It is far cleaner than real data: use it to learn the tool, not to judge it.
+    It is far cleaner than real data: use it to learn the tool, not to judge it.
+
+    Returns
+    -------
+    An AnnData. `obs["label"]` and `obs["interferon"]` hold the truth, `obs["sample"]` names four quadrants, and
+    `obsm["spatial"]` has the positions.
     """
     if n_cells < 1:
         raise CytokeyError(f"Cannot simulate {n_cells} cells. Ask for 1 or more.")

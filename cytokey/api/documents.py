@@ -1,13 +1,22 @@
-"""Loading and saving documents."""
+"""Loading, saving, compiling, reviewing and converting documents."""
 
 import gzip
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
+from cytokey import importers
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path
-from cytokey.registry.resolve import Source, resolve
+from cytokey.importers.outline import Convertible, as_kind
+from cytokey.registry.resolve import Source, resolve, warn_of
+from cytokey.review.diff import diff_documents
+from cytokey.review.lint import Finding, lint_document
+from cytokey.spec.arguments import checks_options
 from cytokey.spec.base import Document
-from cytokey.spec.options import checks_options
-from cytokey.spec.serial import to_json
+from cytokey.spec.compile import Plan, as_pipeline, compile_document, with_options
+from cytokey.spec.serial import to_data, to_json
 
 
 @checks_options
@@ -22,6 +31,10 @@ def load(source: Source, *, kind: str | None = None) -> Document:
     kind
         What to make of another tool's file: `"markers"`, `"hierarchy"` or `"gene_sets"`. By default, what suits
         its format. A cytokey document keeps its own kind.
+
+    Returns
+    -------
+    A `Hierarchy`, `Markers`, `Priors`, `GeneSets` or `Pipeline` of `cytokey.spec`.
 
     Raises
     ------
@@ -38,7 +51,17 @@ def load(source: Source, *, kind: str | None = None) -> Document:
 
 @checks_options
 def save(document: Document, path: StrPath, *, force: bool = False) -> None:
-    """Write a document as JSON, compressed if `path` ends in `.gz`. An existing file is replaced only with `force`."""
+    """Write a document as JSON.
+
+    Parameters
+    ----------
+    document
+        What `load`, `convert` or `learn` returned.
+    path
+        It ends in `.json`, or in `.json.gz` for a compressed file.
+    force
+        Replace a file that is there.
+    """
     if not isinstance(document, Document):
         raise CytokeyError(f"Expected a document, not {type(document).__name__}. Pass it through ck.load first.")
     if not str(path).lower().endswith((".json", ".json.gz")):
@@ -46,3 +69,123 @@ def save(document: Document, path: StrPath, *, force: bool = False) -> None:
     content = to_json(document).encode()
     with atomic_path(path, force=force) as draft:
         draft.write_bytes(gzip.compress(content, mtime=0) if str(path).lower().endswith(".gz") else content)
+
+
+def compile(spec: Source, **options: Any) -> Plan:
+    """Turn a document into the DAG that a run of it walks.
+
+    Parameters
+    ----------
+    spec
+        Anything that `load` takes.
+    **options
+        Fields of the pipeline or its steps, as in `run`.
+
+    Returns
+    -------
+    A plan, whose `graph` is a `networkx.DiGraph`, and whose `pipeline` is the resolved pipeline.
+    """
+    # An option may name a document or a type, as `priors` and `within` do.
+    return compile_document(load(with_options(as_pipeline(load(spec)), options, "compile")))
+
+
+def lint(source: Source) -> list[Finding]:
+    """Warnings about a valid document, in any form that `load` takes: those that `cytokey validate` prints.
+
+    Returns
+    -------
+    The findings. Each has a `place`, a `rule` and a `message`.
+
+    Examples
+    --------
+    >>> lint("blood")
+    []
+    """
+    return lint_document(load(source))
+
+
+def diff(old: Source, new: Source) -> list[str]:
+    """Compare two documents, each in any form that `load` takes.
+
+    References and `extend` are resolved first, so what is compared is what would run.
+
+    Returns
+    -------
+    One sentence for each change from `old` to `new`.
+
+    Examples
+    --------
+    >>> diff("blood", {"kind": "hierarchy", "format": 1, "name": "blood", "extend": "blood", "drop_types": ["pdc"]})[-1]
+    "Removed type 'pdc' from the root."
+    """
+    return diff_documents(load(old), load(new))
+
+
+def convert(
+    source: Source,
+    *,
+    name: str | None = None,
+    format: str | None = None,
+    kind: str | None = None,
+    species: str | None = None,
+    organs: Iterable[str] | None = None,
+) -> Convertible:
+    """Make a document of another tool's file, with an `ImportNote` warning for each thing lost or chosen.
+
+    Parameters
+    ----------
+    source
+        A file, or anything else that `load` takes. `format`, `species` and `organs` need a local file.
+    name
+        The document's name. By default, the file's.
+    format
+        One of `cytokey.importers.FORMATS`. By default, the file's name and content decide.
+    kind
+        `"markers"`, `"hierarchy"` or `"gene_sets"`. By default, what suits the format.
+    species, organs
+        The rows to take, where the file covers several species, or several organs or tissues (`"all"` takes all).
+
+    Returns
+    -------
+    A `Markers`, `Hierarchy` or `GeneSets`.
+
+    Examples
+    --------
+    >>> convert({"T cell": ["CD3D", "CD3E"], "B cell": ["MS4A1"]}, kind="gene_sets", name="mine")
+    <gene_sets mine: 2 sets>
+    """
+    if format or species or organs:
+        if not isinstance(source, str | PathLike):
+            raise CytokeyError("format, species and organs apply to a file. Give its path, or leave them out.")
+        imported = importers.import_file(source, format=format, kind=kind, species=species, organs=organs)
+        document, notes = imported.document, list(imported.notes)
+    else:
+        loaded = _loaded(source, kind)
+        document, notes = as_kind(loaded, kind or loaded.kind)
+    warn_of(notes, stacklevel=3)
+    return type(document)(**to_data(document) | {"name": name}) if name else document
+
+
+def export(source: Source, path: StrPath, *, format: str | None = None, force: bool = False) -> None:
+    """Write a document for another tool, with an `ImportNote` warning for each thing that its format cannot hold.
+
+    Parameters
+    ----------
+    source
+        Markers, a hierarchy or gene sets, in any form that `load` takes.
+    path
+        The file to write. An existing one is replaced only with `force`.
+    format
+        `"gmt"`, `"csv"` or `"hieratype"`. By default the suffix decides: `.gmt`, `.csv` or `.json`.
+    """
+    text, notes = importers.writer(format or Path(path).suffix[1:])(_loaded(source, None))
+    with atomic_path(path, force=force) as draft:
+        draft.write_bytes(text.encode())
+    warn_of(notes, stacklevel=3)
+
+
+def _loaded(source: Source, kind: str | None) -> Convertible:
+    document = load(source, kind=kind)
+    if not isinstance(document, Convertible):
+        raise CytokeyError(f"{document.title} is of the kind {document.kind}. Give markers, a hierarchy or gene sets.")
+    return document

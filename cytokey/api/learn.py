@@ -1,30 +1,34 @@
-"""Learning a marker list or a hierarchy from labelled cells."""
+"""Learning a marker list or a hierarchy from labelled cells, for the genes of a panel."""
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
+from os import PathLike
 from pathlib import Path
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from cytokey.api.progress import progress
-from cytokey.api.target_panel import PanelSource, target_panel
-from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data import DataOptions, Dataset, panel_of
 from cytokey.data.opening import Data, open_data
-from cytokey.engine.learn import Sums, choose_markers, sum_by_group
+from cytokey.engine.marker_choice import Sums, choose_markers, sum_by_group
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError, DataError
+from cytokey.files import StrPath
 from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.outline import Entry, Outline, to_document
 from cytokey.markers.panel import Panel
 from cytokey.spec import limits
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.hierarchy import Hierarchy
-from cytokey.spec.markers import Markers
+from cytokey.spec.lists import PROTEIN_PREFIX, Markers
 from cytokey.spec.problems import printable
+from cytokey.text import read_text, split_rows
 
 MIN_CELLS = 10
 
@@ -36,6 +40,11 @@ _UNSUITED = re.compile(
     r"|(RP\d+|CT[A-D])[-.]\d+[A-Z]\d+\.\d+|A[CLP]\d{6}\.\d+",
     re.IGNORECASE,
 )
+
+PanelSource: TypeAlias = Iterable[str] | AnnData | StrPath
+
+MAX_GENE_LIST_BYTES = 4 * 2**20
+_SEARCHED_COLUMNS = 32
 
 
 class LearnNote(UserWarning):
@@ -71,6 +80,10 @@ def learn(
     n_index, n_predictors
         The most markers of each role to choose for a type. It also lists those of siblings that it expresses.
 
+    Returns
+    -------
+    A `Markers` for one column of labels, and a `Hierarchy` for several.
+
     Examples
     --------
     >>> import cytokey as ck
@@ -95,16 +108,16 @@ def learn(
     data.tell()
     tree = _Tree(paths, sums, measured.names[features], n_index, n_predictors, Outline(has_levels=len(columns) > 1))
     tree.divide(None, range(len(paths)), depth=0)
-    for note in tree.draft.notes:
+    for note in tree.outline.notes:
         warnings.warn(printable(note), LearnNote, stacklevel=2)
-    if not tree.draft.entries:
+    if not tree.outline.entries:
         raise DataError(
             f"{_quoted(columns)}: no two labels have {MIN_CELLS} cells each and markers of their own. "
             "Name a column of cell types, or merge similar labels."
         )
-    if len(columns) > 1 and not any(entry.parent for entry in tree.draft.entries):
+    if len(columns) > 1 and not any(entry.parent for entry in tree.outline.entries):
         warnings.warn("No type has subtypes. Give the columns from coarse to fine.", LearnNote, stacklevel=2)
-    document = to_document(tree.draft, MarkerFile(Path(name)), name)
+    document = to_document(tree.outline, MarkerFile(Path(name)), name)
     description = f"Learned by cytokey from {_quoted(columns)}, on {count(int(sums.n_cells.sum()), 'labelled cell')}."
     return cast(Markers | Hierarchy, document.model_copy(update={"description": description}))
 
@@ -154,14 +167,14 @@ def _candidates(measured: Panel, panel: PanelSource | None) -> np.ndarray:
 
 @dataclass
 class _Tree:
-    """Turns groups of cells into the types of a draft, one level at a time."""
+    """Turns groups of cells into the types of a outline, one level at a time."""
 
     paths: list[tuple[str, ...]]
     sums: Sums
     names: np.ndarray
     n_index: int
     n_predictors: int
-    draft: Outline
+    outline: Outline
 
     def divide(self, parent: Entry | None, groups: Iterable[int], depth: int) -> None:
         """Add the types that the labels at `depth` make of `groups`, and all below them."""
@@ -170,22 +183,52 @@ class _Tree:
             if depth < len(self.paths[group]) and (label := self.paths[group][depth]):
                 members.setdefault(label, []).append(group)
         small = [label for label, its in members.items() if self.sums.n_cells[its].sum() < MIN_CELLS]
-        self.draft.note(f"Left out, with fewer than {MIN_CELLS} cells", small)
+        self.outline.note(f"Left out, with fewer than {MIN_CELLS} cells", small)
         members = {label: its for label, its in members.items() if label not in small}
         while len(members) > 1:
             choices = choose_markers(self.sums.pooled(list(members.values())), self.n_index, self.n_predictors)
             plain = [label for label, choice in zip(members, choices, strict=True) if not len(choice.index)]
             if not plain:
                 unsure = [label for label, choice in zip(members, choices, strict=True) if not choice.is_sure]
-                self.draft.note("These markers may be chance; add cells, or merge or nest similar labels", unsure)
+                self.outline.note("These markers may be chance; add cells, or merge or nest similar labels", unsure)
                 for (label, its), choice in zip(members.items(), choices, strict=True):
                     index, predictors = (self.names[part].tolist() for part in (choice.index, choice.predictors))
-                    self.draft.entries.append(entry := Entry(label, parent, index=index, positive=predictors))
+                    self.outline.entries.append(entry := Entry(label, parent, index=index, positive=predictors))
                     self.divide(entry, its, depth + 1)
                 return
             # Two labels for one kind of cell hide each other's markers, so only the smaller goes.
             smallest = min(plain, key=lambda label: self.sums.n_cells[members[label]].sum())
-            self.draft.notes.append(f"Left out, for lack of a marker of its own: {smallest}. Merge it with its like.")
+            self.outline.notes.append(f"Left out, for lack of a marker of its own: {smallest}. Merge it with its like.")
             del members[smallest]
         for its in members.values():
             self.divide(parent, its, depth + 1)
+
+
+def target_panel(panel: PanelSource, measured: Panel) -> Panel:
+    """The panel that `panel` names. In a table, the genes are those that `measured` knows."""
+    if isinstance(panel, str | PathLike):
+        is_list = str(panel).lower().removesuffix(".gz").endswith((".txt", ".csv", ".tsv"))
+        panel = _listed_genes(panel, measured) if is_list else open_data(panel)
+    if isinstance(panel, AnnData):
+        return panel_of(panel, DataOptions())
+    names = list(dict.fromkeys(map(str, panel)))
+    is_protein = {name: name.startswith(PROTEIN_PREFIX) for name in names}
+    genes = pd.DataFrame(index=[name for name in names if not is_protein[name]])
+    return Panel.from_var(genes, proteins=list(filter(is_protein.get, names)))
+
+
+def _listed_genes(path: StrPath, measured: Panel) -> list[str]:
+    """The column, or the row, of a text file that names most of the data's genes. It needs no header."""
+    text = read_text(path, max_bytes=MAX_GENE_LIST_BYTES)
+
+    def lists() -> Iterator[Sequence[str]]:
+        for separator in "\t;, ":
+            try:
+                rows = [cells for _, cells in split_rows(text, separator, path)]
+            except CytokeyError:  # Quoted cells make no sense under the wrong separator.
+                continue
+            yield max(rows, key=len, default=[])
+            yield from zip_longest(*(row[:_SEARCHED_COLUMNS] for row in rows), fillvalue="")
+
+    best = max(lists(), key=lambda names: int((measured.find(set(names)) >= 0).sum()), default=[])
+    return list(filter(None, best))

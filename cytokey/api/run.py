@@ -1,31 +1,35 @@
 """Running a document on an AnnData."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from pathlib import Path
+from typing import Any
 
-from cytokey.api.compile import compile
-from cytokey.api.ownership import require_free_key
+from cytokey.api.documents import load
 from cytokey.api.progress import progress
-from cytokey.api.result import Result
-from cytokey.api.store import store
+from cytokey.api.recording import Result, require_free_key, store
+from cytokey.data import DataOptions, Dataset, panel_of
 from cytokey.data.choice import Purpose
-from cytokey.data.dataset import DataOptions, Dataset
 from cytokey.data.opening import Data, open_data
 from cytokey.engine import executor
-from cytokey.engine.fitted import Output
-from cytokey.engine.model import Model
 from cytokey.engine.threads import use_threads
-from cytokey.registry.resolve import Source
-from cytokey.results import DEFAULT_KEY
-from cytokey.spec.serial import to_json
-from cytokey.spec.steps import Method
+from cytokey.errors import CytokeyError
+from cytokey.importers import import_file
+from cytokey.registry.resolve import Source, warn_of
+from cytokey.results import DEFAULT_KEY, by_prefix
+from cytokey.results.checks import PanelCheck
+from cytokey.spec.arguments import checks_options, keywords_of, plain, require_known
+from cytokey.spec.compile import as_pipeline, compile_document, option_names, with_options
+from cytokey.spec.lists import GeneSets
+from cytokey.spec.pipeline import Pipeline
+from cytokey.steps.annotate import RefinedAnnotation
 
 
 def run(
     adata: Data,
     spec: Source,
     *,
-    method: Method | None = None,
+    method: str | None = None,
     threshold: float | None = None,
     batch: str | None = None,
     seed: int | None = None,
@@ -37,6 +41,7 @@ def run(
     gene_column: str | None = None,
     key_added: str = DEFAULT_KEY,
     threads: int | None = None,
+    **options: Any,
 ) -> Result:
     """Fit a hierarchy, marker list, gene sets or pipeline to counts, and write the results into `adata`.
 
@@ -69,6 +74,27 @@ def run(
         The prefix of everything that the run writes.
     threads
         The most threads to use, all libraries together. Results do not depend on it.
+    **options
+        Any other field of the steps, such as `priors={"tcell": 0.4}`, `start="is_tumour"` or `within="tcell"`. With
+        gene sets alone, `within` means the types that an earlier run gave the data.
+
+    Returns
+    -------
+    A `Result`, with the fitted `model`. These fields of `adata` are set, where `cytokey` stands for `key_added`, or
+    for `<key_added>_<step>` in a pipeline of several steps:
+
+    `obs["cytokey"]`, `obs["cytokey_probability"]`
+        From a typing: each cell's confident call, or `unknown`, and its probability.
+    `obs["cytokey_best"]`, `obs["cytokey_depth1"]`, ...
+        The likeliest deepest type, and the confident call cut at each depth.
+    `obs["cytokey_mixed"]`, `obs["cytokey_unknown_group"]`
+        From the refined method: cells like two lineages at once, and groups of cells like no listed type.
+    `obsm["cytokey_probabilities"]`, `obsm["cytokey_metagenes"]`
+        Cells by types: joint probabilities, and the marker scores behind them.
+    `obsm["cytokey_modes"]`
+        From gene sets: cells by modes, from 0 to 1.
+    `uns["cytokey"]`
+        The table of `types`, and under `steps` each step's pipeline and tables.
 
     Examples
     --------
@@ -78,18 +104,103 @@ def run(
     >>> "epithelial" in adata.obs["cytokey"].cat.categories
     True
     """
-    plan = compile(spec, method=method, threshold=threshold, batch=batch, seed=seed)
-    pipeline, options = plan.pipeline, DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets)
-    adata = open_data(adata, stream=None if graph is None else False)
-    require_free_key(adata, key_added, pipeline)
-    data = Dataset.of(adata, options, Purpose.of(pipeline))
+    options |= {"method": method, "threshold": threshold, "batch": batch, "seed": seed}
+    pipeline = with_options(as_pipeline(load(spec)), options, "run", keywords_of(run))
+    adata, threads = open_data(adata, stream=None if graph is None else False), plain(threads)
+    steps = {name: step.after(by_prefix(adata), pipeline.steps) for name, step in pipeline.steps.items()}
+    plan = compile_document(load(pipeline.model_copy(update={"steps": steps})))
+    require_free_key(adata, key_added, pipeline := plan.pipeline)
+    source = DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets)
+    data = Dataset.of(adata, source, Purpose.of(pipeline))
     with use_threads(threads), progress(len(plan.graph) + 1) as shown, data.reading():
         study = replace(data.study(batch=pipeline.batch, obs_columns=plan.obs_columns), on_block=shown.block)
-        nodes = executor.fit(plan.graph, study, data.panel, seed=pipeline.seed, on_node=shown.stage)
-        outputs = {step: cast(Output, nodes[node_id]) for step, node_id in plan.outputs.items()}
+        model = executor.fit_model(plan, study, data.panel, on_node=shown.stage)
         shown.stage("scoring")
-        outcomes = executor.score(outputs, study, data.is_droplet)
-    model = Model(to_json(pipeline), tuple(data.panel.names), study.batches, nodes, outputs, data.columns.depth)
-    store(data, key_added, pipeline, model.pipeline, outcomes)
+        values = executor.score(model.ops, study, data.is_droplet)
+    result = store(data, key_added, model, values)
     data.tell()
-    return Result(model, adata, key_added)
+    return result
+
+
+@checks_options
+def check(adata: Data, spec: Source, *, proteins: str | None = None, gene_column: str | None = None) -> PanelCheck:
+    """Say which types and gene sets of `spec` the panel of `adata` can serve, and why not. Nothing is fitted.
+
+    The parameters mean what they do in `run`.
+
+    Returns
+    -------
+    Tables of `types`, `sets` and `matches`, which print as a summary. Nothing is written to `adata`.
+
+    Examples
+    --------
+    >>> import cytokey as ck
+    >>> ck.check(ck.simulate(100), "tissue").types.loc["epithelial", "verdict"]
+    'distinct'
+    """
+    pipeline = as_pipeline(load(spec))
+    return PanelCheck.of(pipeline, panel_of(open_data(adata), DataOptions(proteins=proteins, gene_column=gene_column)))
+
+
+def annotate(
+    adata: Data,
+    gene_sets: Source,
+    *,
+    species: str | None = None,
+    organs: str | Sequence[str] | None = None,
+    min_score: float | None = None,
+    min_genes: int | None = None,
+    resolution: float | None = None,
+    **options: Any,
+) -> Result:
+    """Cluster the cells by the activity of marker sets, and name each cluster after its most active set.
+
+    Parameters
+    ----------
+    gene_sets
+        One set for each cell type: a name, path, URL, dict or document, or PanglaoDB's table.
+    species, organs
+        Which rows to take from a table such as PanglaoDB's. The organs add to those that any tissue has cells of.
+    min_score
+        The mean score that a cluster's best set must exceed.
+    min_genes
+        The usable genes that a set needs.
+    resolution
+        Leiden's resolution. More gives more clusters.
+    **options
+        Those of `run`, such as `method`, `layer`, `seed` and `key_added`.
+
+    Returns
+    -------
+    A `Result`. These fields of `adata` are set:
+
+    `obs["cytokey_annotation"]`
+        A set's name, or `unassigned`.
+    `obs["cytokey_cluster"]`
+        The cluster, from "1" up.
+    """
+    known = [*keywords_of(annotate), *keywords_of(run), *option_names([])]
+    require_known(options, [name for name in dict.fromkeys(known) if name != "spec"], "annotate")
+    fields = {"min_score": min_score, "min_genes": min_genes, "resolution": resolution}
+    return run(adata, annotation_pipeline(gene_sets, plain(species), plain(organs), **fields), **options)
+
+
+def annotation_pipeline(
+    source: Source, species: str | None, organs: str | Sequence[str] | None, **fields: Any
+) -> Pipeline:
+    """A pipeline of one annotate step. Fields that are None keep their defaults."""
+    if species is None and not organs:
+        document = load(source, kind="gene_sets")
+    elif isinstance(source, str | Path) and (path := Path(source).expanduser()).is_file():
+        chosen = [organs] if isinstance(organs, str) else organs
+        imported = import_file(path, kind="gene_sets", species=species, organs=chosen or None)
+        warn_of(f"{path.name}: {note}" for note in imported.notes)
+        document = imported.document
+    else:
+        raise CytokeyError("`species` and `organs` choose rows of a table such as PanglaoDB's. Give that file's path.")
+    if not isinstance(document, GeneSets):
+        raise CytokeyError(f"{document.name!r} is of kind {document.kind}, and annotation needs gene_sets. Use `run`.")
+    given = {name: value for name, value in fields.items() if value is not None}
+    return Pipeline(
+        name=document.name, steps={"annotate": RefinedAnnotation(do="annotate", gene_sets=document, **given)}
+    )

@@ -23,6 +23,7 @@ _DEMO_PIPELINE = {
 
 
 def run_command(
+    context: typer.Context,
     data: options.DataFiles,
     spec: options.Spec,
     out: options.Out,
@@ -47,27 +48,14 @@ def run_command(
     force: options.Force = False,
 ) -> None:
     """Run a hierarchy, marker list, gene sets or pipeline on counts."""
-
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, reads=[spec])
     pipeline = ck.compile(spec, method=method and method.value, threshold=threshold, batch=batch, seed=seed).pipeline
     job.require_groups_from(pipeline)
-    job.run(
-        partial(
-            ck.run,
-            spec=pipeline,
-            layer=layer,
-            assume_counts=assume_counts,
-            keep_droplets=keep_droplets,
-            graph=graph,
-            proteins=proteins,
-            gene_column=gene_column,
-            key_added=key_added,
-            threads=threads,
-        )
-    )
+    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
 
 
 def annotate_command(
+    context: typer.Context,
     data: options.DataFiles,
     spec: options.Spec,
     out: options.Out,
@@ -93,25 +81,19 @@ def annotate_command(
     force: options.Force = False,
 ) -> None:
     """Cluster cells by marker gene sets, and name each cluster."""
-    from cytokey.api.annotate import annotation_pipeline
+    from cytokey.api.run import annotation_pipeline
 
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, reads=[spec])
     step = annotation_pipeline(spec, species, organ, min_score=min_score, min_genes=min_genes, resolution=resolution)
     job.run(
         partial(
-            ck.run,
-            spec=ck.compile(step, method=method and method.value, seed=seed).pipeline,
-            layer=layer,
-            assume_counts=assume_counts,
-            keep_droplets=keep_droplets,
-            gene_column=gene_column,
-            key_added=key_added,
-            threads=threads,
+            ck.run, spec=ck.compile(step, method=method and method.value, seed=seed).pipeline, **_passed_on(context)
         )
     )
 
 
 def apply_command(
+    context: typer.Context,
     data: options.DataFiles,
     model: Annotated[Path, Option("--model", metavar="FILE", help="A model that `cytokey run --save-model` saved.")],
     out: options.Out,
@@ -131,26 +113,10 @@ def apply_command(
     force: options.Force = False,
 ) -> None:
     """Give new cells types and modes on the scale of a saved model."""
-    from cytokey.api.apply import plan_of
-    from cytokey.engine.model import Model
-
     job = Job(data, out, force, report, None, cell_groups, cells_in, stream, scheduler, reads=[model])
-    fitted = Model.load(model)
-    job.require_groups_from(plan_of(fitted).pipeline)
-    job.run(
-        partial(
-            ck.apply,
-            model=fitted,
-            batch=batch,
-            layer=layer,
-            assume_counts=assume_counts,
-            keep_droplets=keep_droplets,
-            proteins=proteins,
-            gene_column=gene_column,
-            key_added=key_added,
-            threads=threads,
-        )
-    )
+    fitted = ck.Model.load(model)
+    job.require_groups_from(fitted.document)
+    job.run(partial(ck.apply, model=fitted, batch=batch, **_passed_on(context)))
 
 
 def check_command(
@@ -170,6 +136,7 @@ def check_command(
 
 
 def learn_command(
+    context: typer.Context,
     data: options.DataFiles,
     labels: Annotated[
         list[str], Option(metavar="COLUMN", help="The column of cell labels. Repeat, coarse to fine, for a hierarchy.")
@@ -189,23 +156,12 @@ def learn_command(
     force: options.Force = False,
 ) -> None:
     """Learn a marker list or a hierarchy from labelled counts."""
-
     if not out.name.lower().endswith((".json", ".json.gz")):
         raise CytokeyError(f"-o {out}: end the name in .json.")
     require_writable(out, force=force)
-    document = ck.learn(
-        data,
-        labels,
-        panel=panel,
-        name=name or Path(out.name.removesuffix(".gz")).stem,
-        n_index=n_index,
-        n_predictors=n_predictors,
-        layer=layer,
-        assume_counts=assume_counts,
-        proteins=proteins,
-        gene_column=gene_column,
-        threads=threads,
-    )
+    name = name or Path(out.name.removesuffix(".gz")).stem
+    sizes: dict[str, Any] = {"n_index": n_index, "n_predictors": n_predictors}
+    document = ck.learn(data, labels, panel=panel, name=name, **sizes, **_passed_on(context))
     ck.save(document, out, force=force)
     print(document)
 
@@ -249,6 +205,12 @@ def demo_command(
     print(ck.run(adata, _DEMO_PIPELINE))
     ck.write_report(adata, target, title="A simulated tissue", force=force)
     print(f"\nWrote {target}. Open it in a browser.")
+
+
+def _passed_on(context: typer.Context) -> dict[str, Any]:
+    """Those of a command's options that its function takes as they are."""
+    names = ("layer", "assume_counts", "keep_droplets", "graph", "proteins", "gene_column", "key_added", "threads")
+    return {name: context.params[name] for name in names if name in context.params}
 
 
 def _unused_name() -> Path:

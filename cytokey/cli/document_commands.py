@@ -55,8 +55,7 @@ def show_command(
         raise typer.BadParameter("Give only one of --mermaid and --json.")
     document = ck.load(spec)
     if mermaid:
-        from cytokey.spec.compile import compile_document
-        from cytokey.spec.mermaid import to_mermaid
+        from cytokey.spec.compile import compile_document, to_mermaid
 
         print(to_mermaid(compile_document(document).graph))
     elif json:

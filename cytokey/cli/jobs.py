@@ -19,7 +19,7 @@ from cytokey.files import StrPath, is_zarr, require_writable
 if TYPE_CHECKING:
     from anndata import AnnData
 
-    from cytokey.api.result import Result
+    from cytokey.api.recording import Result
     from cytokey.spec.pipeline import Pipeline
 
 # The tables of a vendor's export that have a suffix which results can have, too.
@@ -72,24 +72,26 @@ class Job:
 
     def require_groups_from(self, pipeline: Pipeline) -> None:
         """Refuse --cell-groups where no step would give any."""
-        if self.cell_groups and all(step.do == "modes" for step in pipeline.steps.values()):
+        from cytokey.results import result_type
+
+        if self.cell_groups and all(result_type(step.do).calls_suffix is None for step in pipeline.steps.values()):
             raise CytokeyError("--cell-groups needs cell types, and gene sets give only modes. Leave it out.")
 
     def run(self, work: Callable[[AnnData], Result]) -> None:
         """Hand the data to `work`, write all that was asked for, and print the summary."""
         import cytokey as ck
-        from cytokey.data.dataset import DataNote
+        from cytokey.data import DataNote
         from cytokey.data.opening import open_data
-        from cytokey.engine.cluster import joined
-        from cytokey.io.overwriting import remember
+        from cytokey.engine.dask_cluster import connected
         from cytokey.io.spatialdata import table_at
+        from cytokey.io.store import remember
 
         if _names_store(self.out):
             remember(table_at(self.out))
         stream = self.stream
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
-        with joined(self.scheduler) if self.scheduler else nullcontext():
+        with connected(self.scheduler) if self.scheduler else nullcontext():
             adata = open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in))
             if not _names_store(self.out):
                 # A quarter of the memory of Python's strings, but not a type that every anndata can read back.

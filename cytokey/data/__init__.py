@@ -1,1 +1,296 @@
-"""The one way to a data set's counts, for the engine, the tables and the plots alike."""
+"""An AnnData as the engine takes it: its counts, genes and proteins, and only the `obs` columns that a run names."""
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from cytokey.data.choice import Candidate, Purpose, choose
+from cytokey.data.droplets import TRANSCRIPTOME_GENES, empty_droplets, may_hold_droplets
+from cytokey.data.matrices import X, matrices_of
+from cytokey.engine.cells import Cells, Columns, Depth
+from cytokey.engine.counts import NotCountsError, checked_sums
+from cytokey.engine.sparse import as_counts, row_sums, scale_rows
+from cytokey.engine.study import ChangedRows, MemoryRows, Rows, RowsWithProteins, Study
+from cytokey.engine.threads import parallel_map
+from cytokey.errors import DataError, suggestion
+from cytokey.markers.panel import Panel
+from cytokey.results.places import SPATIAL, coordinates
+from cytokey.spec.base import abridged
+
+PROTEIN_KEY = "protein"
+MAX_BATCHES = 2000
+
+
+class DataNote(UserWarning):
+    """The counts were not simply those in `X`, or not all of them were used."""
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Where in an AnnData a run finds its input. `run` describes each field."""
+
+    layer: str | None = None
+    assume_counts: bool = False
+    graph: str | None = None
+    proteins: str | None = None
+    gene_column: str | None = None
+    keep_droplets: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`study` gives the cells in blocks, and `cells` a few of them."""
+
+    adata: AnnData
+    options: DataOptions
+    source: Candidate
+    proteins: pd.DataFrame
+
+    @classmethod
+    def of(cls, adata: AnnData, options: DataOptions, purpose: Purpose | None = None) -> "Dataset":
+        _require_cells(adata)
+        proteins = _protein_table(adata, options.proteins)
+        names, purpose = list(map(str, proteins.columns)), purpose or Purpose()
+        candidates = {
+            name: Candidate(matrix, names, options.gene_column, options.assume_counts, purpose)
+            for name, matrix in matrices_of(adata).items()
+        }
+        return cls(adata, options, choose(candidates, options.layer), proteins)
+
+    @classmethod
+    def as_recorded(cls, adata: AnnData, record: Mapping[str, Any], genes: Collection[str], **given: Any) -> "Dataset":
+        """The counts that a step used, as far as the data still has them. `given` options go before its own."""
+        options = {name: record.get(name) or None for name in ("assume_counts", "proteins", "gene_column")}
+        options |= {name: value for name, value in given.items() if value}
+        return cls.of(adata, DataOptions(**options), Purpose(genes, matrix=record.get("matrix")))  # type: ignore[arg-type]
+
+    @property
+    def panel(self) -> Panel:
+        return self.source.panel
+
+    @cached_property
+    def columns(self) -> Columns:
+        depth = Depth.of(self.source.sample, self.source.columns.is_rna) if self.source.is_cut_down else None
+        return Columns(self.source.feature_of_column, self.panel.is_protein, depth)
+
+    @property
+    def allows_fractions(self) -> bool:
+        normalisation = self.source.normalisation
+        return self.options.assume_counts or not (normalisation is None or normalisation.is_exact)
+
+    def cells(self, rows: np.ndarray) -> Cells:
+        """These cells' counts, once checked."""
+        counts = self.source.matrix.rows(rows)
+        if self.source.normalisation is not None:
+            counts = self.source.normalisation.undo(counts)
+        if self.proteins.shape[1]:
+            with_proteins = RowsWithProteins(MemoryRows.of(counts), self.proteins.iloc[rows].to_numpy(np.float32))
+            counts = as_counts(with_proteins.read())
+        with self.reading():
+            return self._checked(counts)
+
+    def features(self, names: Sequence[str]) -> np.ndarray:
+        """The positions of these genes and proteins in `panel`."""
+        if ((found := self.panel.find(names)) < 0).any():
+            missing = names[int(found.argmin())]
+            raise DataError(f"The data has no gene {missing!r}. {suggestion(missing, self.panel.names)}")
+        return found
+
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        """The position of each cell of `study` on its slide, or NaN."""
+        return coordinates(self.adata, SPATIAL)[0][~self.is_droplet]
+
+    def blocks(self) -> Iterator[tuple[slice, Cells]]:
+        """All barcodes, block by block, in this process."""
+        start = 0
+        with self.reading():
+            for part in self._parts:
+                yield slice(start, start := start + part.n_cells), self._checked(as_counts(part.read()))
+
+    def _checked(self, counts: sp.csr_array) -> Cells:
+        cells = Cells(counts, self.columns, np.zeros(counts.shape[0], np.int16), pd.DataFrame())
+        checked_sums(self.allows_fractions, cells)
+        return cells
+
+    def study(self, *, batch: str | None = None, obs_columns: Sequence[str] = ()) -> Study:
+        """All cells but the empty droplets."""
+        adata, options, matrix = self.adata, self.options, self.source.matrix
+        if adata.isbacked and adata.is_view:
+            raise DataError(
+                "A subset of a backed AnnData cannot take results. Run on all of it, or on its .to_memory()."
+            )
+        if options.graph is not None and not matrix.is_in_memory:
+            raise DataError(
+                f"graph={options.graph!r} links cells across blocks, so it needs the counts in memory, and these are "
+                "streamed. Leave it out to use cytokey's own graph, or load the data (--no-stream on the command line)."
+            )
+        obs = pd.DataFrame({name: _column(adata, name).array for name in obs_columns}, range(adata.n_obs))
+        study = Study(
+            self._parts,
+            self.columns,
+            obs,
+            *_batches(adata, batch),
+            assume_counts=self.allows_fractions,
+            mapper=matrix.mapper(),
+        )
+        if self.is_droplet.any():
+            study = study.only(~self.is_droplet)
+        return (
+            study
+            if options.graph is None
+            else replace(study, own_graph=_own_graph(adata, options.graph, ~self.is_droplet))
+        )
+
+    @cached_property
+    def is_droplet(self) -> np.ndarray:
+        """Whether each barcode is an empty droplet."""
+        source, n_cells = self.source, self.adata.n_obs
+        is_in_question = source.rank < 2 and not self.options.keep_droplets
+        if (
+            not (is_in_question and may_hold_droplets(row_sums(source.sample, source.columns.is_rna)))
+            or self._is_imaging_panel
+        ):
+            return np.zeros(n_cells, bool)
+        columns, obs = replace(self.columns, depth=None), pd.DataFrame(index=range(n_cells))
+        mapper, batch = source.matrix.mapper(), np.zeros(n_cells, np.int16)
+        return empty_droplets(
+            Study(self._parts, columns, obs, batch, assume_counts=self.allows_fractions, mapper=mapper)
+        )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Around work on the counts. It names the matrix whose values are refused, and notices a file that changes."""
+        try:
+            yield
+        except NotCountsError as error:
+            remedy = "Start again from the raw counts."
+            if error.fractional:
+                remedy += " If these are counts after ambient correction, pass assume_counts=True (--assume-counts)."
+            raise DataError(
+                f"{self.source.matrix.name} does not hold raw counts in all cells: {error}. {remedy}"
+            ) from None
+        self.source.matrix.require_unchanged()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done to get at the counts, where that was anything."""
+        source, name, notes = self.source, self.source.matrix.name, []
+        if source.normalisation is None:
+            notes += [f"The counts were taken from {name}."] * (name != X and self.options.layer is None)
+        elif source.normalisation.is_exact:
+            notes.append(f"The counts were restored from the normalised values in {name}.")
+        else:
+            notes.append(f"No counts could be restored from the normalised values in {name}, so those were used.")
+        if len(source.not_genes):
+            notes.append(
+                f"These columns are no genes, and were left out: {abridged(tuple(self.panel.names[source.not_genes]))}."
+            )
+        if self.columns.depth is not None:
+            notes.append("The matrix holds little but markers, so depth was judged by how many of them a cell has.")
+        if n_droplets := int(self.is_droplet.sum()):
+            notes.append(f"{n_droplets:,} of {self.adata.n_obs:,} barcodes are empty droplets, and were left out.")
+        return notes
+
+    def tell(self, stacklevel: int = 3) -> None:
+        """Warn the caller of a public function of each note."""
+        for note in self.notes:
+            warnings.warn(note, DataNote, stacklevel=stacklevel)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a step's record says of its input."""
+        options = {key: "" if value is None else value for key, value in vars(self.options).items()}
+        return {"matrix": self.source.matrix.name, "notes": "\n".join(self.notes), **options}
+
+    @property
+    def _is_imaging_panel(self) -> bool:
+        is_panel = len(self.panel.names) <= TRANSCRIPTOME_GENES
+        return is_panel and len(coordinates(self.adata, SPATIAL)[1]) == self.adata.n_obs
+
+    @cached_property
+    def _parts(self) -> list[Rows]:
+        parts, normalisation = self.source.matrix.blocks(), self.source.normalisation
+        if normalisation is not None:
+            parts = [ChangedRows(part, normalisation.undo) for part in parts]
+            if self.source.matrix.is_in_memory:  # Once, and not in every pass.
+                parts = list(parallel_map(lambda part: MemoryRows.of(part.read()), parts))
+        if not self.proteins.shape[1]:
+            return parts
+        values, starts = self.proteins.to_numpy(np.float32), accumulate((part.n_cells for part in parts), initial=0)
+        return [RowsWithProteins(part, values[at : at + part.n_cells]) for part, at in zip(parts, starts, strict=False)]
+
+
+def panel_of(adata: AnnData, options: DataOptions) -> Panel:
+    """The genes and proteins that a run would see. Data without usable counts still has those of `var`."""
+    _require_cells(adata)
+    try:
+        return Dataset.of(adata, options).panel
+    except DataError:
+        proteins = list(map(str, _protein_table(adata, options.proteins).columns))
+        return Panel.from_var(adata.var, proteins=proteins, gene_column=options.gene_column)
+
+
+def _require_cells(adata: AnnData) -> None:
+    if not isinstance(adata, AnnData):
+        raise DataError(f"Expected an AnnData, not {type(adata).__name__}. To open a file, use ck.read.")
+    if adata.n_obs == 0:
+        raise DataError("The data has no cells. Check the filter or the file that it came from.")
+
+
+def _entry(container: Any, place: str, key: str) -> Any:
+    if not isinstance(key, str):
+        raise DataError(f"Expected a key of {place}, not {type(key).__name__}. Store it in {place}, and pass its name.")
+    if key not in container:
+        raise DataError(f"{place} has no {key!r}. {suggestion(key, container)}")
+    return container[key]
+
+
+def _column(adata: AnnData, name: str) -> pd.Series:
+    """One of `obs` or, as "table/column", of a table in `obsm`."""
+    if not isinstance(name, str) or name in adata.obs or "/" not in name:
+        return _entry(adata.obs, "obs", name)
+    table, column = name.split("/", 1)
+    return _entry(_entry(adata.obsm, "obsm", table), f"obsm[{table!r}]", column)
+
+
+def _protein_table(adata: AnnData, key: str | None) -> pd.DataFrame:
+    table = adata.obsm.get(PROTEIN_KEY) if key is None else _entry(adata.obsm, "obsm", key)
+    if isinstance(table, pd.DataFrame):
+        return table.select_dtypes(["number", "bool"])
+    if key is not None:
+        raise DataError(f"obsm[{key!r}] has no protein names. Make it a DataFrame with one named column for each.")
+    return pd.DataFrame()
+
+
+def _batches(adata: AnnData, column: str | None) -> tuple[np.ndarray, tuple[str, ...]]:
+    if column is None:
+        return np.zeros(adata.n_obs, np.int16), ("",)
+    codes, names = pd.factorize(_entry(adata.obs, "obs", column), use_na_sentinel=False)
+    if len(names) > MAX_BATCHES:
+        raise DataError(
+            f"obs[{column!r}] has {len(names):,} distinct values, and the limit is {MAX_BATCHES:,} batches. "
+            "Name a column of samples or slides."
+        )
+    return codes.astype(np.int16), tuple(map(str, names))
+
+
+def _own_graph(adata: AnnData, key: str, kept: np.ndarray) -> sp.csr_array:
+    """The user's graph among the kept cells, without links from a cell to itself, and with rows that sum to 1."""
+    links = as_counts(_entry(adata.obsp, "obsp", key).astype(np.float32, copy=False))
+    if not kept.all():
+        links = as_counts(links[kept][:, kept])
+    if links.nnz and not 0 <= links.data.min() <= links.data.max() < np.inf:
+        raise DataError(f"obsp[{key!r}] has negative or missing weights. Name a graph of connectivities.")
+    if (diagonal := links.diagonal()).any():
+        links = as_counts(links - sp.diags_array(diagonal))
+    return scale_rows(links, 1 / np.maximum(row_sums(links, np.ones(links.shape[1])), 1e-30))

@@ -9,12 +9,12 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.data.matrices import RAW, Matrix, X
+from cytokey.data.normalisation import Normalisation, normalisation_of
 from cytokey.engine.cells import Columns
 from cytokey.engine.counts import NotCountsError
-from cytokey.engine.normalisation import Normalisation, normalisation_of
-from cytokey.engine.sparse import select_columns
+from cytokey.engine.sparse import select_columns, with_data
 from cytokey.errors import DataError, suggestion
-from cytokey.markers.columns import impostors
+from cytokey.markers.columns import impostors, is_surely_gene
 from cytokey.markers.panel import Panel
 from cytokey.spec.pipeline import Pipeline
 
@@ -23,6 +23,11 @@ N_RUNS, RUN_CELLS = 32, 32
 
 CUT_DOWN_FROM = 2 / 3
 """If this share of the genes are markers, the others were removed."""
+
+NARROW_BELOW = 0.75
+"""Counts with less than this share of the entries of `raw` were cut to variable genes, and not just filtered."""
+
+_MOST_ODD = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,18 @@ class Candidate:
     @cached_property
     def not_genes(self) -> np.ndarray:
         """The features that stand among the genes and are none, such as coordinates."""
-        features = self.panel.feature_of_column[: self._written.shape[1]][self._written.indices]
-        sums = np.bincount(features + 1, np.abs(np.nan_to_num(self._written.data)), len(self.panel.names) + 1)[1:]
-        found = impostors(self.panel.names, sums * ~self.panel.is_protein)
+        written, features = self._written, self.panel.feature_of_column[: self._written.shape[1]]
+
+        def by_gene(values: np.ndarray) -> np.ndarray:
+            by_column = np.nan_to_num(np.ones(written.shape[0], np.float32) @ with_data(written, values))
+            return np.bincount(features + 1, by_column, len(self.panel.names) + 1)[1:] * ~self.panel.is_protein
+
+        found = impostors(self.panel.names, sums := by_gene(sizes := np.abs(written.data)))
+        # Among whole numbers, a size or a position shows by its fractions, however small it is.
+        if (is_odd := written.data != (sizes if sizes.dtype.kind == "i" else np.rint(sizes))).any():
+            odd = np.flatnonzero(by_gene(is_odd))
+            if len(odd) <= _MOST_ODD * np.count_nonzero(sums):
+                found = np.union1d(found, odd[[not is_surely_gene(name) for name in self.panel.names[odd]]])
         return np.setdiff1d(found, self.panel.find(self.purpose.genes)) if len(found) else found
 
     @cached_property
@@ -114,13 +128,24 @@ class Candidate:
 
     def agrees_with(self, other: "Candidate") -> bool:
         """Whether the two hold the same counts of the genes that both have. Restored ones may be a little off."""
-        shared = pd.Index(self.panel.names).intersection(other.panel.names)
-        own, theirs = (
-            select_columns(each.sample, each.columns.slots(pd.Index(each.panel.names).get_indexer(shared)), len(shared))
-            for each in (self, other)
-        )
+        own, theirs = (each._on_genes_of(both, each.sample) for each, both in ((self, other), (other, self)))
         allowed = 0.01 * own.sum() if self.rank or other.rank else 0
-        return len(shared) > 0 and abs(own - theirs).sum() <= allowed
+        return own.shape[1] > 0 and abs(own - theirs).sum() <= allowed
+
+    def underlies(self, other: "Candidate") -> bool:
+        """Whether the other's values can have come from these counts: nearly every cell has most of its genes here.
+
+        Unspliced or ambient counts fail, and so does a layer that only some of several joined samples had.
+        """
+        own, theirs = (each._on_genes_of(both, each._written).sign() for each, both in ((self, other), (other, self)))
+        if other.rank < 3 and theirs.nnz < 0.8 * np.prod(theirs.shape):
+            return bool(np.mean(own.multiply(theirs).sum(axis=1) >= 0.8 * theirs.sum(axis=1)) >= 0.98)
+        # Scaled or imputed values do not show which genes were detected.
+        return bool(np.mean((np.diff(self._written.indptr) > 0) | (np.diff(theirs.indptr) == 0)) >= 0.9)
+
+    def _on_genes_of(self, other: "Candidate", values: sp.csr_array) -> sp.csr_array:
+        shared = pd.Index(self.panel.names).intersection(other.panel.names).sort_values()
+        return select_columns(values, self.columns.slots(pd.Index(self.panel.names).get_indexer(shared)), len(shared))
 
     @cached_property
     def _written(self) -> sp.csr_array:
@@ -146,11 +171,21 @@ def choose(candidates: dict[str, Candidate], layer: str | None) -> Candidate:
     if (earlier := candidates.get(first.purpose.matrix or "")) and earlier.rank < 2:
         return earlier
     if first.matrix.name == X and first.rank == 0:
-        return _widest(first, candidates) if first.is_cut_down else first
-    best = min(each.rank for each in candidates.values())
-    if best == 3:
+        raw = _widest(first, candidates)
+        return raw if first.is_cut_down or first.sample.nnz < NARROW_BELOW * raw.sample.nnz else first
+    usable = [each for each in candidates.values() if each.rank < 3]
+    # What the analysis went on with says which counts are the cells' own.
+    analysed = next((each for each in usable if each.rank > 0 and each.matrix.name in (X, RAW)), candidates.get(X))
+    strangers = [each for each in usable if each.rank == 0 and analysed and not each.underlies(analysed)]
+    if not (usable := [each for each in usable if each not in strangers]):
+        if strangers:
+            raise DataError(
+                f"X does not hold raw counts, and {strangers[0].matrix.name} has none for many of the cells. Start "
+                f"again from the raw counts, or pass layer={strangers[0].matrix.layer!r} if it is right."
+            )
         raise _refusal(first, candidates)
-    chosen, *rivals = (each for each in candidates.values() if each.rank == best)
+    best = min(each.rank for each in usable)
+    chosen, *rivals = (each for each in usable if each.rank == best)
     if best == 0 and (differing := [rival for rival in rivals if not chosen.agrees_with(rival)]):
         names = " or ".join(f"layer={each.matrix.layer!r}" for each in (chosen, *differing))
         raise DataError(
@@ -165,7 +200,7 @@ def _widest(chosen: Candidate, candidates: dict[str, Candidate]) -> Candidate:
     raw = candidates.get(RAW)
     if raw is None or len(raw.matrix.var) <= len(chosen.matrix.var):
         return chosen
-    return raw if raw.rank <= chosen.rank > 0 or (raw.rank < 2 and chosen.agrees_with(raw)) else chosen
+    return raw if 0 < raw.rank <= chosen.rank or (raw.rank < 2 and chosen.agrees_with(raw)) else chosen
 
 
 def _refusal(refused: Candidate, candidates: dict[str, Candidate]) -> DataError:

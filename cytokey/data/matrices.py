@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from cytokey.engine.cluster import active_client, cluster_map, dask_blocks, is_dask
+from cytokey.engine.dask_cluster import active_client, cluster_map, dask_blocks, is_dask
 from cytokey.engine.sparse import as_counts, require_sound
 from cytokey.engine.study import Rows, block_slices, memory_blocks
 from cytokey.engine.threads import parallel_map

@@ -9,8 +9,28 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cytokey.engine.depth import Depth
-from cytokey.engine.sparse import as_counts, row_sums, select_columns
+from cytokey.engine.sparse import as_counts, row_sums, scale_rows, select_columns
+
+
+@dataclass(frozen=True)
+class Depth:
+    """A cell's depth in a matrix of markers alone, where its total would mostly say how strong its own markers are.
+
+    Each gene counts only up to the usual count of a detected one.
+    """
+
+    cap: float
+
+    scale: float
+    """Makes the mean depth that of the totals."""
+
+    @classmethod
+    def of(cls, sample: sp.csr_array, is_rna: np.ndarray) -> "Depth | None":
+        counts = sample.data[is_rna[sample.indices] & (sample.data > 0)].astype(np.float64)
+        if not len(counts):
+            return None
+        cap = float(np.median(counts))
+        return cls(cap, float(counts.sum() / np.minimum(counts, cap).sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +74,7 @@ class Cells:
     """The user's graph among these cells, which are then the whole study."""
 
     scores: dict[Any, Any] = field(default_factory=dict)
-    """What each fitted node has computed for these cells so far."""
+    """What each operation has computed for these cells so far."""
 
     def __len__(self) -> int:
         return self.counts.shape[0]
@@ -78,6 +98,18 @@ class Cells:
     def select(self, features: Sequence[int] | np.ndarray) -> sp.csr_array:
         """The counts of these distinct features, as a new float32 matrix."""
         return select_columns(self.counts, self.columns.slots(features), len(features))
+
+    def scaled(self, features: np.ndarray, depth: float) -> sp.csr_array:
+        """RNA counts scaled to a total of `depth`, and proteins as they are, but not below zero."""
+        counts, is_protein = self.select(features), self.columns.is_protein[features]
+        values = scale_rows(counts, depth / np.maximum(self.totals, 1e-9))
+        if is_protein.any():
+            np.copyto(values.data, np.maximum(counts.data, 0), where=is_protein[counts.indices])
+        return values
+
+    @property
+    def typical_depth(self) -> float:
+        return float(np.median(self.totals[self.totals > 0])) if self.totals.any() else 1.0
 
     def subset(self, rows: np.ndarray) -> "Cells":
         """A copy of some of the cells."""

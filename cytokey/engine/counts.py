@@ -7,11 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells, Columns
-from cytokey.engine.fitted import Context, Fitted
 from cytokey.engine.sparse import DAMAGED
+from cytokey.engine.study import Context
 from cytokey.engine.threads import kernel
 from cytokey.errors import DataError
-from cytokey.spec.nodes import CountsNode
+from cytokey.spec.step import Builder
+
+COUNTS = "counts"
+"""The id of the node."""
 
 EXPRESSED_FROM = 0.005
 """Counts per cell."""
@@ -26,8 +29,8 @@ class NotCountsError(DataError):
 
 
 @dataclass(frozen=True, eq=False)
-class Counts(Fitted[np.ndarray], kind="counts"):
-    """Scores each cell's RNA total."""
+class Counts:
+    """All of a study's counts, summed."""
 
     sums: np.ndarray
     """Batches by features. One more row holds all batches, and so serves batch -1."""
@@ -35,21 +38,6 @@ class Counts(Fitted[np.ndarray], kind="counts"):
     n_cells: int
 
     is_protein: np.ndarray
-
-    @classmethod
-    def fit(cls, node: CountsNode, context: Context) -> "Counts":
-        study, columns = context.study, context.study.columns
-        sums = np.zeros((len(study.batches) + 1, len(columns.is_protein) + 1))
-        for batches, block_sums in study.map(partial(checked_sums, study.assume_counts), scoring=False):
-            for batch, row in zip(batches, block_sums, strict=True):
-                sums[batch] += np.bincount(columns.feature_of_column + 1, row, sums.shape[1])
-        sums[-1] = sums[:-1].sum(axis=0)
-        if not sums[-1, 1:].any():
-            raise DataError("Every count is zero. Check that this is the matrix, or the layer, that you meant.")
-        return cls(sums[:, 1:], study.n_cells, columns.is_protein)
-
-    def score(self, cells: Cells) -> np.ndarray:
-        return cells.totals
 
     @property
     def mean_total(self) -> float:
@@ -64,6 +52,23 @@ class Counts(Fitted[np.ndarray], kind="counts"):
     def shares(self, features: np.ndarray) -> np.ndarray:
         """Each feature's share of the RNA counts: batches (and all of them together) by features."""
         return self.sums[:, features] / np.maximum(self.sums @ ~self.is_protein, 1e-30)[:, None]
+
+
+def add_counts(builder: Builder) -> str:
+    """Add the node that checks the counts, and gives `Counts`."""
+    return builder.add(COUNTS, fit_counts)
+
+
+def fit_counts(context: Context) -> Counts:
+    study, columns = context.study, context.study.columns
+    sums = np.zeros((len(study.batches) + 1, len(columns.is_protein) + 1))
+    for batches, block_sums in study.map(partial(checked_sums, study.assume_counts), scoring=False):
+        for batch, row in zip(batches, block_sums, strict=True):
+            sums[batch] += np.bincount(columns.feature_of_column + 1, row, sums.shape[1])
+    sums[-1] = sums[:-1].sum(axis=0)
+    if not sums[-1, 1:].any():
+        raise DataError("Every count is zero. Check that this is the matrix, or the layer, that you meant.")
+    return Counts(sums[:, 1:], study.n_cells, columns.is_protein)
 
 
 def checked_sums(assume_counts: bool, cells: Cells) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Walks a compiled DAG to fit it, and scores a study with the result. It knows no node by name."""
+"""Walks a compiled DAG to fit it, and scores a study with the operations that come of it. It knows no node by name."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -8,12 +8,15 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-import cytokey.engine.kinds  # noqa: F401
 from cytokey.engine.cells import Cells
-from cytokey.engine.fitted import Context, Fitted, Outcome, Output
-from cytokey.engine.study import Study
+from cytokey.engine.counts import COUNTS, fit_counts
+from cytokey.engine.model import Model
+from cytokey.engine.ops import Op, in_order
+from cytokey.engine.study import Context, Study
 from cytokey.errors import CytokeyError
 from cytokey.markers.panel import Panel
+from cytokey.spec.compile import Plan
+from cytokey.spec.serial import to_json
 
 
 def fit(
@@ -22,12 +25,11 @@ def fit(
     panel: Panel,
     *,
     seed: int,
-    done: Mapping[str, Fitted[Any]] | None = None,
+    done: Mapping[str, Any] | None = None,
     on_node: Callable[[str], None] = lambda node_id: None,
-) -> dict[str, Fitted[Any]]:
+) -> dict[str, Any]:
     """Fit every node after those that it depends on. Those that are `done` are reused, and returned with the rest."""
     fitted = dict(done or {})
-    samples: dict[Any, Cells] = {}
     for node_id in nx.topological_sort(graph):
         on_node(node_id)
         if node_id in fitted:
@@ -37,9 +39,8 @@ def fit(
             port: fitted[sources] if isinstance(sources, str) else tuple(fitted[source] for source in sources)
             for port, sources in graph.nodes[node_id]["inputs"].items()
         }
-        context = Context(study, panel, generator(seed, node_id), samples)
         try:
-            fitted[node_id] = Fitted.kinds[node.kind].fit(node, context, **inputs)
+            fitted[node_id] = node.fit(Context(study, panel, generator(seed, node_id)), **node.settings, **inputs)
         except CytokeyError:
             raise
         except Exception as error:
@@ -48,30 +49,39 @@ def fit(
     return fitted
 
 
+def fit_model(plan: Plan, study: Study, panel: Panel, on_node: Callable[[str], None]) -> Model:
+    """Fit a plan, and keep only what scores cells."""
+    nodes = fit(plan.graph, study, panel, seed=plan.pipeline.seed, on_node=on_node)
+    counts = nodes.get(COUNTS) or fit_counts(Context(study, panel, generator(plan.pipeline.seed, COUNTS)))
+    outputs = {step: nodes[node_id] for step, node_id in plan.outputs.items()}
+    facts = panel.is_protein, counts.sums[-1] / counts.n_cells, study.batches, study.columns.depth
+    return Model(to_json(plan.pipeline), tuple(panel.names), *facts, outputs)
+
+
 def score(
-    outputs: dict[str, Output], study: Study, is_left_out: np.ndarray, prepare: Callable[[Cells], None] | None = None
-) -> dict[str, Outcome]:
-    """Score all cells for all steps, in one pass over the counts. `prepare` sees each block first.
+    wanted: list[Op], study: Study, is_left_out: np.ndarray, prepare: Callable[[Cells], None] | None = None
+) -> dict[Op, np.ndarray]:
+    """These operations for all cells, in one pass over the counts. `prepare` sees each block first.
 
     The results have a row for each entry of `is_left_out`. Those that the study lacks score as a cell without counts.
     """
     places = np.flatnonzero(~is_left_out) if is_left_out.any() else None
-    gathered: dict[str, dict[str, np.ndarray]] = {step: {} for step in outputs}
+    score_block = partial(_score_block, in_order(wanted, settle=False), wanted, prepare)
+    gathered: dict[Op, np.ndarray] = {}
 
-    def gather(rows: slice | np.ndarray, block: dict[str, dict[str, np.ndarray]]) -> None:
-        for step, scores in block.items():
-            for name, values in scores.items():
-                if name not in gathered[step]:
-                    gathered[step][name] = np.empty((len(is_left_out), *values.shape[1:]), values.dtype)
-                gathered[step][name][rows] = values
+    def gather(rows: slice | np.ndarray, block: list[np.ndarray]) -> None:
+        for op, values in zip(wanted, block, strict=True):
+            if op not in gathered:
+                gathered[op] = np.empty((len(is_left_out), *values.shape[1:]), values.dtype)
+            gathered[op][rows] = values
 
     start = 0
-    for n_cells, block in study.map(partial(_score_block, outputs, prepare)):
+    for n_cells, block in study.map(score_block):
         rows = slice(start, start := start + n_cells)
         gather(rows if places is None else places[rows], block)
     if places is not None:
-        gather(is_left_out, _score_block(outputs, prepare, study.empty_cell())[1])
-    return {step: output.outcome(gathered[step]) for step, output in outputs.items()}
+        gather(is_left_out, score_block(study.empty_cell())[1])
+    return gathered
 
 
 def generator(seed: int, node_id: str) -> np.random.Generator:
@@ -80,8 +90,12 @@ def generator(seed: int, node_id: str) -> np.random.Generator:
 
 
 def _score_block(
-    outputs: dict[str, Output], prepare: Callable[[Cells], None] | None, cells: Cells
-) -> tuple[int, dict[str, dict[str, np.ndarray]]]:
+    ordered: list[Op], wanted: list[Op], prepare: Callable[[Cells], None] | None, cells: Cells
+) -> tuple[int, list[np.ndarray]]:
+    """`ordered` has inputs first. Going by it keeps the calls shallow, and so is pickling, however deep a tree is."""
     if prepare is not None:
         prepare(cells)
-    return len(cells), {step: output(cells) for step, output in outputs.items()}
+    for op in ordered:
+        if op.n_users > 1:
+            op(cells)
+    return len(cells), [op(cells) for op in wanted]

@@ -1,91 +1,222 @@
-"""The cell-cell graph, as links from any cell to its nearest landmarks."""
+"""The landmarks, which models are fitted on, their embedding, and the graph that links any cell to its nearest ones."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from cytokey.engine import ops
 from cytokey.engine.cells import Cells
-from cytokey.engine.embedding import Embedding
-from cytokey.engine.fitted import Context, Fitted
-from cytokey.engine.landmarks import Landmarks
-from cytokey.engine.neighbours import NeighbourSearch
+from cytokey.engine.counts import Counts, add_counts
+from cytokey.engine.neighbours import NeighbourSearch, kmeans, nearest_centres
+from cytokey.engine.ops import Op, OwnGraph
 from cytokey.engine.sampling import draw
-from cytokey.engine.sparse import csr
-from cytokey.spec.nodes import GraphNode
+from cytokey.engine.sparse import row_range, scale_rows, weighted_moments
+from cytokey.engine.study import Context
+from cytokey.engine.threads import map_slices
+from cytokey.spec.step import Builder
+
+N_GENES = 1500
+N_COMPONENTS = 32
+CELLS_FOR_CHOOSING_GENES = 6000
+
+VARIANCE_FLOOR = 0.02
+"""Added to a gene's variance before scaling, so that a gene seen in a few cells cannot dominate."""
+
+NOISE_DISCOUNT = 0.8
+"""How much of the last component's variance counts as noise in all of them."""
+
+N_LANDMARKS = 20_000
+N_NEIGHBOURS = 15
+
+PILOT_CELLS = 6000
+N_REGIONS = 96
 
 SPARE_LANDMARKS = 8000
+"""With a user's graph: those that other cells are linked to."""
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Principal components of log-normalised counts. Cells get length 1, which takes out most of their depth."""
+
+    features: np.ndarray
+    points: Op
+
+    @classmethod
+    def of(
+        cls, cells: Cells, rng: np.random.Generator, *, features: np.ndarray | None = None, n_passes: int = 3
+    ) -> "Embedding":
+        """Fit to these features, or else to the most variable genes."""
+        features = _variable_features(cells) if features is None else features
+        logs = np.log1p(ops.select(features, cells.typical_depth))
+        values = logs(cells)
+        means, variances = weighted_moments(values, np.ones(len(cells)))
+        scales = 1 / np.sqrt(variances + VARIANCE_FLOOR)
+        strengths, axes = principal_axes(values, means, scales, N_COMPONENTS, rng, n_passes)
+        noise = NOISE_DISCOUNT * strengths[-1] * (len(features) > 2 * N_COMPONENTS)
+        loadings = scales[:, None] * axes * np.sqrt(np.clip(1 - noise / np.maximum(strengths, 1e-30), 0, 1))
+        centred = ops.linear(logs, loadings.astype(np.float32), -(means @ loadings).astype(np.float32))
+        points = centred / np.maximum(np.sqrt(ops.summarise(centred, "squares")), 1e-6)
+        points(cells)
+        del cells.scores[logs]  # Much larger than the points, and needed no more.
+        return cls(features, points)
+
+
+def _variable_features(cells: Cells) -> np.ndarray:
+    """The genes that vary most beyond Poisson noise, in that order. Proteins stand in where there is no RNA."""
+    if not cells.totals.any():
+        return np.flatnonzero(cells.columns.is_protein)
+    if len(cells) > CELLS_FOR_CHOOSING_GENES:
+        cells = cells.subset(np.linspace(0, len(cells) - 1, CELLS_FOR_CHOOSING_GENES).astype(np.intp))
+    genes = np.flatnonzero(~cells.columns.is_protein)
+    counts, totals = cells.select(genes), np.maximum(cells.totals, 1e-9)
+
+    def partial_sums(rows: slice) -> np.ndarray:
+        block = row_range(counts, rows)
+        information = block.data * np.log(scale_rows(block, 1 / totals[rows]).data)
+        return np.stack([np.bincount(block.indices, values, len(genes)) for values in (block.data, information)])
+
+    sums, information = np.sum(map_slices(partial_sums, len(cells), 1024), axis=0)
+    seen = np.flatnonzero(sums > 0)
+    shares = sums[seen] / totals.sum()
+    deviance = 2 * (information[seen] - sums[seen] * np.log(shares))
+    # What noise alone would give, for cells of these depths.
+    log_means, log_deviances = _poisson_deviance()
+    depths = np.quantile(totals, np.arange(0.5, 8) / 8)
+    at_depths = np.exp(np.interp(log_means[:, None] + np.log(depths / depths[-1]), log_means, log_deviances, -np.inf))
+    expected = len(cells) * np.exp(np.interp(np.log(shares * depths[-1]), log_means, np.log(at_depths.mean(axis=1))))
+    excess = np.where(sums[seen] >= 3, (deviance - expected) / np.sqrt(expected), -np.inf)
+    return genes[seen[np.argsort(-excess, kind="stable")[:N_GENES]]]
+
+
+@cache
+def _poisson_deviance() -> tuple[np.ndarray, np.ndarray]:
+    """A table of the log of a Poisson mean against the log of one count's expected deviance."""
+    log_means, counts = np.linspace(-14, 4.5, 150), np.arange(1, 250)[:, None]
+    probabilities = np.exp(counts * log_means - np.exp(log_means) - np.cumsum(np.log(counts), axis=0))
+    return log_means, np.log(2 * np.sum(probabilities * counts * (np.log(counts) - log_means), axis=0))
+
+
+def principal_axes(
+    values: sp.csr_array, means: np.ndarray, scales: np.ndarray, n_axes: int, rng: np.random.Generator, n_passes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The leading eigenvalues and eigenvectors of the scatter of `values * scales`, by block Krylov iteration.
+
+    Each pass is one sparse product on the run's threads, where scipy's `svds` makes hundreds on one.
+    """
+
+    def times_scatter(axes: np.ndarray) -> np.ndarray:
+        scaled = (axes * scales[:, None]).astype(np.float32)
+        centre = (means @ scaled).astype(np.float32)
+
+        def part(rows: slice) -> np.ndarray:
+            block = row_range(values, rows)
+            return block.T @ (block @ scaled - centre)
+
+        return np.sum(map_slices(part, values.shape[0], 2048), axis=0, dtype=np.float64) * scales[:, None]
+
+    n_features = values.shape[1]
+    if n_features <= (n_passes + 1) * n_axes:
+        basis = np.eye(n_features)
+        images = times_scatter(basis)
+    else:
+        basis = np.linalg.qr(rng.standard_normal((n_features, n_axes)))[0]
+        images = times_scatter(basis)
+        for _ in range(n_passes):
+            fresh = images[:, -n_axes:]
+            for _ in range(2):  # Once is not enough where little is left outside the basis.
+                fresh = np.linalg.qr(fresh - basis @ (basis.T @ fresh))[0]
+            basis, images = np.hstack([basis, fresh]), np.hstack([images, times_scatter(fresh)])
+    strengths, axes = np.linalg.eigh(basis.T @ images)
+    return strengths[: -n_axes - 1 : -1], basis @ axes[:, : -n_axes - 1 : -1]
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """All cells of a small study, or of one with its own graph. Otherwise a sample in which rare cells stay."""
+
+    rows: np.ndarray
+
+    weights: np.ndarray
+    """How many cells each stands for."""
+
+    cells: Cells
 
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """An embedding, and the landmarks that can be found in it."""
+    """An embedding of some landmarks, and links to them. It is made on first use, which a user's graph may spare."""
 
-    embedding: Embedding
-    search: NeighbourSearch
-
-    @classmethod
-    def of(cls, cells: Cells, features: np.ndarray | None, rng: np.random.Generator) -> "Atlas":
-        embedding = Embedding.of(cells, rng, features=features)
-        return cls(embedding, NeighbourSearch.among(embedding.project(cells), rng))
-
-
-@dataclass(frozen=True, eq=False)
-class Graph(Fitted[sp.csr_array], kind="graph"):
-    """Scores a matrix of cells by landmarks, whose rows sum to 1, or to 0 for a cell without neighbours."""
-
-    landmarks: Landmarks
-    n_neighbours: int
-
+    cells: Cells
     targets: np.ndarray
-    """The landmarks in the atlas."""
-
-    source: Atlas | Cells
-    """With a user's graph, the atlas is needed only to apply the model. Until then this holds the cells for it."""
+    n_landmarks: int
 
     features: np.ndarray | None
     """The only features that the embedding may use, if it is restricted."""
 
-    seed: int
-
-    @classmethod
-    def fit(
-        cls, node: GraphNode, context: Context, landmarks: Landmarks, markers: Fitted[Any] | None = None
-    ) -> "Graph":
-        cells, seed = landmarks.cells(context), int(context.rng.integers(2**32))
-        size = len(cells) if cells.own_graph is None else SPARE_LANDMARKS
-        targets, _ = draw(~cells.is_empty * 1.0, size, context.rng)
-        mapped = cells if len(targets) == len(cells) else cells.subset(targets)
-        features = None if markers is None else markers.needed_features
-        graph = cls(landmarks, node.n_neighbours, targets, mapped, features, seed)
-        return graph.portable if cells.own_graph is None else graph
+    rng: np.random.Generator
 
     @cached_property
-    def atlas(self) -> Atlas:
-        if isinstance(self.source, Atlas):
-            return self.source
-        return Atlas.of(self.source, self.features, np.random.default_rng(self.seed))
+    def embedding(self) -> Embedding:
+        return Embedding.of(self.cells, self.rng, features=self.features)
 
-    @property
-    def portable(self) -> "Graph":
-        return replace(self, source=self.atlas)
+    def links(self) -> Op:
+        search = NeighbourSearch.among(self.embedding.points(self.cells), self.rng)
+        return ops.link(self.embedding.points, search, N_NEIGHBOURS, self.targets, self.n_landmarks)
 
-    @property
-    def needed_features(self) -> np.ndarray:
-        return self.atlas.embedding.features
 
-    def coordinates(self, cells: Cells) -> np.ndarray:
-        """The cells in the embedding."""
-        return self.atlas.embedding.project(cells)
+@dataclass(frozen=True, eq=False)
+class Graph:
+    landmarks: Landmarks
+    atlas: Atlas
 
-    def score(self, cells: Cells) -> sp.csr_array:
-        if cells.own_graph is not None:
-            return cells.own_graph
-        found, _ = self.atlas.search.nearest(self.coordinates(cells), self.n_neighbours)
-        linked = (found >= 0) & ~cells.is_empty[:, None]
-        degrees = linked.sum(axis=1)
-        weights = np.repeat((1 / np.maximum(degrees, 1)).astype(np.float32), degrees)
-        ends = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int32)
-        return csr(weights, self.targets[found[linked]].astype(np.int32), ends, len(self.landmarks.rows))
+    links: Op
+    """Cells by landmarks. Rows sum to 1, or to 0 for a cell without neighbours."""
+
+
+def add_landmarks(builder: Builder) -> str:
+    """Add the node that gives `Landmarks`."""
+    return builder.add("landmarks", fit_landmarks, counts=add_counts(builder))
+
+
+def add_graph(builder: Builder) -> str:
+    """Add the node that gives the `Graph` over all genes."""
+    return builder.add("graph", fit_graph, landmarks=add_landmarks(builder))
+
+
+def fit_landmarks(context: Context, counts: Counts, size: int = N_LANDMARKS) -> Landmarks:
+    study = context.study
+    rows, weights = np.arange(study.n_cells), np.ones(study.n_cells)
+    if study.n_cells > size and study.own_graph is None:
+        rows, weights = draw(_rarity(context), size, context.rng)
+    return Landmarks(rows, weights, study.take(rows))
+
+
+def fit_graph(context: Context, landmarks: Landmarks, markers: Any = None) -> Graph:
+    """With `markers`, the embedding uses only their `features`."""
+    cells, seed = landmarks.cells, int(context.rng.integers(2**32))
+    targets, _ = draw(~cells.is_empty * 1.0, len(cells) if cells.own_graph is None else SPARE_LANDMARKS, context.rng)
+    mapped = cells if len(targets) == len(cells) else cells.subset(targets)
+    atlas = Atlas(mapped, targets, len(cells), markers and markers.features, np.random.default_rng(seed))
+    return Graph(landmarks, atlas, atlas.links() if cells.own_graph is None else OwnGraph(atlas.links))
+
+
+def _rarity(context: Context) -> np.ndarray:
+    """High for a cell in a thin region, far from every region, or in a small batch. No marker has a say."""
+    study, rng = context.study, context.rng
+    batch_share = 1 / (np.bincount(study.batch)[study.batch] * len(study.batches))
+    pilot = study.take(draw(1 / study.n_cells + batch_share, PILOT_CELLS, rng)[0])
+    points = Embedding.of(pilot, rng, n_passes=2).points
+    centres = kmeans(points(pilot), N_REGIONS, rng)
+    region, distance = map(np.concatenate, zip(*study.map(partial(_locate, points, centres)), strict=True))
+    region_share = 1 / (np.bincount(region)[region] * len(centres))
+    remoteness = distance.astype(np.float64) ** 2
+    return 2 * region_share + remoteness / max(remoteness.sum(), 1e-30) + batch_share
+
+
+def _locate(points: Op, centres: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    region, distance = nearest_centres(points(cells), centres)
+    return region.astype(np.int16), distance

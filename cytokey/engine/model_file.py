@@ -1,66 +1,85 @@
 """The file of a saved model: a zip archive of one JSON document and plain arrays. Reading it runs no code of its own.
 
-Dataclasses are stored by their fields, each once and after those that it refers to. Only the engine's can be named.
+The document lists the operations, each after its inputs, and then what each step writes.
 """
 
 import json
 import math
-import sys
 import zipfile
-from dataclasses import fields, is_dataclass
-from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-import cytokey.engine.kinds  # noqa: F401
 from cytokey import __version__
-from cytokey.engine.fitted import Fitted
+from cytokey.engine import format1
+from cytokey.engine.cells import Depth
+from cytokey.engine.model import Model, Output, Score
+from cytokey.engine.neighbours import NeighbourSearch
+from cytokey.engine.ops import OPERATIONS, Op, in_order
 from cytokey.errors import CytokeyError, DataError
 from cytokey.files import StrPath, atomic_path
 
-FORMAT = 1
+FORMAT = 2
 MAX_JSON_BYTES = 256 * 2**20
 
 _DOCUMENT = "model.json"
-_HOLDERS_OF_COUNTS = ("cytokey.engine.cells", "cytokey.engine.study", "cytokey.engine.cluster")
 _SEQUENCES = {"tuple": tuple, "list": list}
 
+# These are stored by the fields named here, whatever else their classes come to have.
+_RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "model": (Model, ("pipeline", "features", "is_protein", "mean_counts", "batches", "depth", "outputs")),
+    "output": (Output, ("obs", "obsm", "uns", "tables")),
+    "score": (Score, ("op", "names", "unless_all")),
+    "depth": (Depth, ("cap", "scale")),
+    "search": (NeighbourSearch, ("points", "centres", "n_regions_searched")),
+}
 
-def write(value: object, path: StrPath, *, force: bool) -> None:
-    """Save a dataclass of the engine, with all that it refers to."""
+
+def write_model(model: Model, path: StrPath, *, force: bool) -> None:
     with atomic_path(path, force=force) as draft, zipfile.ZipFile(draft, "w") as archive:
-        writer = _Writer(archive)
-        writer.encode(value)
-        document = {"kind": "model", "format": FORMAT, "version": __version__, "objects": writer.objects}
-        text = json.dumps(document, separators=(",", ":"), allow_nan=False)
+        ordered = in_order(model.ops, settle=True)
+        writer = _Writer(archive, {op: number for number, op in enumerate(ordered)})
+        listed = [
+            [op.operation, {name: writer.encode(value) for name, value in op.arguments.items()}] for op in ordered
+        ]
+        document = {"kind": "model", "format": FORMAT, "version": __version__, "ops": listed}
+        text = json.dumps(document | writer.encode(model), separators=(",", ":"), allow_nan=False)
         if len(text) > MAX_JSON_BYTES:
             raise CytokeyError(f"{path}: the model's tables exceed {MAX_JSON_BYTES >> 20} MiB. Use fewer gene sets.")
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text)
 
 
-def read(path: StrPath, expected: type) -> Any:
-    """The value that `write` saved."""
+def read_model(path: StrPath) -> Model:
     source = Path(path).expanduser()
     if not source.is_file():
         raise DataError(f"{source}: there is no such model file. Save one with --save-model, or result.model.save.")
     try:
         with zipfile.ZipFile(source) as archive:
-            reader = _Reader(archive)
-            for entry in _document(archive, source)["objects"]:
-                reader.add(entry)
-        if not isinstance(reader.objects[-1], expected):
-            raise ValueError("it holds no model")
+            document, reader = _document(archive, source), _Reader(archive)
+            if document["format"] == 1:
+                for entry in document["objects"]:
+                    reader.objects.append(SimpleNamespace(kind=entry["class"], **reader.fields(entry["fields"])))
+                model = format1.converted(reader.objects[-1])
+            else:
+                for name, arguments in document["ops"]:
+                    reader.objects.append(Op(name, reader.fields(arguments)))
+                model = reader.decode({"model": document["model"]})
+        # Another package's operations become known as its kinds of step do.
+        if model.document.steps.keys() != model.outputs.keys():
+            raise ValueError("its steps are not those of its pipeline")
     except CytokeyError:
         raise
     except Exception as error:  # Damage surfaces as almost any error of zipfile, json, numpy or pandas.
         raise DataError(
             f"{source} is damaged, or is not a cytokey model ({error}). Copy it again, or save it with --save-model."
         ) from error
-    return reader.objects[-1]
+    if unknown := {op.operation for op in in_order(model.ops, settle=True)} - OPERATIONS.keys():
+        raise DataError(f"{source} needs the operation {min(unknown)!r}. Upgrade cytokey, or the package that adds it.")
+    return model
 
 
 def _document(archive: zipfile.ZipFile, source: Path) -> dict[str, Any]:
@@ -70,28 +89,12 @@ def _document(archive: zipfile.ZipFile, source: Path) -> dict[str, Any]:
     if archive.getinfo(_DOCUMENT).file_size > MAX_JSON_BYTES:
         raise ValueError(f"its JSON exceeds {MAX_JSON_BYTES >> 20} MiB")
     document = json.loads(archive.read(_DOCUMENT))
-    if document["format"] != FORMAT:
+    if document["format"] not in range(1, FORMAT + 1):
         raise DataError(
-            f"{source} has model format {document['format']!r}, and this cytokey ({__version__}) reads format "
+            f"{source} has model format {document['format']!r}, and this cytokey ({__version__}) reads up to format "
             f"{FORMAT}. Upgrade cytokey, or fit the model again."
         )
     return document
-
-
-@cache
-def _classes() -> dict[str, type]:
-    """All classes that a file may name. Files outlive releases, so one that moves must stay here by its old name."""
-    return {
-        _name_of(value): value
-        for name, module in list(sys.modules.items())
-        if name.startswith(("cytokey.engine.", "cytokey.spec.")) and name not in _HOLDERS_OF_COUNTS
-        for value in vars(module).values()
-        if isinstance(value, type) and is_dataclass(value) and value.__module__ == name
-    }
-
-
-def _name_of(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__name__}".removeprefix("cytokey.")
 
 
 def _values(labelled: pd.Series | pd.Index) -> Any:
@@ -101,9 +104,8 @@ def _values(labelled: pd.Series | pd.Index) -> Any:
 class _Writer:
     """Turns values into JSON. What JSON lacks becomes an object with one key, which says what it was."""
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive = archive
-        self.objects: list[dict[str, Any]] = []
+    def __init__(self, archive: zipfile.ZipFile, numbers: dict[Op, int]) -> None:
+        self.archive, self.numbers = archive, numbers
         self.written: dict[int, tuple[object, Any]] = {}  # Holding each value keeps its id from being reused.
 
     def encode(self, value: Any) -> Any:
@@ -143,13 +145,12 @@ class _Writer:
                 return {"text": self.encode(value.to_numpy(object, na_value=None))}
             case pd.DataFrame():
                 return {"table": self.encode(({name: _values(each) for name, each in value.items()}, value.index))}
-            case Fitted():
-                value = value.portable
-        if _classes().get(name := _name_of(type(value))) is not type(value) or not is_dataclass(value):
-            raise TypeError(f"A saved model cannot hold a {name}.")
-        encoded = {field.name: self.encode(getattr(value, field.name)) for field in fields(value) if field.init}
-        self.objects.append({"class": name, "fields": encoded})
-        return {"object": len(self.objects) - 1}
+            case Op():
+                return {"object": self.numbers[value.settled]}
+        for kind, (record, names) in _RECORDS.items():
+            if type(value) is record:
+                return {kind: {name: self.encode(getattr(value, name)) for name in names}}
+        raise TypeError(f"A saved model cannot hold a {type(value).__name__}.")
 
 
 class _Reader:
@@ -160,16 +161,15 @@ class _Reader:
         self.objects: list[Any] = []
         self.arrays: dict[str, np.ndarray] = {}
 
-    def add(self, entry: dict[str, Any]) -> None:
-        if entry["class"] not in _classes():
-            raise ValueError(f"this release knows no {entry['class']!r}")
-        values = {name: self.decode(value) for name, value in entry["fields"].items()}
-        self.objects.append(_classes()[entry["class"]](**values))
+    def fields(self, encoded: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(value) for name, value in encoded.items()}
 
     def decode(self, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         ((kind, content),) = value.items()
+        if kind in _RECORDS:
+            return _RECORDS[kind][0](**self.fields(content))
         match kind:
             case "object":
                 return self.objects[content]

@@ -1,6 +1,29 @@
-"""Bounded samples that can stand for all cells."""
+"""Which cells a fit uses: those that a step looks at, and bounded samples that can stand for them."""
 
 import numpy as np
+
+from cytokey.engine import ops
+from cytokey.engine.numerics import as_labels
+from cytokey.engine.ops import Op
+from cytokey.engine.study import Context
+from cytokey.errors import DataError, suggestion
+from cytokey.spec.step import Builder, Start
+
+
+def add_population(builder: Builder, node_id: str, start: Start | None) -> str:
+    """Add the node that gives each cell's weight: 1, or what a column of `obs` says. An empty cell has none."""
+    return builder.add(node_id, fit_population, {"start": start}, (start.column,) if start else ())
+
+
+def fit_population(context: Context, start: Start | None) -> Op:
+    weights = ops.narrow(ops.fact("has counts"), "float32")
+    if start is None:
+        return weights
+    if wanted := list(map(str, start.values)):
+        labels = set(as_labels(context.study.obs[start.column].drop_duplicates()))
+        if (absent := next((value for value in wanted if value not in labels), None)) is not None:
+            raise DataError(f"No cell has {absent!r} in obs[{start.column!r}]. {suggestion(absent, sorted(labels))}")
+    return weights * ops.metadata(start.column, wanted)
 
 
 def inclusion_probabilities(priority: np.ndarray, size: float) -> np.ndarray:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cytokey.engine.threads import kernel, map_slices
 from cytokey.errors import DataError
@@ -163,12 +162,22 @@ def _select(
         for word in range(len(filled)):
             bits, filled[word] = filled[word], 0
             while bits:
-                target = np.uint64(word * 64) + trailing_zeros(bits)
+                target = np.uint64(word * 64) + _lowest_bit(bits)
                 slots[end], values[end] = target, sums[target]
                 end += np.uint64(sums[target] != 0)
                 sums[target] = 0
                 bits &= bits - np.uint64(1)
         ends[row + 1] = end
+
+
+@kernel
+def _lowest_bit(bits: np.uint64) -> np.uint64:
+    """Counts the bits below it. The compiler knows this sum, and makes one instruction of it."""
+    ones = ~bits & (bits - np.uint64(1))
+    ones -= (ones >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    ones = (ones & np.uint64(0x3333333333333333)) + ((ones >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    ones = (ones + (ones >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return (ones * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
 @kernel

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from cytokey.engine.cells import Cells, Columns
 from cytokey.engine.sparse import as_counts, require_sound, row_range, stack_rows
 from cytokey.engine.threads import parallel_map
+from cytokey.markers.panel import Panel
 
 Value = TypeVar("Value")
 
@@ -151,7 +152,7 @@ class Study:
         return len(self.batch)
 
     def map(self, function: Callable[[Cells], Value], *, scoring: bool = True) -> Iterator[Value]:
-        """Call a function on each block, in order. It must pickle: a fitted node, or a partial of a module's function.
+        """Call a function on each block, in order. It must pickle: an `Op`, or a partial of a module's function.
 
         A user's graph links cells across blocks, so with one, whatever is `scoring` sees all cells at once.
         """
@@ -209,6 +210,17 @@ class Study:
             Block(part, self.batch[start:stop], self.obs.iloc[start:stop])
             for part, (start, stop) in zip(self.parts, pairwise(self._starts), strict=True)
         ]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a node may use while it is fitted."""
+
+    study: Study
+    panel: Panel
+
+    rng: np.random.Generator
+    """Seeded from the run's seed and the node's id."""
 
 
 def _on_cells(function: Callable[[Cells], Value], columns: Columns, block: Block) -> Value:

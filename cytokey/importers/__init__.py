@@ -10,7 +10,7 @@ from cytokey.files import StrPath
 from cytokey.importers import databases, gates, mappings, spreadsheets
 from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.outline import Convertible, Outline, to_document
-from cytokey.spec.parse import is_ours
+from cytokey.spec.serial import is_ours
 
 
 @dataclass(frozen=True)

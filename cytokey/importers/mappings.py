@@ -11,7 +11,7 @@ from cytokey.errors import suggestion
 from cytokey.importers.marker_file import MarkerFile, split_signs
 from cytokey.importers.outline import Convertible, Entry, Outline, as_kind
 from cytokey.spec import Hierarchy
-from cytokey.spec.markers import PROTEIN_PREFIX
+from cytokey.spec.lists import PROTEIN_PREFIX
 
 _PROTEIN_SUFFIX = "_protein"
 

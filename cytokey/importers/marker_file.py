@@ -13,8 +13,7 @@ from pydantic import BaseModel, ValidationError
 from cytokey.errors import CytokeyError
 from cytokey.markers.symbols import is_symbol
 from cytokey.spec import limits
-from cytokey.spec.explain import explain
-from cytokey.spec.problems import DocumentError, Problem, printable
+from cytokey.spec.problems import DocumentError, Problem, explain, printable
 from cytokey.spec.serial import decode, inspect
 from cytokey.text import MAX_TEXT_BYTES, read_text
 

@@ -13,7 +13,7 @@ from cytokey.importers.marker_file import MarkerFile
 from cytokey.markers.symbols import species_name
 from cytokey.spec import Document, GeneSets, Hierarchy, Markers, limits
 from cytokey.spec.base import UNKNOWN, abridged
-from cytokey.spec.patterns import ID
+from cytokey.spec.limits import ID
 
 KINDS = ("markers", "hierarchy", "gene_sets")
 Convertible = Markers | Hierarchy | GeneSets

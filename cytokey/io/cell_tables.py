@@ -1,12 +1,13 @@
-"""Results as a table with a row per cell, written block by block."""
+"""Results as a table with a row per cell, under our ids or the instrument's, written block by block."""
 
 import csv
 import io
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +15,8 @@ from anndata import AnnData
 from pyarrow import csv as arrow_csv
 
 from cytokey.errors import DataError, suggestion
-from cytokey.io.instrument_ids import ids_by_slide
+from cytokey.results import StepResult, records_by_key
+from cytokey.results import steps as stored_steps
 
 BLOCK_VALUES = 2**22
 """How many values are converted at a time."""
@@ -26,27 +28,29 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 Columns = dict[str, pd.Series]
 
+_XENIUM_ID = r"^(?P<before>.*[^a-z])?(?P<letters>[a-p]{8})[-.](?P<number>\d+)(?P<after>\D.*)?$"
+_NUMBERED_IDS = (r"^(?P<slide>.+)[-_:](?P<id>\d+)$", r"^(?P<id>\d+)[-_:](?P<slide>.+)$")
+_SLIDE_COLUMNS = ("slide", "slide_id", "library_id")
+_SAMPLE_COLUMNS = ("sample", "sample_id", "section", "batch", "orig.ident")
+
 
 def results(adata: AnnData, key: str) -> Columns:
     """The cell id, the columns that each step wrote to `obs`, and then the modes."""
     steps = _steps(adata, key)
     columns = {"cell_id": _ids(adata)}
-    columns |= {name: adata.obs[name] for step in steps for name in step.get("obs", ()) if name in adata.obs}
+    columns |= {name: adata.obs[name] for step in steps for name in step.record["obs"] if name in adata.obs}
     if (droplets := adata.uns[key].get("droplets")) in adata.obs:
         columns[droplets] = adata.obs[droplets]
-    tables = {step["prefix"]: adata.obsm.get(f"{step['prefix']}_modes") for step in steps if step["do"] == "modes"}
-    for prefix, modes in tables.items():
-        for name in () if modes is None else modes.columns:
-            columns[f"{prefix}_{name}" if len(tables) > 1 else name] = modes[name]
+    tables = {step.prefix: table for step in steps if (table := step.exported()) is not None}
+    for prefix, table in tables.items():
+        columns |= {f"{prefix}_{name}" if len(tables) > 1 else name: values for name, values in table.items()}
     return columns
 
 
 def groups(adata: AnnData, key: str, column: bool | str) -> dict[str, Columns]:
     """By slide: the instrument's cell id, and a column of `obs`; with True, the confident call or the annotation."""
     if not isinstance(column, str):
-        steps = _steps(adata, key)
-        calls = [step["prefix"] for step in steps if step["do"] == "typing"]
-        calls += [f"{step['prefix']}_annotation" for step in steps if step["do"] == "annotate"]
+        calls = [step.calls_column for step in _steps(adata, key) if step.calls_column]
         if not calls:
             raise DataError("There are no cell types to write as groups. Run a hierarchy, or name a column of obs.")
         column = calls[0]
@@ -83,14 +87,47 @@ def write_text(columns: Columns, path: Path, separator: str, *, gzipped: bool) -
             arrow_csv.write_csv(pa.table(arrays, block.column_names), file, options)
 
 
-def _steps(adata: AnnData, key: str) -> list[Mapping[str, Any]]:
-    keys = [name for name, record in adata.uns.items() if isinstance(record, Mapping) and "steps" in record]
-    if key not in keys:
+def ids_by_slide(adata: AnnData) -> dict[str, pd.Series]:
+    """For each slide, the instrument's ids by the cells' positions. A single slide has the name ""."""
+    obs = adata.obs.reset_index(drop=True)
+    ids = _spelled(obs["cell_id"] if "cell_id" in obs else pd.Series(adata.obs_names))
+    region = adata.uns.get("spatialdata_attrs", {}).get("region_key")
+    slides = [obs[name] for name in (*_SLIDE_COLUMNS, region) if name in obs and obs[name].nunique() > 1]
+    # One slide may carry several samples, so these part the cells only if their ids repeat.
+    samples = [obs[name] for name in _SAMPLE_COLUMNS if name in obs]
+    if (parts := ids.str.extract(_XENIUM_ID))["letters"].notna().all():
+        ids, added = parts["letters"] + "-" + parts["number"], parts["before"].fillna("") + parts["after"].fillna("")
+        if added.nunique() > 1:
+            slides += [*(column for column in samples if _is_alike(column, added)), added.str.strip("_-.: ")]
+    else:  # The first outputs number their cells.
+        for pattern in _NUMBERED_IDS:
+            if (parts := ids.str.extract(pattern)).notna().all(axis=None):
+                named = [column for column in (*slides, *samples) if _is_alike(column, parts["slide"])]
+                if named or (pattern == _NUMBERED_IDS[-1] and 1 < parts["slide"].nunique() < parts["id"].nunique()):
+                    ids, slides = parts["id"], named or [parts["slide"]]
+                    break
+    for slide in (*slides, pd.Series("", obs.index), *samples):
+        if not pd.MultiIndex.from_arrays([slide, ids]).has_duplicates:
+            groups = ids.groupby(_spelled(slide), sort=False)
+            return {"": ids} if groups.ngroups == 1 else {str(name): own for name, own in groups}
+    raise DataError(
+        f"The cell id {ids[ids.duplicated()].iloc[0]!r} stands twice, so these are several slides. "
+        'Name each cell\'s in obs["slide"], and each slide gets a file of its own.'
+    )
+
+
+def file_names(slides: list[str]) -> list[str]:
+    """The slides' names as distinct parts of file names."""
+    names = [re.sub(r"[^\w.-]+", "-", slide)[:80] for slide in slides]
+    is_distinct = len({name.casefold() for name in names}) == len(names)
+    return names if is_distinct else [f"{number}_{name}" for number, name in enumerate(names, 1)]
+
+
+def _steps(adata: AnnData, key: str) -> list[StepResult]:
+    if key not in (keys := records_by_key(adata)):
         remedy = f"Set key. {suggestion(key, keys)}" if keys else "Run ck.run first, or write .h5ad or .zarr."
         raise DataError(f"There are no results under {key!r} to write as a table. {remedy}")
-    # Saved files list the steps by name, so the order is fixed here: types, annotations, modes.
-    steps = sorted(adata.uns[key]["steps"].items(), key=lambda item: (item[1]["do"] != "typing", item[0]))
-    return [step for _, step in steps]
+    return list(stored_steps(adata, key=key).values())
 
 
 def _ids(adata: AnnData) -> pd.Series:
@@ -122,3 +159,16 @@ def _as_text(array: pa.Array) -> pa.Array:
 def _needs_quotes(array: pa.Array, separator: str) -> bool:
     values = array.dictionary if pa.types.is_dictionary(array.type) else array
     return _is_text(values) and bool(pc.any(pc.match_substring_regex(values, f'["\r\n{separator}]')).as_py())
+
+
+def _spelled(column: pd.Series) -> pd.Series:
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    texts = [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+    if pd.api.types.is_float_dtype(values):
+        texts = [text.removesuffix(".0") for text in texts]
+    return pd.Series(np.array(texts, object)[codes], dtype=object)
+
+
+def _is_alike(one: pd.Series, other: pd.Series) -> bool:
+    """Whether the two part the cells in the same way."""
+    return np.array_equal(pd.factorize(one)[0], pd.factorize(other)[0])

@@ -1,13 +1,14 @@
-"""An h5ad file or a zarr store of one AnnData, as it was when it was opened."""
+"""An h5ad file or a zarr store of one AnnData, as it was when it was opened, and when it may not be replaced."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import zarr
+from anndata import AnnData
 
 from cytokey.errors import CytokeyError, DataError
 from cytokey.files import is_zarr, state_of
@@ -69,3 +70,83 @@ def is_group(element: Any) -> bool:
 def is_matrix(element: Any) -> bool:
     """Whether an element of a store is a dense or sparse matrix."""
     return element.attrs.get("encoding-type") in ("array", "csr_matrix", "csc_matrix")
+
+
+class Seen(NamedTuple):
+    """A store as it was when it was read or written."""
+
+    path: Path
+    state: str
+    steps: set[tuple[str, str]]
+    columns: set[str]
+
+    def hand_to(self, adata: AnnData) -> AnnData:
+        """Let this AnnData be judged by it. Its copies go by the first reading of the store."""
+        vars(adata).setdefault(_OWN, {})[self.path] = self
+        return adata
+
+
+_OWN = "_cytokey_seen"
+_seen: dict[Path, Seen] = {}
+
+
+def remember(path: Path) -> Seen:
+    """Note a store as it is now, before it is read or a long run that is to replace it begins."""
+    path = path.resolve()
+    now = Seen(path, state_of(path), _steps_in(path), _columns_in(path))
+    _seen[path] = now._replace(steps=_seen.get(path, now).steps)
+    return now
+
+
+def is_remembered(path: Path) -> bool:
+    return path.resolve() in _seen
+
+
+def require_no_loss(path: Path, adata: AnnData, *, has_counts: bool) -> None:
+    """Refuse to put `adata` in the place of the store's only counts, or of what another run has saved there."""
+    if not is_store(path):
+        return
+    if not has_counts and _holds_counts(path):
+        raise DataError(
+            f"{path} holds counts, and the data that would replace it has none. "
+            "Choose another path, or delete that file first."
+        )
+    own = {(key, step) for key, entry in adata.uns.items() if isinstance(entry, dict) for step in _names(entry)}
+    own_reading = vars(adata).get(_OWN, {}).get(path.resolve())
+    if not own or (seen := own_reading or _seen.get(path.resolve())) is None:
+        return
+    steps, has_more = _steps_in(path), bool(_columns_in(path) - seen.columns - set(adata.obs))
+    # With nothing new but these results, the store was saved from this data by anndata's own writer.
+    is_anothers = has_more or (own_reading is not None and not steps & own)
+    if lost := steps - seen.steps - own:
+        cause = f"has gained the results of another run (step {min(lost)[1]!r})"
+    elif is_anothers and state_of(path) != seen.state:
+        cause = "has changed"
+    else:
+        return
+    raise DataError(f"{path} {cause} since it was opened, and is left so. Run on it again, or choose another path.")
+
+
+def _names(entry: Any) -> list[str]:
+    steps = entry.get("steps")
+    return list(steps) if isinstance(steps, dict) or is_group(steps) else []
+
+
+def _steps_in(path: Path) -> set[tuple[str, str]]:
+    with suppress(DataError), Store.at(path).opened() as root:  # What cannot be read holds nothing to lose.
+        entries = {key: root["uns"][key] for key in root.get("uns", ())}
+        return {(key, step) for key, entry in entries.items() if is_group(entry) for step in _names(entry)}
+    return set()
+
+
+def _columns_in(path: Path) -> set[str]:
+    with suppress(DataError), Store.at(path).opened() as root:
+        return set(root["obs"].attrs["column-order"])
+    return set()
+
+
+def _holds_counts(path: Path) -> bool:
+    with suppress(DataError), Store.at(path).opened() as root:
+        names = ["X", "raw/X", *(f"layers/{name}" for name in root.get("layers", ()))]
+        return any(name in root and root[name].attrs.get("encoding-type") != "null" for name in names)
+    return False

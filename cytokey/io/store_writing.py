@@ -2,7 +2,8 @@
 
 import math
 import shutil
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,16 +13,17 @@ from typing import Any, Literal
 import anndata as ad
 import h5py
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import CytokeyError, DataError
 from cytokey.files import atomic_path
-from cytokey.io import overwriting, spatialdata, stored_matrices
+from cytokey.io import spatialdata, stored_matrices
+from cytokey.io.assemble import storable
 from cytokey.io.drafts import Draft
-from cytokey.io.storable import storable_copy, with_storable_names
-from cytokey.io.store import PARTS, Store, is_group, is_store, root_of
+from cytokey.io.store import PARTS, Store, is_group, is_remembered, is_store, remember, require_no_loss, root_of
 from cytokey.io.stored_matrices import StreamedMatrix
-from cytokey.io.streaming import OnDisk, point_to
+from cytokey.io.streaming import SOURCE, OnDisk, point_to
 
 _ENCODING = ("encoding-type", "encoding-version")
 
@@ -32,7 +34,7 @@ def write_store(adata: ad.AnnData, path: Path, *, as_zarr: bool, force: bool) ->
     with atomic_path(path, force=force) as scratch:
         on_disk = OnDisk.of(adata)
         has_matrix = adata.raw is not None or any(name is not None for name in adata.layers) or _has_x(adata)
-        overwriting.require_no_loss(path, adata, has_counts=has_matrix or bool(on_disk.matrices))
+        require_no_loss(path, adata, has_counts=has_matrix or bool(on_disk.matrices))
         examples = [path, *(file.store.path for file in on_disk.files)]
         style = next(
             (_Style.of(store) for store in examples if is_store(store) and store.is_dir() == as_zarr), _Style()
@@ -51,8 +53,8 @@ def write_store(adata: ad.AnnData, path: Path, *, as_zarr: bool, force: bool) ->
         on_disk.require_unchanged()
     if is_table:
         spatialdata.refresh_index(path)
-    if overwriting.is_remembered(path):
-        overwriting.remember(path)
+    if is_remembered(path):
+        remember(path).hand_to(adata)
     if not adata.is_view and any(file.store.path == path.resolve() for file in on_disk.files):
         point_to(adata, Store.at(path))
 
@@ -182,6 +184,46 @@ class _Writer:
             self._copy_as_it_is(self.replaced, name, root, name)
 
     def _is_same_data(self, old: Any) -> bool:
-        if overwriting.is_remembered(self.replaced) or spatialdata.is_table(self.replaced):
+        if is_remembered(self.replaced) or spatialdata.is_table(self.replaced):
             return True
         return bool(self.adata.obs_names.isin(ad.io.read_elem(old["obs"]).index).any())
+
+
+def storable_copy(adata: ad.AnnData) -> ad.AnnData:
+    """The same arrays under copies of the tables, so that saving changes nothing that the user holds."""
+    parts = {
+        part: with_storable_names(
+            {key: value for key, value in getattr(adata, part).items() if key not in (None, SOURCE)}
+        )
+        for part in ("obsm", "varm", "obsp", "varp", "layers", "uns")  # anndata 0.14 lists X as the layer None.
+    }
+    raw = adata.raw and {"X": adata.raw.X, **with_storable_names({"var": adata.raw.var, "varm": adata.raw.varm})}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* names are not unique")
+        copy = ad.AnnData(adata.X, with_storable_names(adata.obs), with_storable_names(adata.var), raw=raw, **parts)
+    copy.strings_to_categoricals()
+    if copy.raw is not None:
+        copy.strings_to_categoricals(copy.raw.var)
+    return copy
+
+
+def with_storable_names(value: Any) -> Any:
+    """A table or a mapping with its names mended, and those of the tables and mappings in it."""
+    if isinstance(value, Mapping):
+        return dict(zip(storable(map(str, value)), map(with_storable_names, value.values()), strict=True))
+    if not isinstance(value, pd.DataFrame):
+        return value
+    table = value.copy(deep=False)
+    # anndata keeps the name _index for itself, and Seurat's converter gives it to a column.
+    table.columns = storable("index" if name == "_index" else str(name) for name in value.columns)
+    name = table.index.name
+    if name is not None and not _may_name_index(name, table):
+        table.index = table.index.rename(None)
+    return table
+
+
+def _may_name_index(name: object, table: pd.DataFrame) -> bool:
+    """The index is stored under its name, beside the columns."""
+    if not isinstance(name, str) or storable([name])[0] != name or not name:
+        return False
+    return name not in table or table[name].equals(table.index.to_series())

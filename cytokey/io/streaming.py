@@ -17,8 +17,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
-from cytokey.io import overwriting
-from cytokey.io.store import Store, is_group, is_matrix, is_store
+from cytokey.io.store import Store, is_group, is_matrix, is_store, remember
 from cytokey.io.stored_matrices import StoredMatrix, StreamedMatrix
 
 SOURCE = "cytokey_source"
@@ -172,14 +171,13 @@ def stored_matrices(path: Path) -> dict[str, StoredMatrix]:
 
 def read_streamed(path: Path) -> ad.AnnData:
     """All of a store but its matrices."""
-    overwriting.remember(path)
-    store = Store.at(path)
+    seen, store = remember(path), Store.at(path)
     with store.opened() as root:
         parts = {part: ad.io.read_elem(root[part]) for part in ("obs", "var", "varm", "uns") if part in root}
         keys = [key for key in root.get("obsm", ()) if f"obsm/{key}" not in contents_of(store).matrices]
         adata = StreamedData(**parts, obsm={key: ad.io.read_elem(root["obsm"][key]) for key in keys})
     point_to(adata, store)
-    return adata
+    return seen.hand_to(adata)
 
 
 def point_to(adata: ad.AnnData, store: Store) -> None:

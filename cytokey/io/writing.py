@@ -24,13 +24,19 @@ def write(
 ) -> None:
     """Write by the path's suffix: everything to .h5ad or .zarr, or a row per cell to .parquet, .csv or .tsv.
 
-    Args:
-        adata: the data set. A table needs results in it, but no `X`.
-        path: where to write. Nothing is left there if writing fails.
-        force: replace what is at `path`.
-        key: the `key_added` of the run whose results go into a table.
-        cell_groups: write the two columns `cell_id,group` that Xenium Explorer imports. True takes the confident
-            call; a name takes that column of `obs`. Several slides get a file each, with their names added to `path`.
+    Parameters
+    ----------
+    adata
+        The data set. A table needs results in it, but no `X`.
+    path
+        Where to write. Nothing is left there if writing fails.
+    force
+        Replace what is at `path`.
+    key
+        The `key_added` of the run whose results go into a table.
+    cell_groups
+        Write the two columns `cell_id,group` that Xenium Explorer imports. True takes the confident call; a name takes
+        that column of `obs`. Several slides get a file each, with their names added to `path`.
     """
     suffix = require_output(path, force=force)
     if cell_groups and suffix != ".csv":
@@ -70,8 +76,7 @@ def require_output(path: StrPath, *, force: bool = False) -> str:
 
 
 def _write_groups(by_slide: dict[str, Columns], path: Path, force: bool) -> None:
-    from cytokey.io.cell_tables import write_text
-    from cytokey.io.instrument_ids import file_names
+    from cytokey.io.cell_tables import file_names, write_text
 
     paths = [path.with_stem(f"{path.stem}_{name}") if name else path for name in file_names(list(by_slide))]
     with ExitStack() as drafts:

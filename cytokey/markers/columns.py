@@ -99,11 +99,11 @@ def impostors(names: np.ndarray, sums: np.ndarray) -> np.ndarray:
     Such columns, of coordinates or antibodies, would swamp the totals.
     """
     suspects = [
-        position for position in np.flatnonzero(sums > _NOTABLE * sums.sum()) if not _is_surely_gene(names[position])
+        position for position in np.flatnonzero(sums > _NOTABLE * sums.sum()) if not is_surely_gene(names[position])
     ]
     if suspects and sums[suspects].sum() >= _LARGE * sums.sum():
         counted = np.sort(np.delete(names, suspects)[np.delete(sums, suspects) > 0])
-        is_gene = list(map(_is_surely_gene, counted[:: 1 + len(counted) // _SAMPLED_NAMES]))
+        is_gene = list(map(is_surely_gene, counted[:: 1 + len(counted) // _SAMPLED_NAMES]))
         if len(counted) > len(suspects) and np.mean(is_gene) >= _NEARLY_ALL:
             # Smaller ones show only once the largest are out of the way.
             rest = np.where(np.isin(np.arange(len(sums)), suspects), 0, sums)
@@ -115,7 +115,7 @@ def _type_key(name: object) -> str:
     return key_of(" ".join(str(name).split()))
 
 
-def _is_surely_gene(name: str) -> bool:
+def is_surely_gene(name: str) -> bool:
     """Aliases are no proof: they include ordinary words, and the names of antibodies."""
     key = key_of(name)
     return (

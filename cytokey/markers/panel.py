@@ -14,7 +14,7 @@ from cytokey.markers import symbols
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 from cytokey.markers.names import as_symbols, column_names, only_prefix
 from cytokey.markers.symbols import ApprovedGene, key_of, small_table
-from cytokey.spec.markers import PROTEIN_PREFIX
+from cytokey.spec.lists import PROTEIN_PREFIX
 
 _SAMPLED_NAMES = 300
 _HANDFUL = 5

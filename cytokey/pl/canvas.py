@@ -17,7 +17,8 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2DBase, ScaledTranslation, Transform
 
 from cytokey.errors import CytokeyError
-from cytokey.results.records import DEFAULT_KEY, without_droplets
+from cytokey.results import DEFAULT_KEY, SHARED_PARAMETERS, without_droplets
+from cytokey.spec.arguments import describe_parameters
 
 Arguments = ParamSpec("Arguments")
 Drawn = TypeVar("Drawn")
@@ -29,6 +30,14 @@ INK, MUTED, FAINT = "#222222", "#6b6b6b", "#e6e6e6"
 MAX_PANELS = 100
 _LEGEND_ROWS = 26
 _LONGEST_LABEL = 60
+_PARAMETERS = SHARED_PARAMETERS | {
+    "color": "A column of `obs`, a mode, or a type's id for its probability. By default, the calls.",
+    "groupby": "The column of `obs` that groups the cells. By default, the calls.",
+    "types": "Ids or labels of types. By default, the deepest that have cells.",
+    "basis": "The key of the positions in `obsm`.",
+    "max_cells": "Of more cells than this, a sample is drawn.",
+    "ax": "Where to draw. By default, in a new figure.",
+}
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -59,6 +68,10 @@ def styled(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
         with mpl.rc_context(_STYLE):
             return plot(*given.args, **given.kwargs)
 
+    is_several = "list" in str(plot.__annotations__["return"])
+    describe_parameters(
+        draw, _PARAMETERS, "The axes that it drew on" + "; of several panels, a list" * is_several + "."
+    )
     return draw
 
 

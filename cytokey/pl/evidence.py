@@ -1,22 +1,28 @@
-"""Whether calls agree with the counts of their markers, and with other labels."""
+"""Whether calls agree with their markers and with other labels, and what a fit made of the markers."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from cytokey.errors import DataError
 from cytokey.pl import canvas
-from cytokey.pl.expression import SAMPLE_CELLS, expression
-from cytokey.pl.groups import Groups
+from cytokey.pl.painting import SAMPLE_CELLS, ColouredGroups, dot_size, dots, expression, shuffled
 from cytokey.results import DEFAULT_KEY
-from cytokey.results.typing import Typing
+from cytokey.results.colours import GREY
+from cytokey.steps.typing.result import TypingResult
+from cytokey.steps.typing.step import Status
 
 _LARGEST_DOT = 95
 _MARKER_COLOURS = ("#0072b2", "#d55e00", "#009e73")
 _FEWEST_CELLS = 10
+
+_MOST_TYPES = 6
+_PAIR_CELLS = 8000
 
 
 @canvas.styled
@@ -24,7 +30,7 @@ def confusion(
     adata: AnnData, labels: str, *, calls: str | None = None, key: str = DEFAULT_KEY, ax: Axes | None = None
 ) -> Axes:
     """For each value of `obs[labels]`, the share of its cells that got each call. `calls` names another column."""
-    given, called = Groups.of(adata, labels, key), Groups.of(adata, calls, key)
+    given, called = ColouredGroups.of(adata, labels, key), ColouredGroups.of(adata, calls, key)
     pairs = (given.codes * len(called.ids) + called.codes)[(given.codes >= 0) & (called.codes >= 0)]
     counts = np.bincount(pairs, minlength=len(given.ids) * len(called.ids)).reshape(len(given.ids), -1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -58,8 +64,8 @@ def markers(
 
     The default genes are the first index markers of each type, as listed, however well they turned out.
     """
-    typing = Typing.find(adata, key, step)
-    groups = Groups.of(adata, groupby or typing.step.prefix, key)
+    typing = TypingResult.find(adata, key, step)
+    groups = ColouredGroups.of(adata, groupby or typing.prefix, key)
     if genes is None:
         found = typing.types.index[typing.types["n_cells"] > 0]
         n_each = int(np.clip(55 // max(len(found), 1), 1, 4))
@@ -68,7 +74,7 @@ def markers(
     if not genes:
         raise DataError("There are no genes to show. Name some with `genes`.")
     rows = groups.sample(SAMPLE_CELLS)
-    values = expression(typing.step, genes, rows, layer)
+    values = expression(typing, genes, rows, layer)
     detected, means = groups.means(values > 0, rows), groups.means(values, rows)
 
     names = [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)]
@@ -115,14 +121,14 @@ def detection(
     The grey area is the share of the type's best calls that pass. Lines that rise show that a stricter threshold
     buys purer calls.
     """
-    typing = Typing.find(adata, key, step)
-    chosen, best = typing.chosen(types), Groups.of(adata, f"{typing.step.prefix}_best", key)
+    typing = TypingResult.find(adata, key, step)
+    chosen, best = typing.chosen(types), ColouredGroups.of(adata, f"{typing.prefix}_best", key)
     shown = {type_id: typing.index_features(type_id)[: len(_MARKER_COLOURS)] for type_id in chosen}
     genes = list(dict.fromkeys(gene for listed in shown.values() for gene in listed))
     rows = best.sample(SAMPLE_CELLS)
-    is_detected, codes = expression(typing.step, genes, rows, layer) > 0, best.codes[rows]
+    is_detected, codes = expression(typing, genes, rows, layer) > 0, best.codes[rows]
     stands_for = best.sizes[codes] / np.bincount(codes)[codes]
-    thresholds, probabilities = np.linspace(0, 0.99, 100), typing.step.obsm("probabilities")
+    thresholds, probabilities = np.linspace(0, 0.99, 100), typing.obsm("probabilities")
 
     panels, axes = canvas.Panels.wrapped(ax, len(chosen), (2.05, 1.45)), []
     for number, type_id in enumerate(chosen):
@@ -148,3 +154,87 @@ def detection(
         panel.set_title(canvas.wrapped(typing.types["name"][type_id], 27), loc="left", y=1)
     canvas.caption(axes[0], "Grey: % of best calls that pass", len(rows), adata.n_obs)
     return axes
+
+
+@canvas.styled
+def metagene_pairs(
+    adata: AnnData,
+    parent: str | None = None,
+    *,
+    types: Sequence[str] | None = None,
+    key: str = DEFAULT_KEY,
+    step: str | None = None,
+    ax: Axes | None = None,
+) -> list[Axes]:
+    """The metagenes of the types below `parent` against one another, in the cells of `parent`, coloured by call.
+
+    Without `parent` it shows the root level, and without `types` the six largest. Well separated types form an L.
+    """
+    typing = TypingResult.find(adata, key, step)
+    parent_id, calls = typing.type_id(parent) if parent else "", typing.obs()
+    siblings = typing.types[(typing.types["parent"] == parent_id) & (typing.types["status"] == Status.FITTED)]
+    largest = siblings.index[siblings.index.isin(siblings["n_cells"].nlargest(_MOST_TYPES).index)]
+    chosen = list(largest) if types is None else typing.chosen(types)
+    if len(chosen) < 2:
+        raise DataError(f"Pairs need two fitted types, and there are {len(chosen)}. Name another `parent`, or `types`.")
+    members = np.flatnonzero(calls.isin(typing.family(parent_id))) if parent_id else np.arange(adata.n_obs)
+    rows = shuffled(members, _PAIR_CELLS)
+    colours, names = typing.types["colour"][chosen], typing.types["name"][chosen]
+    colour_of = {below: colour for type_id, colour in colours.items() for below in typing.family(type_id)}
+    painted = to_rgba_array([colour_of.get(call, GREY) for call in calls.iloc[rows]])
+    scores = typing.obsm("metagenes")[chosen].to_numpy()[rows]
+
+    n_sides = len(chosen) - 1
+    side = max(1.35, 3 / n_sides)
+    listed = [*names, "other"]
+    panels, axes = canvas.Panels(ax, n_sides, n_sides, (side, side), canvas.legend_width(listed)), []
+    for across, up in combinations(range(len(chosen)), 2):
+        axes.append(panel := panels.add((up - 1) * n_sides + across))
+        dots(panel, scores[:, [across, up]], painted, dot_size(len(rows), side))
+        panel.locator_params(nbins=3)
+        panel.tick_params(labelleft=across == 0, labelbottom=up == n_sides)
+        panel.set_xlabel(canvas.wrapped(names.iloc[across], int(14 * side)) * (up == n_sides))
+        panel.set_ylabel(canvas.wrapped(names.iloc[up], int(14 * side)) * (across == 0))
+    canvas.legend(panels.side(), listed, [*colours, GREY])
+    canvas.caption(axes[0], "", len(rows), len(members))
+    return axes
+
+
+@canvas.styled
+def coefficients(
+    adata: AnnData,
+    cell_type: str,
+    *,
+    n_markers: int = 20,
+    key: str = DEFAULT_KEY,
+    step: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The markers that weigh most in a type's metagene, in the cell itself and in its neighbours.
+
+    A weight is a coefficient times the spread of its marker. Only the published method has neighbours' terms, and its
+    weights are averaged over the type's index markers.
+    """
+    typing = TypingResult.find(adata, key, step)
+    type_id, table = typing.type_id(cell_type), typing.tables["coefficients"]
+    about, terms = typing.types.loc[type_id], table[table["type"] == type_id]
+    if terms.empty:
+        raise DataError(f"{cell_type!r} has no coefficients (its status is {about['status']!r}). Name another type.")
+    is_own = (terms["term"] == "own marker").rename("is_own")
+    weights = terms.groupby(["marker", is_own], observed=True)["weight"].sum().unstack(fill_value=0)
+    weights = weights.reindex(columns=[True, False], fill_value=0) / terms["index_marker"].nunique()
+    totals = weights.sum(axis=1)
+    order = totals[totals.abs().nlargest(n_markers).index].sort_values(ascending=False).index
+    own, lagged = weights.loc[order].to_numpy().T
+
+    ax = canvas.single(ax, 3.4 + canvas.width_of(order), canvas.ROW * len(order) + 1.1)
+    ax.use_sticky_edges = False
+    ax.barh(range(len(order)), own, 0.72, color=about["colour"], label="in the cell")
+    if lagged.any():
+        ax.barh(range(len(order)), lagged, 0.72, own, color=about["colour"], alpha=0.4, label="in its neighbours")
+        ax.legend(loc="lower right", handlelength=1)
+    ax.axvline(0, color=canvas.INK, linewidth=0.6)
+    ax.set_yticks(range(len(order)), list(map(canvas.literal, order)), style="italic")
+    ax.set(ylim=(len(order) - 0.4, -0.6), xlabel="weight in the metagene")
+    ax.set_title(canvas.wrapped(about["name"], 40), loc="left")
+    return ax

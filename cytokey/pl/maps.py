@@ -10,14 +10,11 @@ from matplotlib.colors import to_rgba_array
 
 from cytokey.errors import DataError, suggestion
 from cytokey.pl import canvas
-from cytokey.pl.groups import Groups, shuffled
-from cytokey.pl.scatter import MAX_CELLS, ByGroup, Colouring, colouring, dot_size, dots
-from cytokey.results import DEFAULT_KEY
-from cytokey.results.layout import neighbour_layout
-from cytokey.results.modes import Modes
-from cytokey.results.records import require_cells
-from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
-from cytokey.results.typing import Typing
+from cytokey.pl.painting import MAX_CELLS, ByGroup, ColouredGroups, Colouring, colouring, dot_size, dots, shuffled
+from cytokey.results import DEFAULT_KEY, require_cells
+from cytokey.results.places import SPATIAL, UMAP, coordinates, neighbour_layout, overlapping_slides, side_by_side
+from cytokey.steps.modes.result import ModesResult
+from cytokey.steps.typing.result import TypingResult
 
 _LAYOUT_CELLS = 30_000
 
@@ -44,7 +41,7 @@ def spatial(
     if by is None:
         rows = shuffled(rows, max_cells)
         return _one_map(ax, positions[rows], rows, paint, title, adata.n_obs)
-    slides, shown = Groups.of(adata, by, key), shuffled(rows, max_cells)
+    slides, shown = ColouredGroups.of(adata, by, key), shuffled(rows, max_cells)
     side = max(1.9, 5 / np.sqrt(len(slides.ids)))
     panels = canvas.Panels.wrapped(ax, len(slides.ids), (side, side + 0.2), paint.key_width)
     axes, by_slide = [], pd.DataFrame(positions).groupby(slides.codes)
@@ -77,7 +74,7 @@ def spatial_types(
     ax: Axes | None = None,
 ) -> list[Axes]:
     """A panel for each type, with its subtypes, over the other cells in grey. By default, the deepest types found."""
-    typing = Typing.find(adata, key, step)
+    typing = TypingResult.find(adata, key, step)
     positions, rows = _placed(adata, basis)
     if column := overlapping_slides(adata, key, positions):
         positions = side_by_side(positions, adata.obs[column])[0]
@@ -85,7 +82,7 @@ def spatial_types(
     side, quota = max(1.7, 4.5 / np.sqrt(len(chosen))), max(max_cells // len(chosen), 1)
     background, shape = shuffled(rows, quota), _shape(positions[rows])
     panels = canvas.Panels.wrapped(ax, len(chosen), (max(side * shape[0], 1.7), side * shape[1] + 0.35))
-    axes, calls = [], typing.step.obs()
+    axes, calls = [], typing.obs()
     for number, type_id in enumerate(chosen):
         members = rows[calls.isin(typing.family(type_id)).to_numpy()[rows]]
         shown = shuffled(members, quota)
@@ -114,10 +111,13 @@ def embedding(
     ax: Axes | None = None,
 ) -> Axes:
     """The cells in `obsm[basis]`: by default `X_umap` or, without one, a layout of their metagenes."""
-    paint, title = colouring(adata, color or (step and Typing.find(adata, key, step).step.prefix), key)
+    paint, title = colouring(adata, color or (step and TypingResult.find(adata, key, step).prefix), key)
     if basis is None and UMAP not in adata.obsm:
         rows = shuffled(np.arange(adata.n_obs), min(max_cells, _LAYOUT_CELLS))
-        positions, name = neighbour_layout(Typing.find(adata, key, step).fitted_metagenes(rows)), "metagene layout"
+        positions, name = (
+            neighbour_layout(TypingResult.find(adata, key, step).fitted_metagenes(rows)),
+            "metagene layout",
+        )
     else:
         positions, rows = _placed(adata, basis or UMAP)
         rows = shuffled(rows, max_cells)
@@ -136,10 +136,10 @@ def activity_embedding(
     ax: Axes | None = None,
 ) -> Axes:
     """The cells laid out by the activities of all modes. If the step made a UMAP, that is shown."""
-    modes = Modes.find(adata, key, step)
-    paint, title = colouring(adata, color, key) if color else (ByGroup(Groups.of_scored(modes, None, key)), "")
+    modes = ModesResult.with_modes(adata, key, step)
+    paint, title = colouring(adata, color, key) if color else (ByGroup(ColouredGroups.of_scored(modes, None, key)), "")
     scored = np.flatnonzero(modes.is_scored)
-    if (basis := f"{modes.step.prefix}_modes_umap") in adata.obsm:
+    if (basis := f"{modes.prefix}_modes_umap") in adata.obsm:
         rows = shuffled(scored, max_cells)
         positions, name = coordinates(adata, basis)[0][rows], "UMAP"
     else:

@@ -12,13 +12,13 @@ from matplotlib.path import Path
 
 from cytokey.errors import DataError
 from cytokey.pl import canvas
-from cytokey.results import DEFAULT_KEY
+from cytokey.results import DEFAULT_KEY, StepResult
 from cytokey.results.colours import GREY
-from cytokey.results.records import require_steps
-from cytokey.results.typing import FITTED, Typing
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.compile import Plan, compile_document
 from cytokey.spec.pipeline import Pipeline
+from cytokey.steps.typing.result import TypingResult
+from cytokey.steps.typing.step import Status
 
 _INDENT, _LONGEST_BAR, _COUNT_WIDTH = 0.18, 1.5, 1.1
 _STEP_FILLS = ("#dbe9f6", "#fde5cc", "#dff0d8", "#ecdff3", "#fbdfe2")
@@ -27,11 +27,11 @@ _STEP_FILLS = ("#dbe9f6", "#fde5cc", "#dff0d8", "#ecdff3", "#fbdfe2")
 @canvas.styled
 def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None, ax: Axes | None = None) -> Axes:
     """The tree of types, with the number of cells that are called each, or a type below it."""
-    typing = Typing.find(adata, key, step)
+    typing = TypingResult.find(adata, key, step)
     typing.require_own_calls()
     types = typing.types[["parent", "name", "depth", "colour", "status", "n_cells"]].copy()
     if typing.n_unknown:
-        types.loc[UNKNOWN] = ["", UNKNOWN, 1, GREY, FITTED, typing.n_unknown]
+        types.loc[UNKNOWN] = ["", UNKNOWN, 1, GREY, Status.FITTED, typing.n_unknown]
     lefts = (types["depth"] - 1) * _INDENT
     bars_start = max(left + canvas.width_of([name]) for left, name in zip(lefts, types["name"], strict=True)) + 0.3
     # The x axis is in inches, so in the user's axes the bars take the room that the text leaves.
@@ -42,7 +42,7 @@ def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None
     ax.barh(range(len(types)), lengths, 0.68, bars_start, color=types["colour"])
     ax.scatter(lefts, range(len(types)), 26, types["colour"], linewidths=0, zorder=3)
     for row, (left, length, found) in enumerate(zip(lefts, lengths, types.itertuples(), strict=True)):
-        is_fitted = found.status == FITTED
+        is_fitted = found.status == Status.FITTED
         ax.text(left + 0.09, row, canvas.literal(found.name), va="center", color=canvas.INK if is_fitted else "#909090")
         size = f"{found.n_cells:,} ({found.n_cells / adata.n_obs:.1%})" if is_fitted else found.status
         ax.text(bars_start + length + 0.04, row, size, va="center", fontsize=7, color=canvas.MUTED)
@@ -95,7 +95,7 @@ def _graph_of(source: Plan | AnnData, key: str) -> nx.DiGraph:
         return source.graph
     if not isinstance(source, AnnData):
         raise DataError(f"Expected what ck.compile returns, or an AnnData with results, not {type(source).__name__}.")
-    stored = require_steps(source, key=key).values()
+    stored = StepResult.require(source, key).values()
     return nx.compose_all(compile_document(Pipeline(**step.pipeline)).graph for step in stored)
 
 

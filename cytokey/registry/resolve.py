@@ -14,13 +14,12 @@ from cytokey.files import StrPath
 from cytokey.registry.downloads import RegistryError, gunzip
 from cytokey.registry.locate import Place, locate, own_file
 from cytokey.spec import limits
-from cytokey.spec.base import Document, Model, Reference
+from cytokey.spec.arguments import plain
+from cytokey.spec.base import Document, Reference, Strict
 from cytokey.spec.compose import compose
 from cytokey.spec.hierarchy import Hierarchy
-from cytokey.spec.parse import is_ours, parse
-from cytokey.spec.plain import plain
 from cytokey.spec.problems import DocumentError, Fault, JsonPath, Problem, printable
-from cytokey.spec.serial import decode, inspect, to_data
+from cytokey.spec.serial import decode, inspect, is_ours, parse, to_data
 
 if TYPE_CHECKING:
     from cytokey.importers import Imported
@@ -154,7 +153,7 @@ class _Resolver:
                 message = f"Documents nest too deeply. Keep to the limit of {limits.MAX_REFERENCE_DEPTH} in a chain."
                 raise self._unusable([(path, message)], context)
             return self._check(self._fill_fields(value, path, replace(context, depth=context.depth + 1)), path, context)
-        if isinstance(value, Model):
+        if isinstance(value, Strict):
             return self._fill_fields(value, path, context)
         if isinstance(value, dict):
             return dict(zip(value, self._fill_each(value.items(), path, context), strict=True))
@@ -162,7 +161,7 @@ class _Resolver:
             return tuple(self._fill_each(enumerate(value), path, context))
         return value
 
-    def _fill_fields(self, model: Model, path: JsonPath, context: _Context) -> Any:
+    def _fill_fields(self, model: Strict, path: JsonPath, context: _Context) -> Any:
         fields = type(model).model_fields
         children = ((info.alias or name, getattr(model, name)) for name, info in fields.items())
         return model.model_copy(update=dict(zip(fields, self._fill_each(children, path, context), strict=True)))

@@ -32,11 +32,10 @@ from cytokey.registry.storage import (
     set_registry,
 )
 from cytokey.spec import limits
+from cytokey.spec.arguments import checks_options
 from cytokey.spec.base import Document
-from cytokey.spec.options import checks_options
-from cytokey.spec.parse import is_ours
-from cytokey.spec.patterns import NAME, REMEDIES
-from cytokey.spec.serial import decode, to_data, to_json
+from cytokey.spec.limits import NAME, REMEDIES
+from cytokey.spec.serial import decode, is_ours, to_data, to_json
 
 _GIT_REMOTE = re.compile(
     r"(git\+(https|ssh|file)|ssh)://.+|https://.+\.git"

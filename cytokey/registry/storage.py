@@ -14,10 +14,9 @@ from pydantic import Field, StringConstraints, ValidationError
 
 from cytokey.files import atomic_path
 from cytokey.registry.downloads import RegistryError, download, read_file, sha256, verify
-from cytokey.spec.base import FORMAT, Document, Format, Line, Model, Text, Version
-from cytokey.spec.explain import explain
-from cytokey.spec.patterns import NAME, SHA256, VERSION
-from cytokey.spec.problems import DocumentError, Problem
+from cytokey.spec.base import FORMAT, Document, Format, Line, Strict, Text, Version
+from cytokey.spec.limits import NAME, SHA256, VERSION
+from cytokey.spec.problems import DocumentError, Problem, explain
 from cytokey.spec.serial import decode, inspect, to_json
 
 INDEX_FILE = "index.json"
@@ -25,7 +24,7 @@ _BUILT_IN_FOLDER = Path(__file__).parents[1] / "markers" / "documents"
 _LOCK_SECONDS = 120
 
 Name = Annotated[str, StringConstraints(pattern=NAME)]
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=Strict)
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Wanted:
         return f"{self.name}@{self.version}" if self.version else self.name
 
 
-class IndexEntry(Model):
+class IndexEntry(Strict):
     """One published version. Its file's place follows from its name, so an index cannot point elsewhere."""
 
     name: Name
@@ -80,7 +79,7 @@ class IndexEntry(Model):
         return self.name, _version_key(self.version)
 
 
-class Index(Model):
+class Index(Strict):
     kind: Literal["registry"]
     format: Format
     documents: Annotated[tuple[IndexEntry, ...], Field(fail_fast=True)] = ()
@@ -93,7 +92,7 @@ class Index(Model):
         return [entry.version for entry in self.documents if entry.name == name]
 
 
-class Registries(Model):
+class Registries(Strict):
     """Where the user's registries are, by name."""
 
     kind: Literal["registries"]

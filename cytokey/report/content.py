@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from cytokey.engine.typing.tree import Tree
-from cytokey.results import StepResult, steps
-from cytokey.results.colours import GREY, category_colours
-from cytokey.results.layout import neighbour_layout
-from cytokey.results.modes import Modes
-from cytokey.results.regions import SPATIAL, UMAP, coordinates, overlapping_slides, side_by_side
-from cytokey.results.typing import Typing, stored_colours
+from cytokey.engine.tree import Tree
+from cytokey.results import StepResult
+from cytokey.results.colours import GREY, category_colours, stored_colours
+from cytokey.results.places import SPATIAL, UMAP, coordinates, neighbour_layout, overlapping_slides, side_by_side
 from cytokey.spec.base import UNKNOWN
+from cytokey.steps.annotate.result import AnnotationResult
+from cytokey.steps.modes.result import ModesResult
+from cytokey.steps.typing.result import TypingResult
 from cytokey.tables import specificity
 
 MAP_CELLS = 100_000
@@ -31,12 +31,12 @@ _FEWEST_CELLS = 10
 Json = dict[str, Any]
 
 
-def content(adata: AnnData, key: str) -> Json:
-    typings = [Typing(step) for step in steps(adata, "typing", key=key).values()]
-    modes = [Modes(step) for step in steps(adata, "modes", key=key).values()]
+def page_data(adata: AnnData, key: str) -> Json:
+    typings = list(TypingResult.all(adata, key).values())
+    modes = list(ModesResult.all(adata, key).values())
     for typing in typings:
         typing.require_own_calls()
-    rows = _sample(adata.n_obs, [typing.step.obs() for typing in typings[:1]])
+    rows = _sample(adata.n_obs, [typing.obs() for typing in typings[:1]])
     return {
         "nCells": adata.n_obs,
         "nShown": len(rows),
@@ -44,7 +44,7 @@ def content(adata: AnnData, key: str) -> Json:
         "maps": _maps(adata, key, rows, typings, modes),
         "typings": [
             *(_typing(typing, rows) for typing in typings),
-            *(_annotation(step, rows) for step in steps(adata, "annotate", key=key).values()),
+            *(_annotation(step, rows) for step in AnnotationResult.all(adata, key).values()),
         ],
         "modes": _modes(modes, rows, key, typings),
     }
@@ -69,7 +69,9 @@ def _records(table: pd.DataFrame) -> list[Json]:
     return json.loads(table.to_json(orient="records", double_precision=4))
 
 
-def _maps(adata: AnnData, key: str, rows: np.ndarray, typings: list[Typing], modes: list[Modes]) -> list[Json]:
+def _maps(
+    adata: AnnData, key: str, rows: np.ndarray, typings: list[TypingResult], modes: list[ModesResult]
+) -> list[Json]:
     def as_map(name: str, positions: np.ndarray, corners: dict[str, np.ndarray]) -> Json:
         # Single precision would round away the detail of coordinates that are far from 0.
         origin = np.nanmin(positions, axis=0)
@@ -78,7 +80,7 @@ def _maps(adata: AnnData, key: str, rows: np.ndarray, typings: list[Typing], mod
         return {"name": name, "x": _packed(across, "<f4"), "y": _packed(up, "<f4"), "labels": labels}
 
     maps = []
-    bases = {SPATIAL: "Tissue", UMAP: "UMAP"} | {f"{m.step.prefix}_modes_umap": f"UMAP of {m.step.name}" for m in modes}
+    bases = {SPATIAL: "Tissue", UMAP: "UMAP"} | {f"{m.prefix}_modes_umap": f"UMAP of {m.name}" for m in modes}
     for basis, name in bases.items():
         positions, placed = coordinates(adata, basis)
         if np.isin(placed, rows, kind="table").any():
@@ -92,11 +94,11 @@ def _maps(adata: AnnData, key: str, rows: np.ndarray, typings: list[Typing], mod
     return maps
 
 
-def _typing(typing: Typing, rows: np.ndarray) -> Json:
+def _typing(typing: TypingResult, rows: np.ndarray) -> Json:
     """A cell's call at any threshold follows from its best path, and how many thresholds it passes at each depth."""
-    tree, types, step = Tree(typing.parents), typing.types, typing.step
+    tree, types = Tree(typing.parents), typing.types
     thresholds = np.union1d(np.arange(101) / 100, [typing.threshold])
-    joint, best = step.obsm("probabilities").to_numpy(), step.obs("best")
+    joint, best = typing.obsm("probabilities").to_numpy(), typing.obs("best")
     stored = pd.Index([*typing.parents, UNKNOWN])
     best_codes = stored.get_indexer(best.cat.categories)[best.cat.codes]
     passes = np.zeros((len(tree.paths), len(joint)), np.uint8)
@@ -111,18 +113,18 @@ def _typing(typing: Typing, rows: np.ndarray) -> Json:
     sizes = reached[:, ::-1].cumsum(axis=1)[:, -2::-1]
 
     details = {
-        name: {type_id: _records(part.drop(columns="type")) for type_id, part in step.tables[name].groupby("type")}
+        name: {type_id: _records(part.drop(columns="type")) for type_id, part in typing.tables[name].groupby("type")}
         for name in ("evidence", "diagnostics", "learned")
-        if name in step.tables
+        if name in typing.tables
     }
     return {
-        "name": step.name,
+        "name": typing.name,
         "thresholds": thresholds.tolist(),
         "start": int(np.searchsorted(thresholds, typing.threshold)),
         "unknown": {"name": UNKNOWN, "colour": GREY},
         "marks": [
             {"name": name, "genes": genes, "size": int(is_in.sum()), "cells": _packed(is_in[rows].nonzero()[0], "<u4")}
-            for name, genes, is_in in _marks(step)
+            for name, genes, is_in in _marks(typing)
             if is_in.any()
         ],
         "best": _packed(types.index.get_indexer(stored)[best_codes[rows]], "<i2"),
@@ -172,7 +174,7 @@ def _annotation(step: StepResult, rows: np.ndarray) -> Json:
     }
 
 
-def _modes(found: list[Modes], rows: np.ndarray, key: str, typings: list[Typing]) -> Json:
+def _modes(found: list[ModesResult], rows: np.ndarray, key: str, typings: list[TypingResult]) -> Json:
     rows = rows[: _ACTIVITY_BYTES // max(sum(len(modes.table) for modes in found), 1)]
     listed = []
     for modes in found:
@@ -181,17 +183,17 @@ def _modes(found: list[Modes], rows: np.ndarray, key: str, typings: list[Typing]
         for about in _records(modes.table.reset_index()):
             mode = about["mode"]
             levels = np.where(modes.is_scored[rows], np.rint(_ACTIVITY_STEPS * activities[mode]), _NOT_SCORED)
-            about |= {"step": modes.step.name, "group": homes.get(mode, ""), "genes": genes[mode]}
+            about |= {"step": modes.name, "group": homes.get(mode, ""), "genes": genes[mode]}
             listed.append(about | {"activity": _packed(levels, "u1")})
     return {"nShown": len(rows), "list": listed}
 
 
-def _most_specific(modes: Modes, typing: Typing, key: str) -> dict[str, str]:
+def _most_specific(modes: ModesResult, typing: TypingResult, key: str) -> dict[str, str]:
     """For each mode that has one, the call that it is most specific to, among those with enough cells to tell."""
     if not modes.is_scored.any():
         return {}
-    table = specificity(modes.step.adata, typing.step.prefix, key=key, step=modes.step.name)
-    sizes = typing.step.obs()[modes.is_scored].value_counts()
+    table = specificity(modes.adata, typing.prefix, key=key, step=modes.name)
+    sizes = typing.obs()[modes.is_scored].value_counts()
     table = table[table["significant"] & table["group"].isin(sizes.index[sizes >= _FEWEST_CELLS])]
     homes = table.sort_values("specificity", kind="stable").groupby("mode")["group"].last()
     return {mode: typing.types["name"].get(call, call) for mode, call in homes.items()}

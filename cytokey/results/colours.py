@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from anndata import AnnData
 
 from cytokey.spec.base import UNKNOWN
 
@@ -78,3 +79,11 @@ def _to_hex(lightness: np.ndarray, chroma: np.ndarray, hues: np.ndarray) -> list
     linear = candidates[first_that_fits, np.arange(len(hues))]
     encoded = np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     return [f"#{bytes(channels).hex()}" for channels in np.rint(255 * encoded).astype(np.uint8)]
+
+
+def stored_colours(adata: AnnData, column: str) -> dict[str, str]:
+    """The colours of a column's categories where scanpy keeps them, which is also where a user changes them."""
+    if not isinstance(colours := adata.uns.get(f"{column}_colors"), list | tuple | np.ndarray):
+        return {}
+    categories = adata.obs[column].astype("category").cat.categories
+    return dict(zip(map(str, categories), map(str, colours), strict=True)) if len(colours) == len(categories) else {}

@@ -4,12 +4,10 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from typing import Any, TypeVar
 
 from cytokey.errors import CytokeyError
-from cytokey.spec.base import Document, Model, abridged, count
-from cytokey.spec.gene_sets import GeneSets
+from cytokey.spec.base import Document, Strict, abridged, count
 from cytokey.spec.hierarchy import Hierarchy
-from cytokey.spec.markers import CellType, Markers
+from cytokey.spec.lists import CellType, GeneSets, Markers, Priors
 from cytokey.spec.pipeline import Pipeline
-from cytokey.spec.priors import Priors
 from cytokey.spec.problems import printable
 
 T = TypeVar("T")
@@ -41,7 +39,7 @@ def _documents(old: Any, new: Any) -> Iterator[str]:
         yield from _hierarchies(Hierarchy.of(old), Hierarchy.of(new))
 
 
-def _fields(old: Model, new: Model, names: Iterable[str]) -> Iterator[str]:
+def _fields(old: Strict, new: Strict, names: Iterable[str]) -> Iterator[str]:
     for name in names:
         before, after = getattr(old, name), getattr(new, name)
         if isinstance(before, Document) and isinstance(after, Document):
@@ -154,5 +152,6 @@ def _pipelines(old: Pipeline, new: Pipeline) -> Iterator[str]:
         for name in _only_in(steps, kept):
             yield f"{verb} {steps[name].do} step {name!r}."
     for name in kept:
-        step = old.steps[name]
-        yield from _prefixed(name, _fields(step, new.steps[name], type(step).model_fields))
+        before, after = old.steps[name], new.steps[name]
+        shared = [field for field in type(before).model_fields if field in type(after).model_fields]
+        yield from _prefixed(name, _fields(before, after, shared))

@@ -8,9 +8,8 @@ from typing import Literal
 
 from cytokey.markers.symbols import SPECIES, SymbolStatus, key_of, species_name, symbol_status
 from cytokey.spec.base import Document, abridged
-from cytokey.spec.gene_sets import GeneSets
 from cytokey.spec.hierarchy import Hierarchy
-from cytokey.spec.markers import PROTEIN_PREFIX, CellType, Markers
+from cytokey.spec.lists import PROTEIN_PREFIX, CellType, GeneSets, Markers
 from cytokey.spec.pipeline import Pipeline
 from cytokey.spec.problems import printable
 

@@ -18,10 +18,9 @@ from pydantic import (
 )
 
 from cytokey.spec import limits
-from cytokey.spec.explain import UnknownKey, explain
-from cytokey.spec.patterns import ID, LINE, RESERVED, TEXT, VERSION
-from cytokey.spec.plain import plain
-from cytokey.spec.problems import DocumentError, Fault, Problem
+from cytokey.spec.arguments import plain
+from cytokey.spec.limits import ID, LINE, RESERVED, TEXT, VERSION
+from cytokey.spec.problems import DocumentError, Fault, Problem, UnknownKey, explain
 
 FORMAT: Final = 1
 UNKNOWN = "unknown"
@@ -65,7 +64,7 @@ FROM_LIST = BeforeValidator(_list_as_tuple)
 UNIQUE = AfterValidator(_without_repeats)
 
 
-class Model(BaseModel):
+class Strict(BaseModel):
     """Frozen and strict. Takes lists and arrays, holds tuples, and raises `DocumentError` when built wrongly."""
 
     model_config = ConfigDict(
@@ -101,11 +100,11 @@ class Model(BaseModel):
 
 
 @cache
-def _keys(model: type[Model]) -> tuple[str, ...]:
+def _keys(model: type[Strict]) -> tuple[str, ...]:
     return tuple(field.alias or name for name, field in model.model_fields.items())
 
 
-class Document(Model):
+class Document(Strict):
     """The fields of every kind of document. A file must state `kind`, `format` and `name`."""
 
     schema_url: Line | None = Field(default=None, alias="$schema")

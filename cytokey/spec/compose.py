@@ -7,7 +7,7 @@ from cytokey.errors import suggestion
 from cytokey.spec import limits
 from cytokey.spec.base import Document
 from cytokey.spec.hierarchy import Change, Hierarchy, Selection
-from cytokey.spec.markers import CellType, Markers, sibling_problems, without_absent_rivals
+from cytokey.spec.lists import CellType, Markers, sibling_problems, without_absent_rivals
 from cytokey.spec.problems import Fault, JsonPath
 
 _ROLES = ("index", "predictors", "negative")

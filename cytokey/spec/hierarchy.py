@@ -13,12 +13,12 @@ from cytokey.spec.base import (
     Document,
     Id,
     Line,
-    Model,
+    Strict,
     count,
     named_or_inline,
     reference_to,
 )
-from cytokey.spec.markers import CellType, CellTypes, IndexGenes, MarkerGenes, Markers, OntologyId, TypeIds
+from cytokey.spec.lists import CellType, CellTypes, IndexGenes, MarkerGenes, Markers, OntologyId, TypeIds
 from cytokey.spec.problems import Fault
 
 _SELECTION, _SEVERAL, _HIERARCHY = Tag("<selection>"), Tag("<several>"), Tag("<hierarchy>")
@@ -27,7 +27,7 @@ _NamedMarkers = Annotated[Line, reference_to("markers"), NAMED]
 MarkersRef = Annotated[_NamedMarkers | Annotated[Markers, INLINE], Discriminator(named_or_inline)]
 
 
-class Selection(Model):
+class Selection(Strict):
     """Chosen types of a marker list."""
 
     source: MarkersRef = Field(alias="from")
@@ -53,7 +53,7 @@ _Sources = Annotated[
 ]
 
 
-class Level(Model):
+class Level(Strict):
     """Sibling types, and the type that they divide."""
 
     markers: Annotated[_Source | Annotated[_Sources, _SEVERAL], Discriminator(_sources_shape)]
@@ -70,7 +70,7 @@ class Level(Model):
         return self.markers.types
 
 
-class MoreMarkers(Model):
+class MoreMarkers(Strict):
     """Markers to add to those that a type has."""
 
     index: MarkerGenes = ()
@@ -78,7 +78,7 @@ class MoreMarkers(Model):
     negative: MarkerGenes = ()
 
 
-class Change(Model):
+class Change(Strict):
     """An edit of one type. A field of a type that is given here replaces the old value."""
 
     label: Line | None = None

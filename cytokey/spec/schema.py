@@ -1,13 +1,20 @@
 """JSON Schemas, generated from the models, which give completion and checks in an editor."""
 
 import json
+from copy import copy
+from functools import reduce
+from operator import or_
+from types import GenericAlias
 from typing import Any
 
+from pydantic import create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
 from cytokey.errors import CytokeyError, suggestion
-from cytokey.spec.parse import KINDS, REQUIRED_IN_FILES
+from cytokey.spec.base import Id
+from cytokey.spec.pipeline import Pipeline, installed_names, kinds
+from cytokey.spec.serial import KINDS, REQUIRED_IN_FILES
 
 ANY_KIND = "document"
 SCHEMAS = (ANY_KIND, *KINDS)
@@ -35,13 +42,19 @@ def json_schema(kind: str = ANY_KIND) -> dict[str, Any]:
     """
     if kind not in SCHEMAS:
         raise CytokeyError(f"There is no schema {kind!r}. {suggestion(kind, SCHEMAS)}")
-    models = KINDS if kind == ANY_KIND else {kind: KINDS[kind]}
+    models = {
+        name: _with_steps() if model is Pipeline else model for name, model in KINDS.items() if kind in (ANY_KIND, name)
+    }
     roots, shared = models_json_schema(
         [(model, "validation") for model in models.values()], schema_generator=_Generator
     )
-    for definition in shared["$defs"].values():
-        if "do" in definition.get("properties", {}):
-            definition["required"] = sorted({"do", *definition.get("required", ())})
+    for step_kind in kinds(installed_names()) if "pipeline" in models else ():
+        for method in step_kind.methods.values():
+            definition, needed = (
+                shared["$defs"][method.__name__],
+                ["do"] if method is step_kind.default else ["do", "method"],
+            )
+            definition["required"] = sorted({*needed, *definition.get("required", ())})
     branches = [
         {"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": roots[model, "validation"]}
         for name, model in models.items()
@@ -60,3 +73,11 @@ def json_schema(kind: str = ANY_KIND) -> dict[str, Any]:
 def schema_text(kind: str = ANY_KIND) -> str:
     """A schema as it is stored in the package, under `spec/schemas`."""
     return json.dumps(json_schema(kind), indent=1) + "\n"
+
+
+def _with_steps() -> type[Pipeline]:
+    """A pipeline whose steps are a union of the installed classes. Validation chooses among them by name instead."""
+    methods = [method for kind in kinds(installed_names()) for method in kind.methods.values()]
+    steps = copy(Pipeline.model_fields["steps"])
+    annotation: Any = GenericAlias(dict, (Id, reduce(or_, methods)))
+    return create_model("Pipeline", __base__=Pipeline, __doc__=Pipeline.__doc__, steps=(annotation, steps))

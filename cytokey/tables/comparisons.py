@@ -1,32 +1,45 @@
-"""Tests of whether a mode's activity differs between groups of cells, or between conditions."""
+"""How genes and modes differ between groups of cells, or between conditions."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from anndata import AnnData
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr
 
 from cytokey.errors import DataError, suggestion
-from cytokey.results import DEFAULT_KEY
-from cytokey.tables.grouping import Groups, long_table, modes_step
+from cytokey.results import DEFAULT_KEY, is_cell, records_by_key
+from cytokey.steps.modes.result import ModesResult
+from cytokey.tables.grouping import Groups, documented, long_table
 
 MAX_CONDITIONS_PAIRED_UP = 20
 
+PER_COUNTS = 10_000
 
+
+@documented
 def wilcoxon(adata: AnnData, groups: str, *, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
     """A two-sided rank-sum test of each mode in each group against all other cells, adjusted by Benjamini-Hochberg.
 
     `auc` is the chance that a cell of the group is more active than another. Cells of one sample are not independent,
     so compare conditions with `compare_conditions` instead.
+
+    Returns
+    -------
+    A row for each `mode` and `group`: `auc`, `p_value`, `p_adjusted`.
     """
-    found = modes_step(adata, key, step)
+    found = ModesResult.find(adata, key, step)
     by = Groups.of(adata, groups, found.is_scored)
     auc, p_value = _rank_sums(found.activities.to_numpy(), by)
     table = long_table(found.activities.columns, by.names, ("mode", "group"), auc=auc, p_value=p_value)
     return table.assign(p_adjusted=adjusted(table["p_value"].to_numpy()))
 
 
+@documented
 def compare_conditions(
     adata: AnnData,
     condition: str,
@@ -42,8 +55,12 @@ def compare_conditions(
     With `samples`, the unit is a sample's mean over `min_cells` or more cells. The test is a paired t-test if both
     conditions have the same samples, and else Welch's; with one sample in a condition there is no p-value. Without
     `samples` the unit is the cell, and the test Wilcoxon's: that describes these cells, and not other patients.
+
+    Returns
+    -------
+    For each `mode`, `condition` and `reference`: their means, `difference`, sizes, `test`, `p_value`, `p_adjusted`.
     """
-    found = modes_step(adata, key, step)
+    found = ModesResult.find(adata, key, step)
     by, values = Groups.of(adata, condition, found.is_scored), found.activities.to_numpy()
     pairs = _pairs(by.names, condition, reference)
     units = (
@@ -77,11 +94,71 @@ def compare_conditions(
 
 def adjusted(p_values: np.ndarray) -> np.ndarray:
     """Benjamini-Hochberg. A missing value stays so, and does not count as a test."""
-    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
-    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
-    result = np.full(len(p_values), np.nan)
-    result[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    from scipy.stats import false_discovery_control  # Slow to import, and most tables do without.
+
+    result, is_tested = np.full(len(p_values), np.nan), np.isfinite(p_values)
+    result[is_tested] = false_discovery_control(p_values[is_tested])
     return result
+
+
+@documented
+def fold_changes(
+    adata: AnnData,
+    groups: str = "cytokey",
+    *,
+    genes: Sequence[str] | None = None,
+    layer: str | None = None,
+    assume_counts: bool = False,
+    gene_column: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """A row for each group and gene, the most enriched first, from the counts that the run under `key` used.
+
+    `mean` is the gene's mean counts per 10,000 in the group's cells, and `detected` the share of them that have it.
+    `mean_rest` and `detected_rest` are those of all other cells. Before their ratio is taken, both means gain what a
+    single count would add to the smaller side, so that `log2_fold_change` is finite and a stray count does not lead.
+
+    Returns
+    -------
+    For each `group` and `gene`: `log2_fold_change`, `mean`, `mean_rest`, `detected`, `detected_rest`.
+    """
+    from cytokey.data import Dataset  # The other tables do without numba.
+
+    names = None if genes is None else [genes] if isinstance(genes, str) else list(genes)
+    record: Mapping[str, Any] = next(iter(records_by_key(adata).get(key, {}).values()), {})
+    data = Dataset.as_recorded(
+        adata, record, names or (), layer=layer, assume_counts=assume_counts, gene_column=gene_column
+    )
+    by, panel = Groups.of(adata, groups, is_cell(adata, key)), data.panel
+    features = (
+        np.setdiff1d(np.flatnonzero(~panel.is_protein), data.source.not_genes)
+        if names is None
+        else pd.unique(data.features(names))
+    )
+    sums, detected = np.zeros((2, len(by.names), len(features)))
+    all_counts = 0.0
+    for rows, cells in data.blocks():
+        members, counts, totals = by.members(rows), cells.select(features), cells.totals
+        sums += (members @ sp.diags_array(PER_COUNTS / np.maximum(totals, 1e-9)) @ counts).toarray()
+        detected += (members @ counts.sign()).toarray()
+        all_counts += (members @ totals).sum()
+    sizes = by.sizes[:, None]
+    n_rest = np.where(sizes < sizes.sum(), sizes.sum() - sizes, np.nan)
+    mean, mean_rest = sums / sizes, np.maximum(sums.sum(axis=0) - sums, 0) / n_rest
+    one_count = PER_COUNTS * sizes.sum() / max(all_counts, 1) / np.minimum(sizes, n_rest)
+    change = np.log2((mean + one_count) / (mean_rest + one_count))
+    table = long_table(
+        by.names,
+        panel.names[features],
+        ("group", "gene"),
+        log2_fold_change=change,
+        mean=mean,
+        mean_rest=mean_rest,
+        detected=detected / sizes,
+        detected_rest=(detected.sum(axis=0) - detected) / n_rest,
+    )
+    order = np.argsort(-change, axis=1, kind="stable") + len(features) * np.arange(len(by.names))[:, None]
+    return table.iloc[order.ravel()].reset_index(drop=True)
 
 
 def _pairs(names: pd.Index, column: str, reference: object) -> list[tuple[int, int]]:
@@ -108,20 +185,21 @@ def _sample_means(values: np.ndarray, conditions: Groups, samples: Groups, min_c
 
 
 def _t_test(one: pd.DataFrame, other: pd.DataFrame) -> tuple[str, np.ndarray]:
+    from scipy.stats import ttest_ind, ttest_rel
+
     if min(len(one), len(other)) < 2:
         return "too few samples", np.full(one.shape[1], np.nan)
-    if one.index.equals(other.index):
-        test, variance, freedom = "paired t", (one - other).var() / len(one), len(one) - 1
-    else:
-        first, second = one.var() / len(one), other.var() / len(other)
-        test, variance = "Welch t", first + second
-        freedom = variance**2 / (first**2 / (len(one) - 1) + second**2 / (len(other) - 1))
-    statistic = (one.mean() - other.mean()) / variance**0.5
-    return test, np.asarray(2 * stdtr(freedom, -statistic.abs()))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A mode may be the same in all samples.
+        if one.index.equals(other.index):
+            return "paired t", ttest_rel(one, other).pvalue
+        return "Welch t", ttest_ind(one, other, equal_var=False).pvalue
 
 
 def _rank_sums(values: np.ndarray, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
-    """The AUC and the p-value of each column and group, by the normal approximation with ties."""
+    """The AUC and the p-value of each column and group, by the normal approximation with ties.
+
+    One sort serves all groups, where scipy's `mannwhitneyu` would rank the cells again for each.
+    """
     rows = np.flatnonzero(groups.codes >= 0)
     codes, sizes, n_cells = groups.codes[rows], groups.sizes.astype(np.float64), len(rows)
     rank_sums, ties = np.empty((values.shape[1], len(sizes))), np.empty((values.shape[1], 1))

@@ -1,7 +1,9 @@
 """What the tables share: groups of cells from a column of `obs`, and sums over them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,10 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
-from cytokey.results import find_step
-from cytokey.results.modes import Modes
+from cytokey.results import SHARED_PARAMETERS
+from cytokey.spec.arguments import describe_parameters
+
+Table = TypeVar("Table", bound=Callable[..., Any])
 
 MAX_GROUPS = 5000
 
@@ -64,9 +68,10 @@ class Groups:
         return (self.members() @ other.members().T).toarray().astype(np.int64)
 
 
-def modes_step(adata: AnnData, key: str, step: str | None) -> Modes:
-    """The step's result, even if it found no modes: its tables are then empty."""
-    return Modes(find_step(adata, "modes", key=key, step=step))
+def documented(table: Table) -> Table:
+    columns = dict.fromkeys(("groups", "clusters", "samples", "labels", "batch", "condition"), "A column of `obs`.")
+    describe_parameters(table, SHARED_PARAMETERS | columns)
+    return table
 
 
 def long_table(rows: pd.Index, columns: pd.Index, names: tuple[str, str], **values: np.ndarray) -> pd.DataFrame:

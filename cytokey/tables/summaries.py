@@ -6,40 +6,59 @@ from anndata import AnnData
 
 from cytokey.errors import DataError
 from cytokey.results import DEFAULT_KEY
-from cytokey.results.modes import Modes
-from cytokey.spec.gene_sets import GeneSets
-from cytokey.tables.grouping import Groups, diversity, long_table, modes_step
+from cytokey.spec.lists import GeneSets
+from cytokey.steps.modes.result import ModesResult
+from cytokey.tables.grouping import Groups, diversity, documented, long_table
 
 SPECIFIC_ABOVE = 1.5
 PRESENT_FROM = 0.25
 
 
+@documented
 def activity(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
-    """Cells by modes, without the cells that the step did not look at."""
-    found = modes_step(adata, key, step)
+    """Cells by modes, without the cells that the step did not look at.
+
+    Returns
+    -------
+    A DataFrame of activities from 0 to 1.
+    """
+    found = ModesResult.find(adata, key, step)
     return found.activities[found.is_scored]
 
 
+@documented
 def modes(adata: AnnData, *, n_genes: int = 10, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
-    """A row for each mode, with its leading genes. One that falls as the mode rises has a minus sign."""
-    found = modes_step(adata, key, step)
+    """A row for each mode, with its leading genes. One that falls as the mode rises has a minus sign.
+
+    Returns
+    -------
+    The step's table of modes, with the further column `genes`.
+    """
+    found = ModesResult.find(adata, key, step)
     genes = {
         mode: ", ".join(f"{'-' * (loading < 0)}{gene}" for gene, loading in loadings.items())
         for mode, loadings in found.top_genes(n_genes).items()
     }
-    table = found.step.tables["modes"]
+    table = found.tables["modes"]
     return table.assign(genes=table["mode"].map(genes))
 
 
+@documented
 def contributing_genes(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
-    """Each mode's genes whose `contribution`, the squared loading, is above an even share. The largest come first."""
-    found = modes_step(adata, key, step)
-    by_mode = found.top_genes(len(found.step.tables["loadings"]))
-    rows = [(mode, *entry) for mode in found.step.tables["modes"]["mode"] for entry in by_mode.get(mode, {}).items()]
+    """Each mode's genes whose `contribution`, the squared loading, is above an even share. The largest come first.
+
+    Returns
+    -------
+    A row for each `mode` and `gene`: `loading`, `contribution`.
+    """
+    found = ModesResult.find(adata, key, step)
+    by_mode = found.top_genes(len(found.tables["loadings"]))
+    rows = [(mode, *entry) for mode in found.tables["modes"]["mode"] for entry in by_mode.get(mode, {}).items()]
     table = pd.DataFrame(rows, columns=["mode", "gene", "loading"])
     return table.assign(contribution=table["loading"] ** 2)
 
 
+@documented
 def mode_gene_sets(
     adata: AnnData,
     modes: str | list[str] | None = None,
@@ -51,8 +70,12 @@ def mode_gene_sets(
     """A document for `ck.save` or `ck.run`, with the contributing genes of all modes, or of those named.
 
     The genes that rise with a mode make a set of its name. Any that fall make `<mode>_down`.
+
+    Returns
+    -------
+    A `GeneSets`.
     """
-    found = Modes.find(adata, key, step)
+    found = ModesResult.with_modes(adata, key, step)
     genes = contributing_genes(adata, key=key, step=step)
     if modes is not None:
         genes = genes[genes["mode"].isin(found.named(modes))]
@@ -62,12 +85,17 @@ def mode_gene_sets(
     return GeneSets(name=name, sets={set_name: tuple(members) for set_name, members in sets})
 
 
+@documented
 def specificity(adata: AnnData, groups: str, *, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
     """A row for each mode and group: its squared mean activity as a share of that of all N groups.
 
     It is `significant` above 1.5 / N.
+
+    Returns
+    -------
+    For each `mode` and `group`: `mean_activity`, `specificity`, `significant`.
     """
-    found = modes_step(adata, key, step)
+    found = ModesResult.find(adata, key, step)
     by = Groups.of(adata, groups, found.is_scored)
     means = by.means(found.activities.to_numpy()).T
     shares = means**2 / np.maximum((means**2).sum(axis=1, keepdims=True), 1e-300)
@@ -81,22 +109,33 @@ def specificity(adata: AnnData, groups: str, *, key: str = DEFAULT_KEY, step: st
     )
 
 
+@documented
 def top_modes(
     adata: AnnData, groups: str, *, n: int = 5, key: str = DEFAULT_KEY, step: str | None = None
 ) -> pd.DataFrame:
-    """The `n` most specific modes of each group, among those that are significant for it."""
+    """The `n` most specific modes of each group, among those that are significant for it.
+
+    Returns
+    -------
+    Rows of the table of `specificity`.
+    """
     table = specificity(adata, groups, key=key, step=step)
     ranked = table[table["significant"]].sort_values(["group", "specificity"], ascending=[True, False])
     return ranked.groupby("group").head(n).reset_index(drop=True)
 
 
+@documented
 def sharing(adata: AnnData, samples: str, *, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
     """How widely each mode is shared among patients or samples, whatever their sizes.
 
     A sample counts towards `n_samples_active` if its share of active cells is at least a quarter of the mean share.
     `diversity` is 1 if all samples have the same share, and 0 if one has all the active cells.
+
+    Returns
+    -------
+    For each `mode`: `n_samples`, `n_samples_active`, `diversity`, `top_sample`, `top_active_share`.
     """
-    found = modes_step(adata, key, step)
+    found = ModesResult.find(adata, key, step)
     by, names = Groups.of(adata, samples, found.is_scored), found.activities.columns
     shares = by.means(found.activities.to_numpy() >= found.table["threshold"][names].to_numpy()).T
     is_present = (shares > 0) & (shares >= PRESENT_FROM * shares.mean(axis=1, keepdims=True))

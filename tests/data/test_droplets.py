@@ -8,10 +8,10 @@ import pytest
 import scipy.sparse as sp
 
 import cytokey as ck
-from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data import DataOptions, Dataset
 from cytokey.data.opening import open_data
 
-pytestmark = pytest.mark.filterwarnings("ignore::cytokey.data.dataset.DataNote")
+pytestmark = pytest.mark.filterwarnings("ignore::cytokey.data.DataNote")
 
 
 def soup(profile, n_droplets, median, spread=0.6):
@@ -141,3 +141,12 @@ def test_shallow_cells_are_cells(shared, name, total):
 def test_a_filtered_cell_line_of_many_depths_has_none(pbmc):
     profile = pbmc.X.sum(axis=0)
     assert not found(pbmc, soup(profile, 1500, 350, 0.2), soup(profile, 500, 5000, 0.3)).any()
+
+
+@pytest.mark.parametrize(("name", "total", "mitochondrial"), [("breast_cancer_wu", 200, 1), ("citeseq_malt", 100, 3)])
+def test_a_soup_that_holds_most_counts_or_is_rich_in_a_few_genes_is_found(shared, name, total, mitochondrial):
+    cells = ad.read_h5ad(shared / f"data/{name}.h5ad")
+    profile = np.ravel(cells.X.sum(axis=0)) * np.where(cells.var_names.str.match("MT-"), mitochondrial, 1)
+    is_droplet = found(cells, cells.X, soup(profile, 9 * cells.n_obs, total, 0.3))
+    assert is_droplet[: cells.n_obs].mean() < 0.01
+    assert is_droplet[cells.n_obs :].mean() > 0.99

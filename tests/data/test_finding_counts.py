@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cytokey as ck
-from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data import DataOptions, Dataset
 
-pytestmark = pytest.mark.filterwarnings("ignore::cytokey.data.dataset.DataNote")
+pytestmark = pytest.mark.filterwarnings("ignore::cytokey.data.DataNote")
 
 TISSUE = ck.simulate(400)
 COUNTS = TISSUE.X.toarray()
@@ -103,6 +103,8 @@ def test_values_that_hold_no_counts_are_typed_as_they_are(plain, values):
     [
         (SCALED, "negative values"),
         (np.minimum(LOGS / (LOGS.std(axis=0) + 1e-9), 10), "scaled to one spread"),
+        ((LOGS / (LOGS.std(axis=0) + 1e-9))[LOGS[:, 0] == 0].repeat(2, axis=0)[:400] * 0.7, "scaled to one spread"),
+        (COUNTS + 0.5 * (np.arange(COUNTS.shape[1]) == 0), "fractions.*assume_counts"),
         (LOGS / (LOGS.max(axis=0) + 1e-9), "scaled to one spread"),
         (COUNTS * np.random.default_rng(0).uniform(0.7, 1, COUNTS.shape), "fractions.*assume_counts"),
     ],
@@ -127,6 +129,10 @@ def with_raw(adata, values):
         (with_raw(tissue(SCALED, slice(50, 200)), LOGS), "raw"),
         (with_raw(tissue(SCALED, slice(50, 200), layers={"counts": COUNTS[:, 50:200]}), LOGS), "raw"),
         (with_raw(tissue(COUNTS, slice(0, 60)), COUNTS), "raw"),
+        (with_raw(tissue(COUNTS, slice(100, 300)), COUNTS), "raw"),
+        (tissue(LOGS, layers={"counts": COUNTS * (np.arange(400) < 300)[:, None]}), "X"),
+        (tissue(LOGS, layers={"unspliced": COUNTS // 3}), "X"),
+        (tissue(LOGS, layers={"ambient": COUNTS[::-1], "umis": COUNTS}), "layers['umis']"),
         (ad.AnnData(None, TISSUE.obs.copy(), TISSUE.var, layers={"counts": COUNTS}), "layers['counts']"),
     ],
 )
@@ -143,11 +149,11 @@ def test_counts_are_found_and_named(plain, adata, matrix):
 
 
 def test_differing_counts_need_a_choice():
-    adata = with_raw(tissue(LOGS, layers={"spliced": COUNTS // 2}), COUNTS)
+    adata = with_raw(tissue(LOGS, layers={"spliced": (COUNTS + 1) // 2}), COUNTS)
     with pytest.raises(ck.DataError, match=r"hold different ones. Choose with layer='spliced' or layer='raw'"):
         ck.run(adata, "tissue")
     np.testing.assert_array_equal(counts_of(adata, layer="raw"), COUNTS)
-    np.testing.assert_array_equal(counts_of(adata, layer="spliced"), COUNTS // 2)
+    np.testing.assert_array_equal(counts_of(adata, layer="spliced"), (COUNTS + 1) // 2)
 
 
 def test_the_command_takes_the_layout_of_cellxgene_and_says_so_once(cli, plain, tmp_path):
@@ -199,3 +205,28 @@ def test_totals_of_markers_alone_are_not_taken_for_depth(pbmc, typed_pbmc, tmp_p
     calls = markers.obs["cytokey"].copy()
     assert (calls == "nk").sum() < 1.2 * (typed_pbmc.obs["cytokey"] == "nk").sum()
     assert ck.apply(markers, tmp_path / "cut.cytokey").adata.obs["cytokey"].equals(calls)
+
+
+def test_a_layer_that_only_some_cells_have_is_not_taken_beside_scaled_values():
+    with pytest.raises(ck.DataError, match=r"layers\['counts'\] has none for many of the cells"):
+        ck.run(tissue(SCALED, layers={"counts": COUNTS * (np.arange(400) < 300)[:, None]}), "tissue")
+
+
+@pytest.mark.parametrize("assume_counts", [False, True])
+@pytest.mark.parametrize("highest", [1, 50])
+def test_a_column_of_fractions_among_counts_is_no_gene(plain, highest, assume_counts):
+    values = np.column_stack([COUNTS, highest * np.random.default_rng(0).random(400)]).astype(np.float32)
+    adata = ad.AnnData(sp.csr_matrix(values), TISSUE.obs, pd.DataFrame(index=[*TISSUE.var_names, "eccentricity"]))
+    assert "no genes, and were left out: eccentricity" in str(ck.run(adata, "tissue", assume_counts=assume_counts))
+    assert np.mean(adata.obs["cytokey"].astype(str) == plain.obs["cytokey"].astype(str)) > 0.99
+
+
+def test_corrected_counts_go_before_their_logs():
+    corrected = COUNTS * np.random.default_rng(0).uniform(0.7, 1, COUNTS.shape).astype(np.float32)
+    adata = tissue(np.log1p(normalised(corrected)), layers={"counts": corrected})
+    np.testing.assert_allclose(counts_of(adata, assume_counts=True), corrected, rtol=1e-6)
+
+
+def test_coordinates_come_with_the_counts():
+    data = Dataset.of(TISSUE, DataOptions())
+    np.testing.assert_array_equal(data.coordinates, TISSUE.obsm["spatial"])

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import cytokey as ck
-from cytokey.engine.fitted import Fitted
-from cytokey.engine.typing.presence import Presence
-from cytokey.spec.nodes import Builder, LandmarksNode
+from cytokey.engine.graph import add_landmarks, fit_landmarks
+from cytokey.spec import Builder
+from cytokey.steps.typing.refined import signatures
 from tests.spec.examples import pipeline
 
 LINEAGES = {
@@ -31,7 +31,6 @@ def test_steps_share_nodes_and_a_parent_feeds_what_lies_within_it():
     kinds = [node.kind for _, node in plan.graph.nodes(data="node")]
     assert nx.is_directed_acyclic_graph(plan.graph)
     assert [kinds.count(kind) for kind in ("counts", "landmarks", "graph", "calls")] == [1, 1, 1, 2]
-    assert set(kinds) <= set(Fitted.kinds)
     assert nx.has_path(plan.graph, "new/is(tcell)", plan.outputs["programs"])
     assert not nx.has_path(plan.graph, "old/markers", plan.outputs["programs"])
 
@@ -55,7 +54,7 @@ def test_options_override_the_pipeline_and_are_validated():
 
 
 def test_an_unforeseen_error_names_its_node(monkeypatch):
-    monkeypatch.setattr(Presence, "fit", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(signatures, "fit_presence", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError, match="typing/lineage/presence"):
         ck.run(ck.simulate(100), hierarchy(cd8={"index": ["CD8A"]}))
 
@@ -71,7 +70,7 @@ def test_each_choice_of_types_has_its_own_node():
     spec = within({one: {"index": ["CD3D"]} for one in ids}, **{f"s{n}": one for n, one in enumerate(choices)})
     nodes = ck.compile(spec).graph.nodes
     weights = [nodes[f"s{number}/sample"]["inputs"]["weights"][0] for number in range(len(choices))]
-    assert [list(nodes[node_id]["node"].types) for node_id in weights] == choices
+    assert [list(nodes[node_id]["node"].settings["types"]) for node_id in weights] == choices
     # Ids seed the generators, so a change to those of ordinary names would change results.
     assert {"types/is(a)", "types/is(a|b)", "types/is(is(a))", "types/root/refinement"} <= set(nodes)
 
@@ -91,7 +90,7 @@ def test_steps_and_levels_may_be_named_like_nodes():
 
 def test_the_builder_refuses_another_node_under_one_id():
     builder = Builder({})
-    assert builder.landmarks() == builder.landmarks()
-    for node, inputs in [(LandmarksNode(size=5), {"counts": "counts"}), (LandmarksNode(), {})]:
+    assert add_landmarks(builder) == add_landmarks(builder)
+    for settings, inputs in [({"size": 5}, {"counts": "counts"}), ({}, {})]:
         with pytest.raises(ck.CytokeyError, match="Two different nodes have the id 'landmarks'"):
-            builder.add("landmarks", node, **inputs)
+            builder.add("landmarks", fit_landmarks, settings, **inputs)

@@ -6,13 +6,14 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
 import cytokey as ck
-from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data import DataOptions, Dataset
 from cytokey.engine import executor
-from cytokey.engine.embedding import principal_axes
+from cytokey.engine.counts import add_counts
+from cytokey.engine.graph import fit_landmarks, principal_axes
 from cytokey.engine.neighbours import NeighbourSearch
 from cytokey.engine.sampling import draw, inclusion_probabilities
 from cytokey.engine.sparse import as_counts
-from cytokey.spec.nodes import Builder, LandmarksNode
+from cytokey.spec import Builder
 
 
 @given(st.lists(st.just(0.0) | st.floats(1e-6, 1e6), min_size=1, max_size=50), st.integers(1, 60))
@@ -58,7 +59,7 @@ def test_landmarks_favour_a_rare_type_and_a_small_batch():
     adata = adata[~is_plasma | (np.cumsum(is_plasma) <= 40)].copy()
     adata.obs["slide"] = np.where(np.arange(adata.n_obs) < 30, "small", "large")
     builder = Builder({})
-    builder.add("landmarks", LandmarksNode(size=600), counts=builder.counts())
+    builder.add("landmarks", fit_landmarks, {"size": 600}, counts=add_counts(builder))
     data = Dataset.of(adata, DataOptions())
     landmarks = executor.fit(builder.graph, data.study(batch="slide"), data.panel, seed=0)["landmarks"]
     drawn = adata.obs.iloc[landmarks.rows]

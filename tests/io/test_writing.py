@@ -5,7 +5,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.io import cell_tables
-from cytokey.io.storable import storable_copy
+from cytokey.io.store_writing import storable_copy
 
 LABELS = ["=1+1", 'T, "naïve"', "@x", "B\tcell"]
 
@@ -14,8 +14,8 @@ LABELS = ["=1+1", 'T, "naïve"', "@x", "B\tcell"]
 def results():
     obs = pd.DataFrame({"mine": 1, "k_t": pd.Categorical(LABELS), "k_t_p": [0.5, 1, -0.25, 0]}, [*"abc", "-d"])
     steps = {
-        "m": {"do": "modes", "prefix": "k_m", "obs": [], "obsm": ["k_m_modes"]},
-        "t": {"do": "typing", "prefix": "k_t", "obs": ["k_t", "k_t_p"], "obsm": ["k_t_probabilities"]},
+        "m": {"format": 1, "do": "modes", "prefix": "k_m", "obs": [], "obsm": ["k_m_modes"]},
+        "t": {"format": 1, "do": "typing", "prefix": "k_t", "obs": ["k_t", "k_t_p"], "obsm": ["k_t_probabilities"]},
     }
     obsm = {"k_m_modes": pd.DataFrame({"+set_mode1": np.arange(4, dtype=np.float32)}, obs.index)}
     return ad.AnnData(obs=obs, obsm=obsm, uns={"k": {"steps": steps}})
@@ -116,6 +116,8 @@ IDS = ["aaaabbcc-1", "ppppaaaa-1", "aaaabbcc-1", "cdefghij-1"]
         ([f"{slide}_{cell}" for slide, cell in zip("aabb", IDS, strict=True)], {}, IDS),
         ([f"{cell}-{n // 2}" for n, cell in enumerate(IDS)], {"batch": list("aabb")}, IDS),
         (["a_7", "a_8", "b_7", "b_9"], {"slide": list("aabb")}, ["7", "8", "7", "9"]),
+        (["7-a", "8-a", "7-b", "9-b"], {"slide": list("aabb")}, ["7", "8", "7", "9"]),
+        (["7_a", "8_a", "7_b", "9_b"], {}, ["7", "8", "7", "9"]),
         ("0123", {"cell_id": [7.0, 8, 6, 9], "library_id": list("aabb")}, ["7", "8", "6", "9"]),
     ],
 )

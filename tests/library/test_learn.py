@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 import cytokey as ck
 from cytokey.api.learn import LearnNote
-from cytokey.data.dataset import DataOptions, Dataset
-from cytokey.engine.learn import sum_by_group
+from cytokey.data import DataOptions, Dataset
+from cytokey.engine.marker_choice import sum_by_group
 
 MARKED = {
     "CD4 T": ["CD3D", "CD3E", "CD4", "IL7R"],

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cytokey as ck
-from cytokey.engine.modes.clusters import Clusters, jaccard_graph
+from cytokey.steps.modes.clusters import Clusters, jaccard_graph
 from tests.modes.simulated import planted, run_modes
 
 MARKERS = {
@@ -46,7 +46,7 @@ def test_other_documents_are_refused(sets, options, message):
 
 @pytest.mark.parametrize("most_dimensions", [2, 128])
 def test_activity_clusters_part_the_states(monkeypatch, most_dimensions):
-    monkeypatch.setattr("cytokey.engine.modes.clusters.MOST_DIMENSIONS", most_dimensions)
+    monkeypatch.setattr("cytokey.steps.modes.clusters.MOST_DIMENSIONS", most_dimensions)
     adata = planted(1000)
     clusters = run_modes(adata, cluster=True).obs("modes_cluster")
     assert (
@@ -72,7 +72,7 @@ def test_a_missing_umap_package_is_named(monkeypatch):
 
 def test_cells_are_placed_among_their_like_in_the_layout(monkeypatch):
     # umap-learn compiles for longer than all these tests take, so the first two activities stand in for its layout.
-    monkeypatch.setattr("cytokey.engine.modes.clusters._umap", lambda points, *_: points[:, :2])
+    monkeypatch.setattr("cytokey.steps.modes.clusters._umap", lambda points, *_: points[:, :2])
     adata = planted(300)
     places, is_on = run_modes(adata, umap=True).obsm("modes_umap"), adata.obs["common"].to_numpy()
     distances = np.linalg.norm(places[:, None] - places, axis=2) + np.diag(np.full(300, np.inf))

@@ -3,11 +3,11 @@ import pytest
 import scipy.sparse as sp
 from scipy.stats import gaussian_kde
 
-from cytokey.engine.modes.clusters import jaccard_graph
-from cytokey.engine.modes.components import principal_components
-from cytokey.engine.modes.density import N_POINTS, Distribution, smoothed
-from cytokey.engine.modes.expression import Detection
 from cytokey.engine.sparse import as_counts
+from cytokey.steps.modes.clusters import jaccard_graph
+from cytokey.steps.modes.components import principal_components
+from cytokey.steps.modes.density import N_POINTS, Distribution, smoothed
+from cytokey.steps.modes.refined import Detection
 from tests.modes.simulated import GENES, planted, run_modes
 
 

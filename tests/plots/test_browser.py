@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import cytokey as ck
-from cytokey.engine.typing.tree import Tree
+from cytokey.engine.tree import Tree
 from cytokey.report import content
-from cytokey.results.typing import Typing
+from cytokey.steps.typing.result import TypingResult
 from tests.plots.sample import MARKUP_LABEL, MARKUP_MODE, MODE, SETS
 
 
@@ -54,7 +54,7 @@ def coloured_cells(page):
 
 
 def test_tree_slider_map_search_and_markup(browser, tissue, tmp_path):
-    typing = Typing.find(tissue, "cytokey")
+    typing = TypingResult.find(tissue, "cytokey")
     with opened(browser, ck.write_report(tissue, tmp_path / "r.html", title="</script><i>mine</i>")) as page:
         assert page.locator("h1").inner_text() == "</script><i>mine</i>"
         assert page.locator("section").first.locator("h2").inner_text() == "Needs attention"
@@ -80,7 +80,7 @@ def test_tree_slider_map_search_and_markup(browser, tissue, tmp_path):
         page.locator("#threshold").press("ArrowLeft")
         tree = Tree(typing.parents)
         strict = tree.calls(tissue.obsm["cytokey_types_probabilities"].to_numpy(), 0.99)["confident"]
-        expected = Counter(tree.labels(strict).rename_categories(typing.types["name"].to_dict()))
+        expected = Counter(np.array([*typing.types["name"][list(tree.parents)], "unknown"])[strict].tolist())
         shown = Counter(page.evaluate("document.getElementById('map').data[1].text"))
         assert size(page, "unknown") == expected["unknown"] > typing.n_unknown
         assert sorted(shown.values()) == sorted(expected.values())
@@ -113,7 +113,7 @@ def test_tree_slider_map_search_and_markup(browser, tissue, tmp_path):
         np.testing.assert_allclose(np.sort(colours), np.sort(activities), atol=0.003)
 
         assert page.locator("main img").count() == 0
-        assert json.loads(page.locator("#methods pre").text_content()) == typing.step.pipeline
+        assert json.loads(page.locator("#methods pre").text_content()) == typing.pipeline
 
 
 def test_a_sample_is_announced_and_counts_stay_whole(browser, tissue, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import anndata as ad
 import pytest
 
 import cytokey as ck
-from cytokey.report.methods import methods
+from cytokey.report import _methods as methods
 from cytokey.results import steps
 
 

@@ -9,16 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.colors import is_color_like, to_rgb
 
-from cytokey.results import find_step
-from cytokey.results.attention import concerns
+from cytokey.results import result_type
 from cytokey.results.colours import GREY, type_colours
-from cytokey.results.regions import overlapping_slides, side_by_side
-from cytokey.results.typing import Typing
+from cytokey.results.places import overlapping_slides, side_by_side
+from cytokey.steps.typing.result import TypingResult
 from tests.plots.sample import MARKUP_LABEL, MODE
 
 
 def concerns_of(adata, do="typing"):
-    return {concern.title: dict(concern.items) for concern in concerns(find_step(adata, do), "cytokey")}
+    return {
+        concern.title: dict(concern.items)
+        for concern in result_type(do).find(adata).concerns("cytokey")
+        if concern.items
+    }
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=60))
@@ -40,14 +43,14 @@ def test_siblings_have_closer_hues_than_strangers():
 
 
 def test_colours_are_stored_for_scanpy_and_agree_between_columns(tissue):
-    colours = Typing.find(tissue, "cytokey").types["colour"].to_dict() | {"unknown": GREY}
+    colours = TypingResult.find(tissue, "cytokey").types["colour"].to_dict() | {"unknown": GREY}
     for column in ("cytokey_types", "cytokey_types_best", "cytokey_types_depth1"):
         assert list(tissue.uns[f"{column}_colors"]) == [colours[call] for call in tissue.obs[column].cat.categories]
 
 
 def test_a_subset_keeps_its_colours_and_is_counted_anew(tissue):
-    whole = Typing.find(tissue, "cytokey").types
-    part = Typing.find(tissue[tissue.obs["cytokey_types"] == "tcell"].copy(), "cytokey").types
+    whole = TypingResult.find(tissue, "cytokey").types
+    part = TypingResult.find(tissue[tissue.obs["cytokey_types"] == "tcell"].copy(), "cytokey").types
     assert part["colour"].equals(whole["colour"])
     assert part["n_cells"][["immune", "tcell", "epithelial"]].tolist() == [whole["n_cells"]["tcell"]] * 2 + [0]
 

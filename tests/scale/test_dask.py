@@ -18,7 +18,7 @@ from cytokey.api.progress import Progress
 from cytokey.data import choice
 from cytokey.data.opening import open_data
 from cytokey.engine import study
-from cytokey.engine.cluster import cluster_map
+from cytokey.engine.dask_cluster import cluster_map
 from cytokey.io.stored_matrices import StoredMatrix
 from tests.scale.checks import PIPELINE, assert_agree, assert_identical, thread_counts
 

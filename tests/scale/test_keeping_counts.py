@@ -203,3 +203,22 @@ def test_what_a_colleague_saved_meanwhile_is_kept(tmp_path):
     with pytest.raises(ck.DataError, match="has changed since it was opened"):
         ck.write(mine, path, force=True)
     assert "checked" in ad.read_h5ad(path).obs
+
+
+def test_ones_own_saving_and_deleting_is_no_conflict(tmp_path):
+    ck.write(numbered(), path := tmp_path / "in.h5ad")
+    mine = ck.run(ck.read(path), TYPING, key_added="trial").adata
+    mine.write_h5ad(path)
+    ck.write(mine, path, force=True)
+    again = ck.read(path)
+    del again.uns["trial"]
+    ck.write(ck.run(again, TYPING).adata, path, force=True)
+    assert {"trial", "cytokey"} & set(ck.read(path).uns) == {"cytokey"}
+
+
+@pytest.mark.usefixtures("streaming")
+def test_joined_subsets_are_written_with_their_counts(tmp_path):
+    ck.write(original := numbered(), path := tmp_path / "in.h5ad")
+    result = ck.run(path, TYPING).adata
+    ck.write(ad.concat([result[20:30], result[:10]]), path, force=True)
+    assert (original.X[[*range(20, 30), *range(10)]] != ck.read(path).X).nnz == 0

@@ -13,6 +13,9 @@ from hypothesis import strategies as st
 
 import cytokey as ck
 from cytokey.engine.model import Model
+from cytokey.engine.ops import in_order
+from cytokey.spec.limits import MAX_TREE_DEPTH
+from cytokey.steps.typing.refined import refinement
 from tests.scale.checks import ALL_STEPS, INTERFERON, PIPELINE, assert_agree, assert_identical
 
 
@@ -110,9 +113,10 @@ def pickled_array(document, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda document, _: document.update(format=2), "has model format 2.*Upgrade"),
-        (lambda document, _: document["objects"][0].update({"class": "pathlib.Path"}), "knows no 'pathlib.Path'"),
-        (lambda document, _: document["objects"].pop(), "holds no model"),
+        (lambda document, _: document.update(format=3), "has model format 3.*Upgrade"),
+        (lambda document, _: document["ops"][0].__setitem__(0, "os.system"), "needs the operation 'os.system'"),
+        (lambda document, _: document["ops"][0].__setitem__(0, "fact/2"), "needs the operation 'fact/2'. Upgrade"),
+        (lambda document, _: document["ops"].pop(), "damaged"),
         (lambda _, members: members.pop("arrays/0.npy"), "damaged.*arrays/0.npy"),
         (pickled_array, "damaged.*allow_pickle"),
     ],
@@ -210,3 +214,22 @@ def test_one_cell_gets_the_result_that_it_has_among_others(fitted, tissue):
     alone = ck.apply(tissue[7].copy(), fitted.model).adata
     for name in ("cytokey_types_probabilities", "cytokey_programs_modes"):
         np.testing.assert_allclose(alone.obsm[name], fitted.adata.obsm[name][7:8], atol=1e-3)
+
+
+def test_a_saved_model_does_not_follow_the_constants_of_fitting(fitted, saved, tissue, monkeypatch):
+    monkeypatch.setattr(refinement, "DOUBT", 1.0)
+    assert_identical(ck.apply(tissue.copy(), saved).adata, fitted.adata)
+    refitted = ck.run(tissue, PIPELINE).adata
+    assert not refitted.obs["cytokey_types_probability"].equals(fitted.adata.obs["cytokey_types_probability"])
+
+
+def test_the_deepest_tree_is_fitted_saved_and_pickled(tissue, tmp_path):
+    def level(depth):
+        types = {f"a{depth}": {"index": ["PTPRC", "CD52"]}, f"b{depth}": {"index": ["EPCAM"]}}
+        return {"markers": {"types": types}} | ({"parent": f"a{depth - 1}"} if depth else {})
+
+    levels = {f"level{depth}": level(depth) for depth in range(MAX_TREE_DEPTH)}
+    result = ck.run(tissue.copy(), {"kind": "hierarchy", "format": 1, "name": "deep", "levels": levels})
+    result.model.save(tmp_path / "deep")
+    assert_identical(ck.apply(tissue, tmp_path / "deep").adata, result.adata)
+    assert len(pickle.loads(pickle.dumps(ordered := in_order(result.model.ops, settle=True)))) == len(ordered)

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import cytokey as ck
-from cytokey.results.modes import Modes
+from cytokey.steps.modes.result import ModesResult
 from tests.scale.checks import LEVELS, PIPELINE
 
 TYPING, MODES = PIPELINE["steps"].values()
@@ -39,7 +39,7 @@ def test_results_that_lost_their_record_do_not_mix_with_new_ones(tissue):
     ck.run(joined, pipeline(typing=TYPING | {"hierarchy": {"levels": {"lineage": LEVELS["lineage"]}}}))
     ck.run(joined, pipeline(modes=MODES))
     assert "cytokey_depth2" not in joined.obs
-    assert Modes.find(joined, "cytokey").is_scored.all()
+    assert ModesResult.find(joined, "cytokey").is_scored.all()
 
 
 def test_a_matrix_in_place_of_its_key_is_explained(tissue):
@@ -99,3 +99,9 @@ def test_calls_that_a_user_corrected_are_not_overwritten(tissue, again):
     tissue.obs = tissue.obs.rename(columns={"cytokey": "curated"})
     again(tissue)
     assert ("bcell" in set(tissue.obs["cytokey"]), "bcell" in set(tissue.obs["curated"])) == (True, False)
+
+
+def test_a_record_that_joining_has_thinned_is_explained(tissue):
+    halves = [ck.run(half.copy(), pipeline(typing=TYPING)).adata for half in (tissue[:500], tissue[500:])]
+    with pytest.raises(ck.DataError, match="have lost their 'types', as happens when data sets are joined"):
+        ck.pl.hierarchy(ad.concat(halves, uns_merge="same"))

@@ -12,15 +12,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import cytokey as ck
-from cytokey.data import opening
-from cytokey.data.dataset import DataOptions, Dataset
+from cytokey.data import DataOptions, Dataset, opening
 from cytokey.data.opening import open_data
 from cytokey.engine import study
-from cytokey.engine.fitted import Context
-from cytokey.engine.landmarks import Landmarks
+from cytokey.engine.graph import fit_landmarks
 from cytokey.engine.sparse import as_counts
 from cytokey.io.stored_matrices import StoredMatrix
-from cytokey.spec.nodes import LandmarksNode
 from tests.scale.checks import PIPELINE, assert_agree, assert_identical
 
 LAYOUTS = {"csr": sp.csr_matrix, "csc": sp.csc_matrix, "dense": lambda matrix: matrix.toarray()}
@@ -168,7 +165,7 @@ def test_the_sample_keeps_a_rare_type_and_a_small_batch():
     adata.obs["slide"] = np.where(np.arange(adata.n_obs) < 20, "small", "large")
     data = Dataset.of(adata, DataOptions())
     cells, panel = data.study(batch="slide"), data.panel
-    landmarks = Landmarks.fit(LandmarksNode(size=400), Context(cells, panel, np.random.default_rng(0), {}), None)
+    landmarks = fit_landmarks(study.Context(cells, panel, np.random.default_rng(0)), None, size=400)
     rows = landmarks.rows
     sample = adata.obs.iloc[rows]
     assert len(sample) < 500

@@ -4,6 +4,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.spec.serial import to_json
+from tests.scale.checks import INTERFERON, assert_identical
 from tests.spec.examples import SETS, TREE, document, markers, pipeline, write
 
 BOTH = pipeline(types={"do": "typing", "hierarchy": TREE}, sets={"do": "modes", "gene_sets": SETS})
@@ -29,6 +30,9 @@ def test_a_misspelt_option_is_refused(options, meant):
     [
         (ck.annotate, "min_scor", "min_score"),
         (ck.annotate, "key_add", "key_added"),
+        (ck.run, "treshold", "threshold"),
+        (ck.run, "prior", "priors"),
+        (ck.apply, "layers", "layer"),
         (ck.load, "knd", "kind"),
         (ck.save, "forced", "force"),
         (ck.registry.publish, "verison", "version"),
@@ -113,3 +117,62 @@ def test_numpy_values_are_as_strictly_checked():
             ck.compile(TREE, **options)
     with pytest.raises(ck.CytokeyError, match=r"index\[1\]: Found nan"):
         ck.load(markers(index=pd.Series(["CD3D", np.nan])))
+
+
+@pytest.mark.parametrize(
+    ("step", "stray", "method"),
+    [
+        ({"do": "typing", "hierarchy": TREE}, {"lag_index": False}, "published"),
+        ({"do": "typing", "hierarchy": TREE, "method": "published"}, {"smoothing": 0.1}, "refined"),
+        ({"do": "modes", "gene_sets": SETS}, {"all_components": True}, "published"),
+    ],
+)
+def test_a_documents_option_belongs_to_its_method(step, stray, method):
+    with pytest.raises(ck.DocumentError, match=rf"steps\.one\.{next(iter(stray))}: .*no such option.*{method}"):
+        ck.load(pipeline(one=step | stray))
+    assert dict(ck.load(pipeline(one=step | stray | {"method": method})).steps["one"]).items() >= stray.items()
+
+
+def test_overriding_the_method_drops_the_options_of_the_other():
+    spec = pipeline(one={"do": "typing", "hierarchy": TREE, "smoothing": 0.1, "threshold": 0.8})
+    step = ck.compile(spec, method="published", lag_index=False).pipeline.steps["one"]
+    assert (step.method, step.threshold, step.lag_index, hasattr(step, "smoothing")) == ("published", 0.8, False, False)
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        ({"priors": {"epithelial": 0.0}}, {"priors": {"shares": {"epithelial": 0}}}),
+        ({"start": "interferon"}, {"start": {"column": "interferon"}}),
+        ({"start": {"column": "sample", "values": ["a"]}},) * 2,
+    ],
+)
+def test_a_run_takes_a_steps_options_as_a_pipeline_does(cells, given, written):
+    direct = ck.run(cells.copy(), "tissue", **given).adata
+    assert_identical(
+        direct, ck.run(cells.copy(), pipeline(typing={"do": "typing", "hierarchy": "tissue"} | written)).adata
+    )
+    assert not direct.obs["cytokey"].equals(ck.run(cells.copy(), "tissue").adata.obs["cytokey"])
+
+
+def test_within_means_the_types_that_the_data_has(tmp_path):
+    adata, sets = ck.simulate(1200), {"sets": {"interferon": INTERFERON}}
+    steps = {"typing": {"do": "typing", "hierarchy": "tissue"}, "modes": {"do": "modes", "gene_sets": sets}}
+    steps["modes"]["within"], alone = ["immune"], document("gene_sets", **sets)
+    expected = ck.run(adata.copy(), pipeline(**steps)).adata.obsm["cytokey_modes_modes"]
+    with pytest.raises(ck.DataError, match="`within` needs cell types"):
+        ck.run(adata, alone, within="immune")
+    ck.run(adata, "tissue")
+    with pytest.raises(ck.DataError, match="Did you mean 'immune'"):
+        ck.run(adata, alone, within="imune")
+    ck.run(adata, alone, within=["immune", "tcell"]).model.save(tmp_path / "model")
+    assert expected.shape[1]
+    pd.testing.assert_frame_equal(adata.obsm["cytokey_modes"], expected)
+    pd.testing.assert_frame_equal(ck.apply(adata, tmp_path / "model").adata.obsm["cytokey_modes"], expected)
+
+    ck.run(adata, "tissue", key_added="second")
+    with pytest.raises(ck.DataError, match=r"`of` must name the typing .* 'cytokey' or 'second'"):
+        ck.run(adata, alone, within="immune")
+    pd.testing.assert_frame_equal(
+        ck.run(adata, alone, within="immune", of="second").adata.obsm["cytokey_modes"], expected
+    )

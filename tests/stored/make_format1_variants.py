@@ -18,7 +18,11 @@ TYPES = {
     "mast": {"index": ["TPSAB1", "CPA3"]},
     "neuron": {"index": ["SNAP25"], "predictors": ["COL1A1", "COL1A2", "DCN", "LUM"]},
 }
-IMMUNE = {"tcell": {"index": ["CD3D", "protein:CD3"]}, "bcell": {"index": ["MS4A1", "CD79A"]}, "nk": {"index": ["GNLY"]}}
+IMMUNE = {
+    "tcell": {"index": ["CD3D", "protein:CD3"]},
+    "bcell": {"index": ["MS4A1", "CD79A"]},
+    "nk": {"index": ["GNLY"]},
+}
 TREE = {
     "levels": {
         "root": {"markers": {"types": TYPES}},
@@ -40,7 +44,13 @@ STEPS = {
     "lagged": TYPING | {"method": "published", "start": {"column": "weight"}, "threshold": 0.7},
     "alone": TYPING | {"method": "published", "lag_index": False, "lag_predictors": False},
     "mapped": {"do": "modes", "gene_sets": SETS, "umap": True, "start": {"column": "weight"}},
-    "within": {"do": "modes", "gene_sets": SETS, "method": "published", "within": ["tcell", "epithelial"], "of": "plain"},
+    "within": {
+        "do": "modes",
+        "gene_sets": SETS,
+        "method": "published",
+        "within": ["tcell", "epithelial"],
+        "of": "plain",
+    },
     "none": {"do": "modes", "gene_sets": {"sets": {"noise": [f"SIM{n}" for n in range(1, 12)]}}, "cluster": True},
     "opinion": {"do": "annotate", "gene_sets": SETS, "method": "published"},
 }
@@ -56,4 +66,6 @@ if __name__ == "__main__":
     fitted.obsp["links"] = sp.csr_matrix((labels[:, None] == labels) & (rng.random((300, 300)) < 0.4))
     model = ck.run(fitted, {"kind": "pipeline", "format": 1, "name": "variants", "steps": STEPS}, graph="links").model
     model.save(folder / "format1_variants.cytokey")
-    ck.apply(adata, folder / "format1_variants.cytokey").adata.write_h5ad(folder / "format1_variants.h5ad", compression="gzip")
+    ck.apply(adata, folder / "format1_variants.cytokey").adata.write_h5ad(
+        folder / "format1_variants.h5ad", compression="gzip"
+    )

@@ -1,5 +1,7 @@
 """Each solver against scipy, scikit-learn or a plain twin."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -11,11 +13,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.mixture import GaussianMixture
 
 import cytokey as ck
-from cytokey.engine.typing import gaussians, regression
-from cytokey.engine.typing.discriminant import Discriminant
-from cytokey.engine.typing.expression import high_values
-from cytokey.engine.typing.level import expected_shares
-from cytokey.engine.typing.tree import Tree
+from cytokey.engine import ops
+from cytokey.engine.numerics import quadratic_terms
+from cytokey.steps.typing.hieratype import mixture, regression
+from cytokey.steps.typing.nodes import call_columns, expected_shares
+from cytokey.steps.typing.refined.contest import high_values
+from cytokey.steps.typing.refined.refinement import Discriminant
 
 
 @given(st.integers(0, 999))
@@ -48,26 +51,33 @@ def test_the_first_axis_leaves_out_what_it_would_have_to_weight_negatively():
 def test_gaussian_log_densities_agree_with_scipy():
     rng = np.random.default_rng(0)
     points, mean, root = rng.normal(size=(20, 3)), rng.normal(size=3), rng.normal(size=(3, 5))
-    coefficients = gaussians.log_density_coefficients(np.array([0.25]), mean[None], (root @ root.T)[None])
+    coefficients = mixture.log_density_coefficients(np.array([0.25]), mean[None], (root @ root.T)[None])
     expected = np.log(0.25) + multivariate_normal(mean, root @ root.T).logpdf(points)
-    np.testing.assert_allclose(coefficients[0] @ gaussians.quadratic_terms(points), expected)
+    np.testing.assert_allclose(coefficients[0] @ quadratic_terms(points), expected)
 
 
 def test_a_weighted_mixture_fits_as_well_as_scikit_learn_on_repeated_points():
     rng = np.random.default_rng(0)
     points = np.vstack([rng.normal(centre, [1, 0.4], (300, 2)) for centre in ([0, 0], [6, 1], [2, 7])])
     repeats = np.repeat([1, 2, 4], 300)
-    coefficients = gaussians.fit_mixture(points, repeats * 1.0, 3, np.full(2, 0.1), rng)
-    ours = np.log(np.exp(coefficients @ gaussians.quadratic_terms(points)).sum(axis=0))
+    coefficients = mixture.fit_gaussians(points, repeats * 1.0, 3, np.full(2, 0.1), rng)
+    ours = np.log(np.exp(coefficients @ quadratic_terms(points)).sum(axis=0))
     theirs = GaussianMixture(3, random_state=0).fit(np.repeat(points, repeats, axis=0)).score_samples(points)
     assert np.average(ours - theirs, weights=repeats) == pytest.approx(0, abs=0.005)
+
+
+def posteriors(discriminant, features, batch):
+    given = ops.constant(0)
+    return discriminant.posteriors(given)(SimpleNamespace(scores={given: features}, batch=batch))
 
 
 def test_the_discriminant_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     labels = rng.choice(3, 3000, p=[0.6, 0.3, 0.1])
     features, batch = rng.normal(size=(3000, 4)) + rng.normal(size=(3, 4))[labels], np.zeros(3000, int)
-    ours = Discriminant.fit(features, np.eye(3)[labels], np.bincount(labels) / 3000, batch, 1)(features, batch)
+    ours = posteriors(
+        Discriminant.fit(features, np.eye(3)[labels], np.bincount(labels) / 3000, batch, 1), features, batch
+    )
     np.testing.assert_allclose(
         ours, LinearDiscriminantAnalysis().fit(features, labels).predict_proba(features), atol=0.01
     )
@@ -81,7 +91,7 @@ def test_the_discriminant_takes_out_a_batch_shift_but_not_a_batch_of_other_types
 
     def accuracy(batch, n_batches):
         fitted = Discriminant.fit(features, np.eye(2)[labels], np.ones(2) / 2, batch, n_batches)
-        return np.mean(fitted(features, batch).argmax(axis=1) == labels)
+        return np.mean(posteriors(fitted, features, batch).argmax(axis=1) == labels)
 
     assert accuracy(batch, 2) > 0.96 > accuracy(batch * 0, 1)
 
@@ -107,8 +117,9 @@ def test_calls_descend_greedily(seed, threshold):
         path.append(max(children, key=joint.get))
     confident = [type_id for type_id in path if joint[type_id] >= threshold][-1]
 
-    tree = Tree(parents)
-    columns = tree.columns(tree.calls(np.array([[joint[type_id] for type_id in parents]]), threshold))
+    scores = call_columns(given := ops.constant(0), parents, threshold)
+    values = ops.given([score.op for score in scores.values()], {given: np.array([[joint[name] for name in parents]])})
+    columns = {suffix: score.as_column(values[score.op]) for suffix, score in scores.items()}
     assert (columns["best"][0], columns[""][0]) == (path[-1], confident or "unknown")
     assert columns["depth1"][0] == (path[1] if confident else "unknown")
     assert columns["probability"][0] == pytest.approx(joint[confident] if confident else 1 - joint["a"] - joint["b"])

@@ -66,8 +66,10 @@ def test_a_share_of_zero_makes_a_type_absent_and_a_larger_share_wins_ties(tissue
         a={"index": ["CD3D", "CD3E"]}, b={"index": ["CD3E", "CD2"]}, other={"index": ["EPCAM", "DCN", "KRT8"]}
     )
 
+    forced = {"test_presence": False} if method == "refined" else {}
+
     def mass_of_a(**shares):
-        ck.run(tissue, pipeline(twins, method=method, priors={"shares": shares}, test_presence=False))
+        ck.run(tissue, pipeline(twins, method=method, priors={"shares": shares}, **forced))
         return tissue.obsm["cytokey_probabilities"]["a"].sum()
 
     assert mass_of_a(a=0.3, b=0.01) > 1.5 * mass_of_a(a=0.01, b=0.3)
@@ -122,7 +124,8 @@ def test_proteins_tell_apart_what_rna_cannot(tissue, method):
 def test_a_negative_marker_speaks_against_a_type(tissue, pipeline, method):
     def score_of_cd8_cells(**fields):
         level = markers(t={"index": ["CD3D", "CD4"], **fields}, other={"index": ["EPCAM"]})
-        ck.run(tissue, pipeline(level, method=method, lag_index=False, lag_predictors=False))
+        alone = {"lag_index": False, "lag_predictors": False} if method == "published" else {}
+        ck.run(tissue, pipeline(level, method=method, **alone))
         return tissue.obsm["cytokey_metagenes"]["t"][tissue.obs["label"] == "cd8t"].mean()
 
     assert score_of_cd8_cells(negative=["CD8A", "CD8B"]) < score_of_cd8_cells() - 0.1

@@ -9,8 +9,8 @@ import anndata as ad
 import zarr
 
 from cytokey.errors import CytokeyError, DataError
-from cytokey.io import overwriting
 from cytokey.io.spatialdata import table_at
+from cytokey.io.store import remember
 
 _OBS_GROUP = re.compile(r"(|.*/)obs/(?:\.zgroup|zarr\.json)")
 
@@ -20,10 +20,10 @@ def read(path: Path) -> ad.AnnData:
     try:
         if path.suffix.lower() == ".zip":
             return _read_zipped(path)
-        overwriting.remember(store := table_at(path))
+        seen = remember(store := table_at(path))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Object at .* is not recognized")  # Other tools' files in the folder.
-            return ad.read_zarr(store) if store.is_dir() else ad.read_h5ad(store)
+            return seen.hand_to(ad.read_zarr(store) if store.is_dir() else ad.read_h5ad(store))
     except CytokeyError:
         raise
     except MemoryError:

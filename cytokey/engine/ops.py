@@ -1,0 +1,342 @@
+"""The operations that score cells. A fitted model is a graph of them, with every constant inside.
+
+Calling an operation's function adds it to a graph, and so does arithmetic on an `Op`. Calling the `Op` on cells gives a
+value, or a row of values, for each, whatever other cells are there. Saved models name operations by version: one that
+has been released never changes, and a new one takes the next number.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from cytokey.engine.cells import Cells
+from cytokey.engine.neighbours import NeighbourSearch
+from cytokey.engine.numerics import as_labels, averaged, class_posteriors, detection_chances, normalised_exp, voted
+from cytokey.engine.sparse import csr, dense_product, dot, with_data
+from cytokey.engine.threads import map_slices
+from cytokey.engine.tree import Tree
+from cytokey.errors import DataError
+
+OPERATIONS: dict[str, Callable[..., Any]] = {}
+"""By name and version, as in "linear/1"."""
+
+_ARITHMETIC: dict[str, np.ufunc] = {
+    function.__name__: function
+    for function in (
+        *(np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum, np.sqrt, np.log1p, np.exp),
+        *(np.greater, np.less, np.bitwise_and, np.bitwise_or),
+    )
+}
+_REDUCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "sum": lambda rows: rows.sum(axis=1),
+    "squares": lambda rows: np.einsum("ij,ij->i", rows, rows),
+    "max": lambda rows: rows.max(axis=1),
+    "argmax": lambda rows: rows.argmax(axis=1),
+}
+
+
+class Op(NDArrayOperatorsMixin):
+    """One use of an operation. Each argument is a constant, another `Op`, or a tuple of those."""
+
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, operation: str, arguments: dict[str, Any]) -> None:
+        self.operation, self.arguments, self.n_users = operation, arguments, 0
+        for op in self.inputs:
+            op.n_users += 1
+
+    @property
+    def inputs(self) -> list["Op"]:
+        values = (item for value in self.arguments.values() for item in (value if type(value) is tuple else [value]))
+        return [value for value in values if isinstance(value, Op)]
+
+    @property
+    def settled(self) -> "Op":
+        """This as a saved model keeps it."""
+        return self
+
+    def __call__(self, cells: Cells) -> Any:
+        if self not in cells.scores:
+            cells.scores[self] = self._compute(cells)
+        return cells.scores[self]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method != "__call__" or kwargs or ufunc.__name__ not in _ARITHMETIC:
+            return NotImplemented
+        return arithmetic(function=ufunc.__name__, terms=inputs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker has to import the package that adds an operation.
+        return _blank, (type(self), OPERATIONS.get(self.operation, operation).__module__), vars(self)
+
+    def at_most(self, limit: float) -> "Op":
+        return arithmetic("minimum", (self, limit))
+
+    def at_least(self, limit: float) -> "Op":
+        return arithmetic("maximum", (self, limit))
+
+    def _compute(self, cells: Cells) -> Any:
+        arguments = {name: _value_of(argument, cells) for name, argument in self.arguments.items()}
+        if self.operation == "arithmetic/1":
+            arguments["terms"] = _aligned(self.arguments["terms"], arguments["terms"])
+        return OPERATIONS[self.operation](cells, **arguments)
+
+
+class OwnGraph(Op):
+    """The user's graph. Other cells need ours, which is built only once they come, or the model is saved."""
+
+    def __init__(self, build: Callable[[], Op]) -> None:
+        super().__init__("own graph", {})
+        self._build = build
+
+    @cached_property
+    def settled(self) -> Op:
+        return self._build()
+
+    def _compute(self, cells: Cells) -> sp.csr_array:
+        return self.settled(cells) if cells.own_graph is None else cells.own_graph
+
+
+def operation(function: Callable[..., Any], *, version: int = 1) -> Callable[..., Op]:
+    """Register a function of the cells and its other arguments. In its place comes one that builds an `Op`."""
+    name = f"{function.__name__}/{version}"
+    if not function.__module__.startswith("cytokey."):
+        name = f"{function.__module__.partition('.')[0]}.{name}"
+    OPERATIONS[name] = function
+    parameters = function.__code__.co_varnames[1 : function.__code__.co_argcount]
+
+    def build(*values: Any, **arguments: Any) -> Op:
+        return Op(name, dict(zip(parameters, values, strict=False)) | arguments)
+
+    build.__doc__ = function.__doc__
+    return build
+
+
+def in_order(ops: Iterable[Op], *, settle: bool) -> list[Op]:
+    """These and all that they need, each after its inputs."""
+    ordered: dict[Op, None] = {}
+    pending: list[tuple[Op | None, Iterator[Op]]] = [(None, iter(ops))]
+    while pending:
+        if (op := next(pending[-1][1], None)) is None:
+            if (done := pending.pop()[0]) is not None:
+                ordered[done] = None
+        elif (op := op.settled if settle else op) not in ordered:
+            pending.append((op, iter(op.inputs)))
+    return list(ordered)
+
+
+def given(ops: Iterable[Op], known: dict[Op, np.ndarray]) -> dict[Op, np.ndarray]:
+    """The values of operations that need nothing of the cells but the `known` values of others."""
+    cells = cast(Cells, SimpleNamespace(scores=dict(known)))
+    return {op: op(cells) for op in ops}
+
+
+# What is known of the cells
+
+
+@operation
+def select(cells: Cells, features: np.ndarray, depth: float) -> sp.csr_array:
+    """RNA counts scaled to a total of `depth`, and proteins as they are, but not below zero."""
+    return cells.scaled(features, depth)
+
+
+@operation
+def detect(cells: Cells, features: np.ndarray, depths: np.ndarray) -> sp.csr_array:
+    """The chance that each gene would still be detected if the cell's counts were thinned to that gene's depth."""
+    return detection_chances(cells.select(features), cells.totals, depths)
+
+
+@operation
+def fact(cells: Cells, name: str) -> np.ndarray:
+    """Each cell's RNA `total`, its `batch` number, or whether it `has counts` of any kind."""
+    return cells.totals if name == "total" else cells.batch if name == "batch" else ~cells.is_empty
+
+
+@operation
+def metadata(cells: Cells, column: str, labels: list[str]) -> np.ndarray:
+    """Whether a column of `obs` has one of these labels or, without any, the probability that it holds."""
+    values = cells.obs[column]
+    if labels:
+        return as_labels(values).isin(labels).to_numpy(np.float32)
+    if not pd.api.types.is_numeric_dtype(values) or not values.astype(float).between(0, 1 + 1e-5).all():
+        raise DataError(
+            f"obs[{column!r}] must hold a probability from 0 to 1 for every cell. "
+            "If it holds labels, name the ones to type in the step's `start.values`."
+        )
+    return values.to_numpy(np.float32)
+
+
+@operation
+def constant(cells: Cells, value: np.ndarray) -> np.ndarray:
+    """The same value, or row, for every cell."""
+    return np.broadcast_to(value, (len(cells), *np.shape(value)))
+
+
+# Arithmetic and arrangement
+
+
+@operation
+def arithmetic(cells: Cells, function: str, terms: tuple[Any, ...]) -> Any:
+    """A function of numpy, value by value. A cell's one value serves its whole row, and a constant row every cell."""
+    if sp.issparse(terms[0]):
+        return with_data(terms[0], _ARITHMETIC[function](terms[0].data, *terms[1:]))
+    return _ARITHMETIC[function](*terms)
+
+
+@operation
+def linear(cells: Cells, values: Any, weights: Any, offset: np.ndarray | None = None) -> np.ndarray:
+    """`values @ weights + offset`. Either matrix may be sparse."""
+    if sp.issparse(weights):
+        product = dense_product(values, weights, np.arange(weights.shape[1]))
+    else:
+        product = dot(values, weights) if sp.issparse(values) else values @ weights
+    return product if offset is None else np.add(product, offset, out=product)
+
+
+@operation
+def rescale(cells: Cells, values: np.ndarray, low: np.ndarray, high: np.ndarray, among: Any = True) -> np.ndarray:
+    """How far values have come from `low` to `high`, from 0 to 1. A cell that is not `among` those chosen has 0."""
+    shares = values - low
+    shares /= high - low
+    shares[~np.broadcast_to(among, len(shares))] = 0
+    return np.clip(shares, 0, 1, out=shares)
+
+
+@operation
+def interpolate(cells: Cells, values: np.ndarray, inputs: list[float], outputs: list[float]) -> np.ndarray:
+    """A function of straight pieces."""
+    return np.interp(values, inputs, outputs).astype(np.float32)
+
+
+@operation
+def summarise(cells: Cells, values: np.ndarray, how: str) -> np.ndarray:
+    """Each row's `sum`, sum of `squares`, `max` or `argmax`."""
+    return _REDUCTIONS[how](values)
+
+
+@operation
+def lookup(cells: Cells, table: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """Each cell's row of a table. -1 is the last."""
+    return table[index.astype(np.intp, copy=False)]
+
+
+@operation
+def pick(cells: Cells, values: Any, which: Any) -> np.ndarray:
+    """A part of a result by its name, one column by its number, or each cell's own column."""
+    return values[which] if isinstance(which, str) else values[np.arange(len(values)), which]
+
+
+@operation
+def arrange(cells: Cells, parts: tuple[np.ndarray, ...], columns: np.ndarray | None = None) -> np.ndarray:
+    """The parts side by side or, of those, the given columns. Column -1 is all zeros."""
+    joined = np.column_stack(parts) if len(parts) > 1 or parts[0].ndim == 1 else parts[0]
+    if columns is None:
+        return joined
+    chosen = np.zeros((len(joined), len(columns)), joined.dtype)
+    chosen[:, columns >= 0] = joined[:, columns[columns >= 0]]
+    return chosen
+
+
+@operation
+def narrow(cells: Cells, values: np.ndarray, dtype: str) -> np.ndarray:
+    """The values in another type of number."""
+    return values.astype(np.dtype(dtype), casting="same_kind")
+
+
+# Neighbours
+
+
+@operation
+def link(
+    cells: Cells, points: np.ndarray, search: NeighbourSearch, n_neighbours: int, targets: np.ndarray, n_landmarks: int
+) -> sp.csr_array:
+    """Cells by landmarks: equal weights on the nearest, which sum to 1. An empty cell has none."""
+    found, _ = search.nearest(points, n_neighbours)
+    linked = (found >= 0) & ~cells.is_empty[:, None]
+    degrees = linked.sum(axis=1)
+    weights = np.repeat((1 / np.maximum(degrees, 1)).astype(np.float32), degrees)
+    ends = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int32)
+    return csr(weights, targets[found[linked]].astype(np.int32), ends, n_landmarks)
+
+
+@operation
+def neighbour_average(
+    cells: Cells, links: sp.csr_array, landmarks: np.ndarray, own: Any, own_weight: Any
+) -> np.ndarray:
+    """The weighted mean of the linked landmarks' values, as `packed`, and a cell's own."""
+    return averaged(links, landmarks, own, own_weight)
+
+
+@operation
+def vote(
+    cells: Cells,
+    points: np.ndarray,
+    among: np.ndarray,
+    search: NeighbourSearch | None,
+    n_voters: int,
+    membership: np.ndarray,
+    layout: np.ndarray | None,
+) -> dict[str, np.ndarray]:
+    """The `cluster` of most of a cell's nearest points, and its `umap` among those."""
+    return voted(points, among, search, n_voters, membership, layout)
+
+
+# Probabilities and calls
+
+
+@operation
+def softmax(cells: Cells, logs: np.ndarray) -> np.ndarray:
+    """Each row as probabilities."""
+    return normalised_exp(logs)
+
+
+@operation
+def gaussians(
+    cells: Cells,
+    points: np.ndarray,
+    among: np.ndarray,
+    coefficients: np.ndarray,
+    class_of: np.ndarray,
+    priors: np.ndarray,
+) -> np.ndarray:
+    """Cells by classes: Bayes' rule over a mixture. A cell that is not `among` those chosen keeps the priors."""
+    posteriors, active = np.tile(priors, (len(points), 1)), np.flatnonzero(among)
+
+    def classify(part: slice) -> None:
+        posteriors[active[part]] = class_posteriors(points[active[part]], coefficients, class_of, len(priors))
+
+    map_slices(classify, len(active))
+    return posteriors
+
+
+@operation
+def descend(cells: Cells, joint: np.ndarray, parents: dict[str, str], threshold: float) -> dict[str, np.ndarray]:
+    """The `best` and the `confident` call down a tree of types, and the latter's `probability`."""
+    return Tree(parents).calls(joint, threshold)
+
+
+def _value_of(argument: Any, cells: Cells) -> Any:
+    if not isinstance(argument, Op):
+        return tuple(_value_of(item, cells) for item in argument) if type(argument) is tuple else argument
+    # What only one operation needs is not kept, or a block would hold every step of every sum.
+    return argument._compute(cells) if argument.n_users == 1 and argument not in cells.scores else argument(cells)
+
+
+def _aligned(terms: tuple[Any, ...], values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if all(getattr(value, "ndim", 0) < 2 for value in values):
+        return values
+    return tuple(
+        v[:, None] if isinstance(term, Op) and v.ndim == 1 else v for term, v in zip(terms, values, strict=True)
+    )
+
+
+def _blank(kind: type[Op], module: str) -> Op:
+    import_module(module)
+    return object.__new__(kind)

@@ -1,0 +1,44 @@
+"""From joint probabilities to calls. This needs only the tree, so a new threshold needs no refit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Types are numbered in the order of `parents`. The next number is `unknown`, which is also the root."""
+
+    parents: dict[str, str]
+    """Each type's parent, or "" at the root. Parents come first."""
+
+    @cached_property
+    def children(self) -> dict[int, np.ndarray]:
+        number = {type_id: position for position, type_id in enumerate([*self.parents, ""])}
+        parent_of = np.array([number[parent] for parent in self.parents.values()])
+        return {int(parent): np.flatnonzero(parent_of == parent) for parent in dict.fromkeys(parent_of)}
+
+    @cached_property
+    def paths(self) -> np.ndarray:
+        """Depths by calls: the call, cut at that depth."""
+        lineages: dict[str, list[int]] = {"": []}
+        for number, (type_id, parent) in enumerate(self.parents.items()):
+            lineages[type_id] = [*lineages[parent], number]
+        paths = [*(lineages[type_id] for type_id in self.parents), [len(self.parents)]]
+        depths = range(1, max(map(len, paths)) + 1)
+        return np.array([[path[:depth][-1] for path in paths] for depth in depths], np.int16)
+
+    def calls(self, joint: np.ndarray, threshold: float) -> dict[str, np.ndarray]:
+        """The best call, the confident call, and the latter's probability: for `unknown`, that of an unlisted type."""
+        root = len(self.parents)
+        best, confident = np.full((2, len(joint)), root, np.int16)
+        probability = np.maximum(1 - joint[:, self.children[root]].sum(axis=1), 0)
+        for parent, children in self.children.items():
+            rows = np.flatnonzero(best == parent)
+            shares = joint[rows[:, None], children]
+            likeliest, top = children[shares.argmax(axis=1)], shares.max(axis=1)
+            best[rows[top > 0]] = likeliest[top > 0]
+            passes = (top >= threshold) & (top > 0)
+            confident[rows[passes]], probability[rows[passes]] = likeliest[passes], np.minimum(top[passes], 1)
+        return {"best": best, "confident": confident, "probability": probability}

@@ -1,0 +1,216 @@
+"""The cells of a plot: their groups, their colours and counts, and their dots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba_array
+
+from cytokey.data import Dataset
+from cytokey.errors import DataError, suggestion
+from cytokey.pl import canvas
+from cytokey.results import StepResult, require_cells, steps
+from cytokey.results.colours import category_colours, stored_colours
+from cytokey.steps.modes.result import ModesResult
+from cytokey.steps.typing.result import TypingResult
+
+MAX_GROUPS = 300
+SINGLE_COLOUR = "#4c78a8"
+
+SAMPLE_CELLS = 20_000
+
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class ColouredGroups:
+    """The groups that have cells. Types are in the order of their tree, and go by their labels."""
+
+    codes: np.ndarray
+    """Each cell's group, or -1."""
+
+    ids: list[str]
+    names: list[str]
+    colours: list[str]
+
+    column: str | None
+    """The column of `obs` that they come from."""
+
+    @classmethod
+    def of(cls, adata: AnnData, column: str | None, key: str, among: np.ndarray | None = None) -> "ColouredGroups":
+        """The groups in a column of `obs`: by default the confident calls, or else the annotation."""
+        require_cells(adata)
+        column = column or default_column(adata, key)
+        values = obs_column(adata, column).astype("category").array
+        codes = np.where(True if among is None else among, values.codes, -1).astype(np.intp)
+        present = np.flatnonzero(np.bincount(codes + 1)[1:])
+        if not 0 < len(present) <= MAX_GROUPS:
+            raise DataError(
+                f"obs[{column!r}] has {len(present):,} distinct values, and a plot takes 1 to {MAX_GROUPS} groups. "
+                "Name a column of labels."
+            )
+        ids = list(map(str, values.categories[present]))
+        colours = dict(zip(ids, category_colours(ids), strict=True)) | stored_colours(adata, column)
+        names = dict(zip(ids, ids, strict=True))
+        for step in TypingResult.all(adata, key).values():
+            if column in step.record["obs"]:
+                types = step.types
+                known = types[types.index.isin(ids)]
+                stops_above = known.index.isin(known["parent"]) & (column != f"{step.prefix}_best")
+                labels = known["name"] + np.where(stops_above, " (no subtype)", "")
+                names = labels.to_dict() | {name: name for name in ids if name not in known.index}
+                colours |= known["colour"].to_dict()
+        position = np.full(len(values.categories) + 1, -1)
+        position[present] = pd.Index(list(names)).get_indexer(ids)
+        return cls(position[codes], list(names), list(names.values()), [colours[name] for name in names], column)
+
+    @classmethod
+    def of_scored(cls, modes: ModesResult, column: str | None, key: str) -> "ColouredGroups":
+        """The groups of the cells that a modes step scored. Without types, they are its clusters, or all one group."""
+        adata = modes.adata
+        if column is None and not any(step.calls_column for step in steps(adata, key=key).values()):
+            column = f"{modes.prefix}_modes_cluster"
+            if column not in adata.obs:
+                return cls(modes.is_scored - 1, ["all"], ["all cells"], [SINGLE_COLOUR], None)
+        return cls.of(adata, column, key, modes.is_scored)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.ids) + 1)[1:]
+
+    def sample(self, size: int) -> np.ndarray:
+        """About `size` cells or fewer, in ascending order. Small groups are kept whole, and large ones thinned."""
+        sizes = self.sizes
+        quota = size if sizes.sum() <= size else size / len(sizes)
+        chances = np.append(quota / sizes, 0)[self.codes]
+        return np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+
+    def means(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Groups by columns: the means of `values`, which holds these rows."""
+        return pd.DataFrame(values).groupby(self.codes[rows]).mean().reindex(range(len(self.ids))).to_numpy()
+
+
+def default_column(adata: AnnData, key: str) -> str:
+    calling = [step for step in steps(adata, key=key).values() if step.calls_column]
+    columns = [str(step.calls_column) for step in calling if step.rank == calling[0].rank]
+    if not columns:
+        raise DataError(f"The data has no cell types under {key!r}. Run a typing first, or name a column of obs.")
+    if len(columns) > 1 and key not in columns:
+        raise DataError(f"Several steps gave cell types. Name the column to use: {', '.join(map(repr, columns))}.")
+    return key if key in columns else columns[0]
+
+
+def obs_column(adata: AnnData, column: str) -> pd.Series:
+    if column not in adata.obs:
+        raise DataError(f"obs has no column {column!r}. {suggestion(str(column), adata.obs.columns)}")
+    return adata.obs[column]
+
+
+def shuffled(rows: np.ndarray, size: int) -> np.ndarray:
+    """Up to `size` of these rows in random order, so that no group is drawn on top of another."""
+    return np.random.default_rng(0).choice(rows, min(size, len(rows)), replace=False)
+
+
+def expression(step: StepResult, genes: Sequence[str], rows: np.ndarray, layer: str | None) -> np.ndarray:
+    """Rows by genes: RNA counts scaled to the median total, and proteins as they are."""
+    data = Dataset.as_recorded(step.adata, step.record, genes, layer=layer)
+    cells, panel = data.cells(rows), data.panel
+    if (
+        lost := set(step.tables["matches"]["feature"]).intersection(np.array(genes, object)[panel.find(genes) < 0])
+        - step.missing_genes
+    ):
+        raise DataError(
+            f"Step {step.name!r} had the gene {min(lost)!r} when it ran, and the data has lost it since. "
+            "Plot the data from before genes were filtered."
+        )
+    features = data.features(genes)
+    distinct, column_of = np.unique(features, return_inverse=True)
+    totals = np.maximum(cells.totals, 1)
+    scales = np.where(panel.is_protein[features], 1, (np.median(totals) / totals)[:, None])
+    return cells.select(distinct).toarray()[:, column_of] * scales
+
+
+@dataclass(frozen=True)
+class ByGroup:
+    groups: ColouredGroups
+
+    def colours(self, rows: np.ndarray) -> np.ndarray:
+        return to_rgba_array([*self.groups.colours, canvas.FAINT])[self.groups.codes[rows]]
+
+    @property
+    def key_width(self) -> float:
+        return canvas.legend_width(self.groups.names)
+
+    @property
+    def key_height(self) -> float:
+        return canvas.legend_height(self.groups.names)
+
+    def add_key(self, ax: Axes) -> None:
+        canvas.legend(ax, self.groups.names, self.groups.colours)
+
+
+@dataclass(frozen=True)
+class ByValue:
+    values: np.ndarray
+    label: str
+    scale: ScalarMappable
+    key_width, key_height = 0.8, 1.5
+
+    @classmethod
+    def of(cls, values: pd.Series, label: str, limits: Sequence[float] | None = None) -> "ByValue":
+        numbers = values.to_numpy(np.float32, na_value=np.nan)
+        finite = numbers[np.isfinite(numbers)]
+        low, high = limits or ((finite.min(), finite.max()) if len(finite) else (0, 1))
+        return cls(
+            numbers, label, ScalarMappable(Normalize(low, high), colormaps["viridis"].with_extremes(bad=canvas.FAINT))
+        )
+
+    def colours(self, rows: np.ndarray) -> np.ndarray:
+        return self.scale.to_rgba(self.values[rows])
+
+    def add_key(self, ax: Axes) -> None:
+        canvas.colour_bar(ax, self.scale, self.label)
+
+
+Colouring = ByGroup | ByValue
+
+
+def colouring(adata: AnnData, color: str | None, key: str) -> tuple[Colouring, str]:
+    """What `color` names, and a title: a column of `obs`, a mode, or a type's probability. None is the calls."""
+    require_cells(adata)
+    if color is None:
+        return ByGroup(ColouredGroups.of(adata, None, key)), ""
+    if color in adata.obs:
+        column = adata.obs[color]
+        is_number = column.dtype.kind == "f" or (column.dtype.kind in "iu" and column.nunique() > 40)
+        return ByValue.of(column, "") if is_number else ByGroup(ColouredGroups.of(adata, color, key)), color
+    # A step's name in front tells apart what two steps both have.
+    meanings: dict[str, list[tuple[StepResult, str]]] = {}
+    for step in steps(adata, key=key).values():
+        for name in step.obsm(step.scores_suffix) if step.scores_suffix else ():
+            for spelling in (name, f"{step.name}/{name}"):
+                meanings.setdefault(spelling, []).append((step, name))
+    if color not in meanings:
+        remedy = suggestion(str(color), [*adata.obs.columns, *meanings])
+        raise DataError(f"{color!r} is not a column of obs, a mode or a type's id. {remedy}")
+    (step, name), *others = meanings[color]
+    if others:
+        spellings = " or ".join(repr(f"{step.name}/{name}") for step, name in meanings[color])
+        raise DataError(f"Several steps have {color!r}. Write {spellings}.")
+    values, unit, title = step.score(name)
+    return ByValue.of(pd.Series(values), unit, (0, 1)), title
+
+
+def dots(ax: Axes, positions: np.ndarray, colours: np.ndarray | str, size: float) -> None:
+    """One raster layer, so that a PDF stays small."""
+    ax.scatter(positions[:, 0], positions[:, 1], s=size, color=colours, linewidths=0, rasterized=True)
+
+
+def dot_size(n_cells: int, inches: float) -> float:
+    """An area in points, at which this many dots cover about half of a square of this side."""
+    return float(np.clip(0.6 * (72 * inches) ** 2 / max(n_cells, 1), 1.2, max(3 * inches, 1.2)))

@@ -1,0 +1,104 @@
+"""Where cells are drawn: on their slides and fields of view or, without coordinates, in a quick layout."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.results import steps
+
+SPATIAL, UMAP = "spatial", "X_umap"
+_SLIDE_COLUMNS = ("slide", "slide_id", "library_id", "section", "sample", "sample_id", "batch")
+_FIELD_COLUMNS = ("fov", "fov_name")
+
+N_ANCHORS = 4000
+_N_NEIGHBOURS = 10
+_N_REPELLERS = 6
+_N_ROUNDS = 200
+_MOST_DIMENSIONS = 30
+
+
+def coordinates(adata: AnnData, basis: str) -> tuple[np.ndarray, np.ndarray]:
+    """The first two columns of `obsm[basis]`, and the cells that have a number in both."""
+    table = pd.DataFrame(adata.obsm.get(basis, np.empty((adata.n_obs, 0)))).select_dtypes("number")
+    if table.shape[1] < 2:
+        return np.full((adata.n_obs, 2), np.nan), np.empty(0, np.intp)
+    positions = table.iloc[:, :2].to_numpy(np.float64, na_value=np.nan)
+    return positions, np.flatnonzero(np.isfinite(positions).all(axis=1))
+
+
+def slide_columns(adata: AnnData, key: str) -> list[str]:
+    """The run's batch, and the columns that usually name slides or samples, if they have several values."""
+    batches = [step.pipeline.get("batch") for step in steps(adata, key=key).values()]
+    return _varying(adata, [*filter(None, batches), *_SLIDE_COLUMNS])
+
+
+def field_columns(adata: AnnData) -> list[str]:
+    return _varying(adata, list(_FIELD_COLUMNS))
+
+
+def overlapping_slides(adata: AnnData, key: str, positions: np.ndarray) -> str | None:
+    """The column that names slides, if their coordinates overlap, so that one map would pile them up."""
+    for column in slide_columns(adata, key):
+        slides = pd.DataFrame(positions).groupby(pd.Categorical(adata.obs[column]), observed=True)
+        low, high = slides.min(), slides.max()
+        if (high - low).prod(axis=1).sum() > 1.1 * (high.max() - low.min()).prod():
+            return column
+    return None
+
+
+def side_by_side(positions: np.ndarray, slides: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The positions with each slide moved to its own square of a grid, and the upper left corner of each slide."""
+    codes, names = pd.factorize(slides, sort=True, use_na_sentinel=False)
+    by_slide = pd.DataFrame(positions).groupby(codes)
+    low, high = by_slide.min().to_numpy(), by_slide.max().to_numpy()
+    down, across = np.divmod(np.arange(len(names)), np.ceil(np.sqrt(len(names))))
+    corners = np.column_stack([across, -down]) * 1.15 * np.nanmax(high - low, axis=0)
+    shifts = corners - np.column_stack([low[:, 0], high[:, 1]])
+    return positions + shifts[codes], dict(zip(map(str, names), corners, strict=True))
+
+
+def neighbour_layout(scores: np.ndarray) -> np.ndarray:
+    """Positions at which cells with like scores lie together. The first rows are laid out, and the rest join them.
+
+    It follows UMAP's forces on a sample. umap-learn compiles for longer than a whole plot may take.
+    """
+    import faiss
+
+    rng = np.random.default_rng(0)
+    centred = np.asarray(scores, np.float32) - scores[:N_ANCHORS].mean(axis=0, dtype=np.float32)
+    axes = np.linalg.svd(centred[:N_ANCHORS], full_matrices=False)[2][:_MOST_DIMENSIONS]
+    points = np.ascontiguousarray(centred @ axes.T)
+    anchors = points[:N_ANCHORS]
+    start = np.pad(anchors[:, :2], [(0, 0), (0, max(2 - anchors.shape[1], 0))])
+    if len(anchors) <= _N_NEIGHBOURS:
+        return start
+    # As complex numbers, positions take half as many array operations.
+    noise = rng.normal(0, 0.05, start.shape)
+    places = ((4 * start / max(start.std(), 1e-9) + noise) @ [1, 1j]).astype(np.complex64)
+    _settle(places, faiss.knn(anchors, anchors, _N_NEIGHBOURS + 1)[1][:, 1:], rng)
+    if len(points) > N_ANCHORS:
+        nearest = places[faiss.knn(points[N_ANCHORS:], anchors, 3)[1]]
+        # An anchor far from the nearest one lies on another island, and would drag the cell into the gap.
+        weights = rng.random(nearest.shape) * (np.abs(nearest - nearest[:, :1]) < 1)
+        joined = (weights * nearest).sum(axis=1) / weights.sum(axis=1)
+        places = np.concatenate([places, joined + rng.normal(0, 0.06, (len(joined), 2)) @ [1, 1j]])
+    return np.column_stack([places.real, places.imag])
+
+
+def _varying(adata: AnnData, wanted: list[str]) -> list[str]:
+    by_folded = {str(column).casefold(): column for column in adata.obs.columns}
+    found = dict.fromkeys(name if name in adata.obs else by_folded.get(name) for name in wanted)
+    return [column for column in found if column is not None and adata.obs[column].nunique() > 1]
+
+
+def _settle(places: np.ndarray, neighbours: np.ndarray, rng: np.random.Generator) -> None:
+    """Pull neighbours together, and push random pairs apart."""
+    n_cells, ends = len(places), neighbours.ravel()
+    for rate in np.linspace(0.5, 0.01, _N_ROUNDS):
+        gaps = places[neighbours] - places[:, None]
+        pulls = gaps / (1 + gaps.real**2 + gaps.imag**2)
+        reactions = np.bincount(ends, pulls.real.ravel(), n_cells) + 1j * np.bincount(ends, pulls.imag.ravel(), n_cells)
+        gaps = places[:, None] - places[rng.integers(n_cells, size=(n_cells, _N_REPELLERS))]
+        squares = gaps.real**2 + gaps.imag**2
+        pushes = gaps / ((0.02 + squares) * (1 + squares))
+        places += rate * (0.3 * (pulls.sum(axis=1) - reactions) + 3 * pushes.sum(axis=1))

@@ -1,0 +1,165 @@
+"""The documents that are flat lists: of sibling cell types, of their expected shares, and of gene sets."""
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from typing import Annotated, Literal
+
+from pydantic import Discriminator, Field, StringConstraints
+
+from cytokey.errors import suggestion
+from cytokey.spec import limits
+from cytokey.spec.base import (
+    FROM_LIST,
+    INLINE,
+    NAMED,
+    UNIQUE,
+    Document,
+    Gene,
+    Id,
+    Line,
+    Strict,
+    TypeId,
+    abridged,
+    count,
+    named_or_inline,
+    reference_to,
+)
+from cytokey.spec.limits import ONTOLOGY
+from cytokey.spec.problems import Fault
+
+PROTEIN_PREFIX = "protein:"
+
+MarkerGenes = Annotated[tuple[Gene, ...], Field(max_length=limits.MAX_MARKERS, fail_fast=True), UNIQUE]
+IndexGenes = Annotated[tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_MARKERS, fail_fast=True), UNIQUE]
+TypeIds = Annotated[tuple[Id, ...], Field(max_length=limits.MAX_TYPES, fail_fast=True), UNIQUE]
+OntologyId = Annotated[str, StringConstraints(pattern=ONTOLOGY)]
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_MOST_SHOWN = 100
+
+SetGenes = Annotated[
+    tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_SET_GENES, fail_fast=True), UNIQUE, FROM_LIST
+]
+
+
+class CellType(Strict):
+    """One cell type. A marker is a gene symbol, or `protein:` and the name of a protein."""
+
+    label: Line | None = None
+    """The name shown to readers: any text."""
+
+    ontology: OntologyId | None = None
+    """A Cell Ontology id, such as "CL:0000625"."""
+
+    index: IndexGenes
+    """The few markers that define the type."""
+
+    predictors: MarkerGenes = ()
+    """Markers that go with the index markers, and stand in for them where counts are sparse."""
+
+    negative: MarkerGenes = ()
+    """Markers that speak against the type."""
+
+    yields_to: TypeIds = ()
+    """Siblings that win where a cell shows the markers of both."""
+
+    siblings_negative: bool = True
+    """Whether the predictors of siblings, unless listed here too, speak against the type."""
+
+    def describe(self, type_id: str) -> str:
+        """One line: the id, the label and the first index markers."""
+        names = ", ".join(filter(None, [self.label if self.label != type_id else None, self.ontology]))
+        return f"{type_id}{f' ({names})' if names else ''}: {abridged(self.index)}"
+
+
+CellTypes = Annotated[dict[TypeId, CellType], Field(min_length=1, max_length=limits.MAX_TYPES)]
+
+
+class Markers(Document):
+    """Cell types that exclude one another."""
+
+    kind: Literal["markers"] = "markers"
+
+    types: CellTypes
+    """The types, by id."""
+
+    def summary(self) -> str:
+        return count(len(self.types), "type")
+
+    def outline(self) -> Iterator[str]:
+        return (cell_type.describe(type_id) for type_id, cell_type in self.types.items())
+
+    def problems(self) -> Iterator[Fault]:
+        first_spelling: dict[str, str] = {}
+        for type_id, cell_type in self.types.items():
+            if (first := first_spelling.setdefault(type_id.casefold(), type_id)) != type_id:
+                yield ("types", type_id), f"This id differs from {first!r} in letter case only. Rename one."
+            for path, message in sibling_problems(type_id, cell_type, self.types):
+                yield ("types", type_id, *path), message
+
+
+def sibling_problems(type_id: str, cell_type: CellType, siblings: Collection[str]) -> Iterator[Fault]:
+    """What is wrong with one type among the ids of its level."""
+    for position, other in enumerate(cell_type.yields_to):
+        if other == type_id:
+            yield ("yields_to", position), "A type cannot yield to itself. Remove this."
+        elif other not in siblings:
+            choices = (sibling for sibling in siblings if sibling != type_id)
+            yield ("yields_to", position), f"{other!r} is not a sibling of this type. {suggestion(other, choices)}"
+            return
+    positive = {gene.casefold() for gene in (*cell_type.index, *cell_type.predictors)}
+    for position, gene in enumerate(cell_type.negative):
+        if gene.casefold() in positive:
+            yield ("negative", position), f"{gene!r} is also a positive marker of this type. Remove one of the two."
+
+
+def without_absent_rivals(types: Mapping[str, CellType]) -> dict[str, CellType]:
+    """The types, with `yields_to` cut down to those that are here."""
+    return {
+        type_id: cell_type.model_copy(update={"yields_to": tuple(o for o in cell_type.yields_to if o in types)})
+        for type_id, cell_type in types.items()
+    }
+
+
+class Priors(Document):
+    """The expected shares of types. Those not listed are estimated from the data."""
+
+    kind: Literal["priors"] = "priors"
+
+    shares: Annotated[dict[TypeId, Share], Field(min_length=1, max_length=limits.MAX_TYPES)]
+    """By type id: its share among its siblings, from 0 (known to be absent) to 1."""
+
+    def summary(self) -> str:
+        return count(len(self.shares), "share")
+
+    def outline(self) -> Iterator[str]:
+        return (f"{type_id}: {share:g}" for type_id, share in self.shares.items())
+
+
+PriorsRef = Annotated[
+    Annotated[Line, reference_to("priors"), NAMED] | Annotated[Priors, INLINE], Discriminator(named_or_inline)
+]
+
+
+class GeneSets(Document):
+    """Named sets of genes."""
+
+    kind: Literal["gene_sets"] = "gene_sets"
+
+    sets: Annotated[dict[Line, SetGenes], Field(min_length=1, max_length=limits.MAX_SETS)]
+    """The genes of each set. A name is any text."""
+
+    def summary(self) -> str:
+        return count(len(self.sets), "set")
+
+    def outline(self) -> Iterator[str]:
+        for name, genes in islice(self.sets.items(), _MOST_SHOWN):
+            yield f"{name}: {abridged(genes)}"
+        if len(self.sets) > _MOST_SHOWN:
+            yield f"... and {len(self.sets) - _MOST_SHOWN:,} more"
+
+
+GeneSetsRef = Annotated[
+    Annotated[Line, reference_to("gene_sets"), NAMED] | Annotated[GeneSets, INLINE], Discriminator(named_or_inline)
+]

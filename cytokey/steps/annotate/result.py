@@ -1,0 +1,40 @@
+"""An annotate step's result: named clusters."""
+
+from anndata import AnnData
+
+from cytokey.results import Section, StepResult, SummaryLine
+from cytokey.spec.base import count
+from cytokey.steps.modes.result import MAYA_VARIANTS
+
+UNASSIGNED = "unassigned"
+
+_MOST_TYPES = 30
+
+
+class AnnotationResult(StepResult):
+    do, calls_suffix = "annotate", "annotation"
+
+    @classmethod
+    def leftovers(cls, adata: AnnData, prefix: str) -> dict[str, list[str]]:
+        suffixes = ["annotation", "cluster"]
+        return {"obs": suffixes} if all(f"{prefix}_{suffix}" in adata.obs for suffix in suffixes) else {}
+
+    def count_cells(self) -> None:
+        clusters = self.tables["clusters"]
+        sizes = self.obs("cluster").value_counts().reindex(clusters["cluster"], fill_value=0)
+        self.record["tables"]["clusters"] = clusters.assign(n_cells=sizes.to_numpy())
+
+    def summary(self) -> Section:
+        sizes = self.obs("annotation").value_counts()
+        rows = [SummaryLine(str(name), self.size(n_cells)) for name, n_cells in sizes.head(_MOST_TYPES).items()]
+        if len(sizes) > _MOST_TYPES:
+            rows.append(SummaryLine(f"and {count(len(sizes) - _MOST_TYPES, 'smaller type')}"))
+        clusters = count(len(self.tables["clusters"]), "cluster")
+        return Section(f"{self.name}: {clusters}, named in obs['{self.prefix}_annotation']", rows)
+
+    def methods(self) -> str:
+        return (
+            f"{self.cells_in_words()} were annotated by the MAYA method, {MAYA_VARIANTS[self.settings['method']]}: "
+            f"Leiden clustering of their scores for the marker sets of {self.document_in_words('gene_sets')} gave "
+            f"{count(len(self.tables['clusters']), 'cluster')}, each named after the set with its highest mean score."
+        )

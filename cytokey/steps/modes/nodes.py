@@ -1,0 +1,292 @@
+"""The nodes that find the modes of every gene set in a sample, and cluster cells by them."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import chain
+from operator import add, mul
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.engine import ops
+from cytokey.engine.cells import Cells
+from cytokey.engine.counts import Counts
+from cytokey.engine.executor import score
+from cytokey.engine.model import Output, Score
+from cytokey.engine.ops import Op
+from cytokey.engine.sampling import draw
+from cytokey.engine.sparse import as_counts, with_data
+from cytokey.engine.study import Context
+from cytokey.engine.threads import parallel_map
+from cytokey.markers.panel import Panel
+from cytokey.spec.lists import GeneSets
+from cytokey.steps.modes import maya, refined
+from cytokey.steps.modes.clusters import Clusters
+from cytokey.steps.modes.components import SetValues
+from cytokey.steps.modes.maya import LogCpm
+from cytokey.steps.modes.refined import Detection
+from cytokey.steps.modes.step import Criteria
+
+NEGLIGIBLE_WEIGHT = 0.01
+
+SUMMARY_COLUMNS = {
+    "mode": object,
+    "gene_set": object,
+    "component": np.int64,
+    "explained_variance": np.float64,
+    "threshold": np.float64,
+    "active_share": np.float64,
+    "strength": np.float64,
+    "depth_correlation": np.float64,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ModeSample:
+    """The cells that a step's modes are fitted on."""
+
+    cells: Cells
+
+    weights: np.ndarray
+    """Up to 1. A cell that was drawn by chance has had its weight counted in that chance."""
+
+    inside: Op
+    """Whether a cell has RNA, and is more likely among the step's cells than not."""
+
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModes:
+    sample: ModeSample
+
+    scores: Op
+    """Cells by modes: the raw projections."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+    """The scores that become activities of 0 and 1."""
+
+    tables: dict[str, pd.DataFrame]
+
+
+@dataclass(frozen=True, eq=False)
+class Communities:
+    modes: FittedModes
+    cluster: Score
+    umap: Score | None
+
+    means: np.ndarray
+    """Clusters by modes: the mean of what was clustered."""
+
+
+def fit_seed(context: Context) -> int:
+    """One seed for every step's modes, so that they depend on neither a step's name nor how its cells were chosen."""
+    return int(context.rng.integers(2**32))
+
+
+def fit_stored_types(context: Context, columns: tuple[str, ...]) -> Op:
+    """The probability of being any of some types, as an earlier typing stored it."""
+    return reduce(add, (ops.metadata(column, []) for column in columns)).at_most(1)
+
+
+def fit_sample(context: Context, size: int, counts: Counts, seed: int, weights: tuple[Op, ...]) -> ModeSample:
+    """Draws cells in proportion to the product of their weights."""
+    study, product = context.study, reduce(mul, weights, ops.constant(np.float64(1)))
+    weight = score([product], study, np.zeros(study.n_cells, bool))[product] if weights else np.ones(study.n_cells)
+    # Drawing among the eligible cells alone gives the sample that a run on just those cells would draw.
+    eligible = np.flatnonzero((weight >= NEGLIGIBLE_WEIGHT) & (weight.max() > 0.5))
+    drawn, stands_for = draw(weight[eligible], size, np.random.default_rng(seed))
+    cells, shares = study.take(eligible[drawn]), weight[eligible[drawn]] * stands_for
+    has_rna = cells.totals > 0
+    return ModeSample(
+        cells if has_rna.all() else cells.subset(np.flatnonzero(has_rna)),
+        (shares / shares.max(initial=1))[has_rna],
+        (product > 0.5) & (ops.fact("total") > 0),
+        seed,
+    )
+
+
+def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: ModeSample) -> FittedModes:
+    """The informative principal components of each gene set."""
+    panel = context.panel
+    markers = list(dict.fromkeys(chain.from_iterable(sets.sets.values())))
+    panel.require(markers, what=sets.name)
+    found_at, matches = _match(markers, panel, follow_renames=criteria.refined)
+    features, on_panel = _positions(sets, markers, found_at, panel)
+    if max(map(len, on_panel.values())) < criteria.min_genes:
+        warnings.warn(
+            f"{sets.name}: no set has {criteria.min_genes} genes in the data, so none was tested. "
+            "Use larger sets, or lower the step's `min_genes` and, for sets under 10 genes, raise `max_loading`.",
+            stacklevel=1,
+        )
+    cells, weights = sample.cells, sample.weights
+    counts = cells.select(features)
+    measure = Detection.of(counts, cells.totals, weights) if criteria.refined else LogCpm()
+    genes = _Genes.of(counts, cells.totals, weights, measure, criteria)
+
+    usable = {name: positions[genes.is_usable[positions]] for name, positions in on_panel.items()}
+    tested = [item for item in usable.items() if len(item[1]) >= criteria.min_genes]
+    found = list(chain.from_iterable(parallel_map(partial(_modes_of_set, genes, criteria), tested)))
+
+    stems = _column_stems(sets.sets)
+    rows = [mode | {"mode": f"{stems[mode['gene_set']]}_mode{mode['component']}"} for mode in found]
+    summary = pd.DataFrame(rows, columns=list(SUMMARY_COLUMNS)).astype(SUMMARY_COLUMNS)
+    positions = np.concatenate([np.empty(0, np.intp), *(usable[mode["gene_set"]] for mode in found)])
+    loadings = np.concatenate([np.empty(0), *(mode["loadings"] for mode in found)])
+    columns = np.repeat(np.arange(len(found)), [len(mode["loadings"]) for mode in found])
+    used, gene_of_term = np.unique(positions, return_inverse=True)
+    factors = loadings * genes.scales[positions]
+    names = {"mode": summary["mode"].to_numpy()[columns], "gene": panel.names[features[positions]]}
+    tables = {
+        "modes": summary,
+        "loadings": pd.DataFrame(names | {"loading": loadings}),
+        "gene_sets": _set_table(sets, criteria, on_panel, usable, summary),
+        "matches": matches,
+    }
+    projection = as_counts(sp.coo_array((factors.astype(np.float32), (gene_of_term, columns)), (len(used), len(found))))
+    centres = np.bincount(columns, factors * genes.means[positions], len(found)).astype(np.float32)
+    lows, highs = (np.array([mode[end] for mode in found], np.float32) for end in ("low", "high"))
+    return FittedModes(sample, measure.projecting(features, used, projection, centres), lows, highs, tables)
+
+
+def fit_communities(
+    context: Context, n_neighbours: int, resolution: float, raw: bool, umap: bool, modes: FittedModes
+) -> Communities:
+    """Leiden clusters of the cells by their modes, and optionally a UMAP."""
+    sample, scores = modes.sample, modes.scores if raw else ops.rescale(modes.scores, modes.lows, modes.highs)
+    points = scores(sample.cells)[sample.weights > 0.5 * sample.weights.max(initial=0)]
+    clusters = Clusters.of(points, n_neighbours=n_neighbours, resolution=resolution, umap=umap, seed=sample.seed)
+    sums = np.zeros((clusters.n_clusters, points.shape[1]))
+    np.add.at(sums, clusters.membership, points)
+    means = sums / np.maximum(np.bincount(clusters.membership, minlength=clusters.n_clusters), 1)[:, None]
+    placed = clusters.placing(scores, sample.inside)
+    layout = Score(ops.pick(placed, "umap")) if umap else None
+    return Communities(modes, Score(ops.pick(placed, "cluster"), clusters.names), layout, means)
+
+
+def fit_activity(context: Context, modes: FittedModes, communities: Communities | None = None) -> Output:
+    """Each cell's activities, which are 0 outside the step's cells, and on request its cluster and place."""
+    inside, names = modes.sample.inside, modes.tables["modes"]["mode"].tolist()
+    obsm = {
+        "modes": Score(ops.rescale(modes.scores, modes.lows, modes.highs, inside), names),
+        "modes_scored": Score(ops.arrange((inside,)), unless_all=True),
+    }
+    if communities and communities.umap:
+        obsm["modes_umap"] = communities.umap
+    return Output({"modes_cluster": communities.cluster} if communities else {}, obsm, tables=modes.tables)
+
+
+@dataclass(frozen=True, eq=False)
+class _Genes:
+    """Every gene of the collection in the sampled cells. Nothing about one gene depends on the others."""
+
+    by_gene: sp.csr_array
+    means: np.ndarray
+    variances: np.ndarray
+    scales: np.ndarray
+    is_usable: np.ndarray
+    weights: np.ndarray
+    precision: np.ndarray
+    trust: np.ndarray
+    log_totals: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        counts: sp.csr_array,
+        totals: np.ndarray,
+        weights: np.ndarray,
+        measure: LogCpm | Detection,
+        criteria: Criteria,
+    ) -> "_Genes":
+        by_gene = measure.values(counts, totals).T.tocsr()
+        precision, trust = measure.precision(totals), measure.trust(totals)
+        shares = weights * precision / max(weights @ precision, 1e-30)
+        means = by_gene @ shares
+        # Values are bounded and summed in double precision, so raw moments lose nothing that matters.
+        variances = with_data(by_gene, np.square(by_gene.data, dtype=np.float64)) @ shares - means**2
+        detected = with_data(by_gene, np.ones(by_gene.nnz)) @ weights
+        is_usable = (detected >= criteria.min_cells) & (variances > 1e-9 * means**2)
+        scales = np.where(is_usable & criteria.scale, variances, 1) ** -0.5
+        return cls(by_gene, means, variances, scales, is_usable, weights, precision, trust, np.log(totals))
+
+    def of_set(self, genes: np.ndarray) -> SetValues:
+        values = as_counts(self.by_gene[genes].T)
+        by_gene = self.means[genes], self.variances[genes], self.scales[genes]
+        return SetValues(values, *by_gene, self.weights, self.precision, self.trust, self.log_totals)
+
+
+def _match(markers: list[str], panel: Panel, follow_renames: bool) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each marker's RNA feature or -1, and the table of matches. MAYA does not know a gene by its other symbols."""
+    found, matches = panel.find(markers), panel.matches(markers)
+    is_protein = np.append(panel.is_protein, False)[found]
+    is_renamed = matches["how"].isin([] if follow_renames else ["previous symbol", "alias"]).to_numpy()
+    matches.loc[is_protein, ["feature", "how"]] = "", "a protein, and modes use RNA only"
+    matches.loc[is_renamed, ["feature", "how"]] = "", "under another symbol, which the published method does not follow"
+    return np.where(is_protein | is_renamed, -1, found), matches
+
+
+def _positions(
+    sets: GeneSets, markers: list[str], found: np.ndarray, panel: Panel
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The collection's features, by name so that no sum depends on the data's order, and each set's among them."""
+    features = np.unique(found[found >= 0])
+    features = features[np.argsort(panel.names[features])]
+    position = dict(zip(markers, pd.Index(features).get_indexer(found).tolist(), strict=True))
+    return features, {
+        name: np.array(sorted({position[gene] for gene in genes} - {-1}), np.intp) for name, genes in sets.sets.items()
+    }
+
+
+def _column_stems(names: Collection[str]) -> dict[str, str]:
+    """Each set's name without slashes, which h5ad and zarr would take for a path. Distinct names stay distinct."""
+    stems, taken = {}, set(names)
+    for name in names:
+        stem = name.replace("/", "-").replace("\\", "-")
+        while stem != name and stem in taken:
+            stem += "-"
+        taken.add(stem)
+        stems[name] = stem
+    return stems
+
+
+def _modes_of_set(genes: _Genes, criteria: Criteria, item: tuple[str, np.ndarray]) -> list[dict[str, Any]]:
+    name, positions = item
+    values = genes.of_set(positions)
+    return [
+        {
+            "gene_set": name,
+            "component": mode.component,
+            "explained_variance": mode.variance / values.total_variance,
+            "threshold": (mode.threshold - mode.low) / (mode.high - mode.low),
+            "active_share": mode.scores.share_from(mode.threshold),
+            "strength": mode.strength,
+            "depth_correlation": mode.correlation(values.log_totals),
+            "loadings": mode.loadings,
+            "low": mode.low,
+            "high": mode.high,
+        }
+        for mode in (refined if criteria.refined else maya).find_modes(values, criteria)
+    ]
+
+
+def _set_table(
+    sets: GeneSets,
+    criteria: Criteria,
+    on_panel: dict[str, np.ndarray],
+    usable: dict[str, np.ndarray],
+    summary: pd.DataFrame,
+) -> pd.DataFrame:
+    """What became of each set, so that one without modes can be told from one that was never tested."""
+    n_modes = summary["gene_set"].value_counts().to_dict()
+    rows = [
+        (name, len(genes), len(on_panel[name]), len(usable[name]), n_modes.get(name, 0))
+        for name, genes in sets.sets.items()
+    ]
+    table = pd.DataFrame(rows, columns=["gene_set", "n_listed", "n_measured", "n_used", "n_modes"])
+    return table.assign(tested=table["n_used"] >= criteria.min_genes)

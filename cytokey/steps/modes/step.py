@@ -1,0 +1,178 @@
+"""What finding modes and annotating clusters have in common: their options, and the nodes that find the modes."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple, cast
+
+from pydantic import Field
+
+from cytokey.errors import DataError, suggestion
+from cytokey.spec.base import Id, Line, abridged, count
+from cytokey.spec.lists import GeneSets, GeneSetsRef
+from cytokey.spec.problems import Fault
+from cytokey.spec.step import Builder, Reliance, Start, Step
+from cytokey.steps.typing.step import TypingStep, topmost
+
+MAYA_LIMITS: dict[str, Any] = {"min_genes": 10, "max_loading": 0.5, "min_share": 0.05}
+
+MAX_LOSS_OF_LOADINGS = 0.2
+"""The share of a mode's squared loadings that data may lack, for a model to apply to it."""
+
+
+class Criteria(NamedTuple):
+    """What a component must be, to be a mode."""
+
+    refined: bool
+    scale: bool
+    min_cells: int
+    n_components: int
+    all_components: bool
+    min_genes: int
+    max_loading: float
+    min_share: float
+
+
+class GeneSetStep(Step):
+    default_limits: ClassVar[dict[str, Any]] = MAYA_LIMITS
+
+    method: str
+
+    gene_sets: GeneSetsRef
+    """Gene sets: inline, or a name, path or URL."""
+
+    within: tuple[Line, ...] = ()
+    """Look only at these types of a typing step. Each cell counts by its probability of being any of them."""
+
+    of: Id | None = None
+    """The typing step that `within` refers to, if there are several. With none, the prefix of a typing in the data."""
+
+    start: Start | None = None
+    """Look only at some cells, or weight them all, by a column of `obs`."""
+
+    scale: bool = True
+    """Whether genes are scaled to unit variance before the PCA."""
+
+    min_cells: int = Field(default=10, ge=1)
+    """A gene is used if it is detected in this many cells."""
+
+    min_genes: int | None = Field(default=None, ge=2)
+    """A set is tested if it has this many usable genes: by default 10, or 3 in refined annotation."""
+
+    max_loading: float | None = Field(default=None, gt=0, le=1)
+    """A component is dropped if one absolute loading reaches this: 0.5, or 0.8 in refined annotation."""
+
+    min_share: float | None = Field(default=None, ge=0, le=0.5)
+    """The share of cells that must be active: by default 0.005, or 0.05 for the published method."""
+
+    max_cells: int = Field(default=20_000, ge=100)
+    """With more cells than this, the fit uses a random sample of this size. All cells are scored."""
+
+    n_neighbours: int = Field(default=20, ge=2, le=100)
+    """The neighbours of each cell in the graph that is clustered."""
+
+    resolution: float = Field(default=1.0, gt=0)
+    """Leiden's resolution. More gives more clusters."""
+
+    @property
+    def collection(self) -> GeneSets:
+        return cast(GeneSets, self.gene_sets)
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """With the method's defaults filled in."""
+        return self.default_limits | {key: value for key, value in self if key in MAYA_LIMITS and value is not None}
+
+    @property
+    def named_genes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(chain.from_iterable(self.collection.sets.values())))
+
+    def after(self, earlier: Mapping[str, Any], steps: Mapping[str, Step]) -> Step:
+        """Without a typing step, `within` means the types that the data already has."""
+        if not self.within or _typing_steps(steps):
+            return self
+        from cytokey.steps.typing.result import TypingResult
+
+        typings = {prefix: result for prefix, result in earlier.items() if isinstance(result, TypingResult)}
+        if not typings:
+            raise DataError("`within` needs cell types, and the data has none. Run a hierarchy on it first.")
+        if (of := self.of or ", ".join(typings)) not in typings:
+            raise DataError(f"`of` must name the typing that `within` refers to: {' or '.join(map(repr, typings))}.")
+        chosen = topmost([typings[of].type_id(name) for name in self.within], typings[of].parents)
+        return self.model_copy(update={"of": of, "within": chosen})
+
+    def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
+        typings = _typing_steps(steps)
+        if not self.within:
+            if self.of is not None:
+                yield ("of",), "This has no effect without `within`. Name the types there, or leave it out."
+        elif not typings:
+            if self.of is None:
+                yield ("within",), "The pipeline has no typing step. Add one, or choose cells from `obs` with `start`."
+        elif self.of is None and len(typings) > 1:
+            yield ("within",), f"There are several typing steps. Name one in `of`: {', '.join(map(repr, typings))}."
+        elif self.of is not None and self.of not in typings:
+            yield ("of",), f"There is no such typing step. {suggestion(self.of, typings)}"
+        else:
+            known = typings[self.of or next(iter(typings))].parents
+            for position, type_id in enumerate(self.within):
+                if type_id not in known:
+                    yield ("within", position), f"The hierarchy has no type {type_id!r}. {suggestion(type_id, known)}"
+
+    def check(self, name: str, panel: Any) -> Any:
+        import pandas as pd
+
+        from cytokey.results.checks import MOST_SHOWN, SET_COLUMNS, PanelCheck, panel_features
+
+        rows = [
+            (name, key, len(genes), len(panel_features(genes, panel))) for key, genes in self.collection.sets.items()
+        ]
+        sets = pd.DataFrame(rows, columns=SET_COLUMNS[:-1]).set_index("set")
+        sets["usable"] = sets["n_found"] >= self.limits["min_genes"]
+        text = f"{name}: {sets['usable'].sum():,} of {count(len(sets), 'gene set')} have enough genes."
+        if short := tuple(f"{row.Index} ({row.n_found})" for row in sets[~sets["usable"]].itertuples()):
+            text += f"\n  Too few: {abridged(short, MOST_SHOWN)}."
+        return PanelCheck(sets=sets, paragraphs=(text,))
+
+    def relied_on(self, name: str, output: Any) -> Iterator[Reliance]:
+        for mode, rows in output.tables["loadings"].groupby("mode", sort=False):
+            weights = rows["loading"].to_numpy() ** 2
+            yield Reliance(f"the squared loadings of {mode!r}", rows["gene"], MAX_LOSS_OF_LOADINGS, weights)
+
+    def add_modes(self, name: str, builder: Builder, n_components: int, all_components: bool) -> str:
+        """Add the nodes up to the one that gives `FittedModes`."""
+        from cytokey.engine.counts import add_counts
+        from cytokey.engine.sampling import add_population
+        from cytokey.steps.modes import nodes
+
+        weights = []
+        if self.within and not (typings := _typing_steps(builder.steps)):
+            columns = tuple(f"{self.of}_probabilities/{type_id}" for type_id in self.within)
+            weights.append(builder.add(f"{name}/within", nodes.fit_stored_types, {"columns": columns}, columns))
+        elif self.within:
+            of = self.of or next(iter(typings))
+            weights.append(typings[of].membership(of, builder, self.within))
+        if self.start:
+            weights.append(add_population(builder, f"{name}/population", self.start))
+        inputs: dict[str, Any] = {
+            "counts": add_counts(builder),
+            "seed": builder.add("seed", nodes.fit_seed),
+            "weights": weights,
+        }
+        sample = builder.add(f"{name}/sample", nodes.fit_sample, {"size": self.max_cells}, **inputs)
+        criteria = Criteria(
+            self.method == "refined", self.scale, self.min_cells, n_components, all_components, **self.limits
+        )
+        return builder.add(
+            f"{name}/modes", nodes.fit_modes, {"sets": self.collection, "criteria": criteria}, sample=sample
+        )
+
+    def add_communities(self, name: str, builder: Builder, modes: str, *, raw: bool, umap: bool) -> str:
+        """Add the node that clusters the cells by their activities or, if `raw`, by their scores."""
+        from cytokey.steps.modes.nodes import fit_communities
+
+        settings = {"n_neighbours": self.n_neighbours, "resolution": self.resolution, "raw": raw, "umap": umap}
+        return builder.add(f"{name}/communities", fit_communities, settings, modes=modes)
+
+
+def _typing_steps(steps: Mapping[str, Step]) -> dict[str, TypingStep]:
+    return {name: step for name, step in steps.items() if isinstance(step, TypingStep)}

@@ -1,0 +1,289 @@
+"""The nodes that both methods share: the markers' counts, what a level gives, the calls and their evidence."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.engine import ops
+from cytokey.engine.counts import Counts
+from cytokey.engine.graph import Landmarks
+from cytokey.engine.model import Output, Score
+from cytokey.engine.ops import Op
+from cytokey.engine.sampling import balanced, draw
+from cytokey.engine.sparse import with_data
+from cytokey.engine.study import Context
+from cytokey.engine.tree import Tree
+from cytokey.spec.base import UNKNOWN
+from cytokey.steps.typing.step import Siblings, Status
+
+NEGLIGIBLE = 1e-3
+"""A cell with less probability than this of reaching a level is not looked at there."""
+
+MIN_LEVEL_CELLS = 10
+
+PSEUDOCOUNT = 0.05
+"""Added to both mean counts of a fold change."""
+
+CELLS_PER_TYPE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class MarkerCounts:
+    """Every marker of a hierarchy, read once for all its levels."""
+
+    counts: Counts
+    features: np.ndarray
+    names: np.ndarray
+
+    column_of: dict[str, int]
+    """For each marker on the panel, as the hierarchy spells it."""
+
+    matches: pd.DataFrame
+
+    values: Op
+    """Cells by markers: RNA counts scaled to the mean total, and proteins as they are."""
+
+    logs: Op
+
+    @property
+    def is_protein(self) -> np.ndarray:
+        return self.counts.is_protein[self.features]
+
+    def columns(self, names: Iterable[str]) -> list[int]:
+        """The distinct columns of those names that are on the panel."""
+        return list(dict.fromkeys(self.column_of[name] for name in names if name in self.column_of))
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """The matrices have a row for each of `columns`, and a column for each type."""
+
+    siblings: Siblings
+
+    status: dict[str, str]
+    """What the panel and the priors alone say of each type."""
+
+    columns: np.ndarray
+    """The columns of `MarkerCounts` that the level uses."""
+
+    is_index: np.ndarray
+
+    is_own: np.ndarray
+    """Index markers and predictors."""
+
+    is_negative: np.ndarray
+
+    is_seen: np.ndarray
+    """By row: whether any cell has a count."""
+
+    @classmethod
+    def of(cls, siblings: Siblings, markers: MarkerCounts) -> "Roles":
+        is_index, is_own, is_negative = np.zeros((3, len(markers.features), len(siblings.types)), bool)
+        is_seen = markers.counts.sums[-1, markers.features] != 0
+        status = {}
+        for column, (type_id, cell_type) in enumerate(siblings.types.items()):
+            index = markers.columns(cell_type.index)
+            is_index[index, column] = True
+            is_own[index + markers.columns(cell_type.predictors), column] = True
+            is_negative[markers.columns(cell_type.negative), column] = True
+            if siblings.shares.get(type_id) == 0 or (index and not is_seen[index].any()):
+                status[type_id] = Status.ABSENT.value
+            else:
+                status[type_id] = (Status.FITTED if index else Status.NOT_ON_PANEL).value
+        used = np.flatnonzero((is_own | is_negative).any(axis=1))
+        return cls(siblings, status, used, is_index[used], is_own[used], (is_negative & ~is_own)[used], is_seen[used])
+
+    def has(self, status: Status) -> np.ndarray:
+        """By type."""
+        return np.array(list(self.status.values())) == status
+
+    @property
+    def is_fitted(self) -> np.ndarray:
+        return self.has(Status.FITTED)
+
+    @property
+    def fitted(self) -> list[str]:
+        return [type_id for type_id, status in self.status.items() if status == Status.FITTED]
+
+    @property
+    def yields(self) -> np.ndarray:
+        """Types by types: whether the column's type yields to the row's."""
+        types = self.siblings.types
+        return np.array([[rival in own.yields_to for own in types.values()] for rival in types], bool)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedLevel:
+    """What the last stage of any level offers to the nodes below it."""
+
+    roles: Roles
+
+    status: dict[str, str]
+    """By type id, in the order of the columns."""
+
+    joint: Op
+    """Cells by types: joint probabilities. What a row leaves of its parent's belongs to unlisted types."""
+
+    scores: Op
+    """Cells by types: the evidence that the probabilities start from."""
+
+    coefficients: pd.DataFrame
+
+
+def fit_markers(context: Context, hierarchy: str, names: tuple[str, ...], counts: Counts) -> MarkerCounts:
+    panel = context.panel
+    panel.require(names, what=f"the markers of {hierarchy!r}")
+    feature_of = {name: int(feature) for name, feature in zip(names, panel.find(names), strict=True) if feature >= 0}
+    # Parents' markers come first, so that editing a level leaves the sums above it in their order.
+    position = {feature: column for column, feature in enumerate(dict.fromkeys(feature_of.values()))}
+    features, column_of = np.array(list(position), np.intp), {name: position[f] for name, f in feature_of.items()}
+    values = ops.select(features, counts.mean_total)
+    found = np.asarray(panel.names[features], object)
+    return MarkerCounts(counts, features, found, column_of, panel.matches(names), values, np.log1p(values))
+
+
+def fit_membership(context: Context, types: tuple[str, ...], levels: tuple[FittedLevel, ...]) -> Op:
+    """The probability of being any of some types, none of which lies below another."""
+    chosen = np.flatnonzero([type_id in types for level in levels for type_id in level.status])
+    return ops.summarise(ops.arrange(tuple(level.joint for level in levels), chosen), "sum").at_most(1)
+
+
+def fit_calls(
+    context: Context,
+    threshold: float,
+    levels: tuple[FittedLevel, ...],
+    markers: MarkerCounts,
+    remarks: tuple[Output, ...],
+) -> Output:
+    """Joins the levels, makes the calls and gathers the tables."""
+    siblings = [level.roles.siblings for level in levels]
+    parents = {type_id: level.parent for level in siblings for type_id in level.types}
+    cell_types = {type_id: cell_type for level in siblings for type_id, cell_type in level.types.items()}
+    status = {type_id: status for level in levels for type_id, status in level.status.items()}
+    for type_id, parent in parents.items():
+        if parent and status[parent] != Status.FITTED and status[type_id] != Status.NOT_ON_PANEL:
+            status[type_id] = status[parent]
+    types = {
+        "parent": parents,
+        "label": {type_id: cell_type.label or type_id for type_id, cell_type in cell_types.items()},
+        "ontology": {type_id: cell_type.ontology or "" for type_id, cell_type in cell_types.items()},
+        "status": status,
+    }
+    joint, scores = (
+        ops.arrange(parts) for parts in zip(*((level.joint, level.scores) for level in levels), strict=True)
+    )
+    output = Output(
+        call_columns(joint, parents, threshold),
+        {"probabilities": Score(joint, list(parents)), "metagenes": Score(scores, list(parents))},
+        {"types": pd.DataFrame(types), "threshold": threshold},
+        {"coefficients": joined([level.coefficients for level in levels]), "matches": markers.matches},
+    )
+    for remark in remarks:
+        output |= remark
+    return output
+
+
+def call_columns(joint: Op, parents: dict[str, str], threshold: float) -> dict[str, Score]:
+    """The calls as columns of `obs`, by suffix."""
+    calls, names = ops.descend(joint, parents, threshold), [*parents, UNKNOWN]
+    confident, paths = ops.pick(calls, "confident"), enumerate(Tree(parents).paths, 1)
+    return {
+        "": Score(confident, names),
+        "probability": Score(ops.pick(calls, "probability")),
+        "best": Score(ops.pick(calls, "best"), names),
+        **{f"depth{depth}": Score(ops.lookup(path, confident), names) for depth, path in paths},
+    }
+
+
+def spread(values: Op, has_column: np.ndarray) -> Op:
+    """A column for every type, from values with one for some. The others have zeros."""
+    return values if has_column.all() else ops.arrange((values,), np.where(has_column, np.cumsum(has_column) - 1, -1))
+
+
+def expected_shares(sizes: np.ndarray, given: Sequence[float | None]) -> np.ndarray:
+    """Priors for types of these sizes: a share that the user gave, else a part of the rest in proportion to size.
+
+    `sizes` may go on past `given`, with classes that are not types. A type of size 0 gets nothing.
+    """
+    stated = np.full(len(sizes), np.nan)
+    stated[: len(given)] = [np.nan if share is None else share for share in given]
+    is_free = np.isnan(stated)
+    stated = np.where(is_free | (sizes == 0), 0, stated)
+    shares = stated + max(1 - stated.sum(), 1e-3) * sizes * is_free / max(sizes @ is_free, 1e-30)
+    return shares / max(shares.sum(), 1e-30)
+
+
+def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The rows of all. Empty tables are passed over, since their columns have no types."""
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Genes by groups: expression in each group against that in the cells that it is compared with."""
+
+    detected_inside: np.ndarray
+    detected_outside: np.ndarray
+    log2_fold_change: np.ndarray
+
+    @classmethod
+    def of(cls, counts: sp.csr_array, inside: np.ndarray, outside: np.ndarray) -> "Comparison":
+        """`inside` and `outside` are weights, cells by groups."""
+        weights = np.hstack([inside, outside]).astype(np.float32)
+        weights /= np.maximum(weights.sum(axis=0), 1e-30)
+        detected = np.hsplit(with_data(counts, np.ones_like(counts.data)).T @ weights, 2)
+        within, without = np.hsplit(np.log2(counts.T @ weights + PSEUDOCOUNT), 2)
+        return cls(detected[0], detected[1], within - without)
+
+
+def fit_evidence(
+    context: Context, landmarks: Landmarks, markers: MarkerCounts, levels: tuple[FittedLevel, ...]
+) -> Output:
+    """The tables `evidence`, by type and marker, and `diagnostics`, by type."""
+    evidence, diagnostics = [], []
+    for level in levels:
+        joint = level.joint(landmarks.cells)
+        passes = joint > 0.5
+        rows, stands_for = draw(balanced(passes), CELLS_PER_TYPE * len(level.status), context.rng)
+        members = passes[rows] * (stands_for * landmarks.weights[rows])[:, None]
+        evidence.append(_marker_table(level.roles, markers, markers.values(landmarks.cells)[rows], members))
+        diagnostics.append(_type_table(level.roles.siblings, markers, joint[rows], members))
+    return Output(tables={"evidence": joined(evidence), "diagnostics": joined(diagnostics)})
+
+
+def _marker_table(roles: Roles, markers: MarkerCounts, counts: sp.csr_array, members: np.ndarray) -> pd.DataFrame:
+    level, siblings = roles.siblings, members.sum(axis=1, keepdims=True) - members
+    compared = Comparison.of(counts, members, siblings)
+    type_of, row_of = np.nonzero(((roles.is_own | roles.is_negative) & members.any(axis=0)).T)
+    entry, has_siblings = (roles.columns[row_of], type_of), siblings.any(axis=0)[type_of]
+    role = np.select([roles.is_index, roles.is_own], ["index", "predictor"], "negative")
+    return pd.DataFrame(
+        {
+            "level": level.level,
+            "type": np.array(list(level.types), object)[type_of],
+            "marker": markers.names[entry[0]],
+            "role": role[row_of, type_of].astype(object),
+            "detected_in_type": compared.detected_inside[entry],
+            "detected_in_siblings": compared.detected_outside[entry],
+            "log2_fold_change": compared.log2_fold_change[entry] * has_siblings,
+        }
+    )
+
+
+def _type_table(level: Siblings, markers: MarkerCounts, joint: np.ndarray, members: np.ndarray) -> pd.DataFrame:
+    probabilities = members.T @ joint / np.maximum(members.sum(axis=0), 1e-30)[:, None]
+    rivals = probabilities * (1 - np.eye(len(probabilities)))
+    has_rival = rivals.max(axis=1) > 1e-3
+    return pd.DataFrame(
+        {
+            "type": list(level.types),
+            "n_index_markers": [len(cell_type.index) for cell_type in level.types.values()],
+            "n_index_found": [sum(gene in markers.column_of for gene in t.index) for t in level.types.values()],
+            "mean_probability": np.diag(probabilities),
+            "closest_rival": np.where(has_rival, np.array(list(level.types), object)[rivals.argmax(axis=1)], ""),
+            "rival_probability": rivals.max(axis=1),
+        }
+    )

@@ -1,0 +1,193 @@
+"""What the lists did not say: further genes of each type, groups among the unknown cells, and cells of two types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.engine import ops
+from cytokey.engine.cells import Cells
+from cytokey.engine.graph import Graph, Landmarks
+from cytokey.engine.model import Output, Score
+from cytokey.engine.neighbours import leiden
+from cytokey.engine.sampling import balanced, draw
+from cytokey.engine.sparse import scale_rows
+from cytokey.engine.study import Context
+from cytokey.steps.typing.nodes import Comparison, joined
+from cytokey.steps.typing.refined.refinement import Refinement
+
+SAMPLE_CELLS = 4000
+N_GENES = 20
+MIN_DETECTED = 0.2
+
+CHANCE = 50
+"""A squared z-score of 16, times the variance of a log2 count, which is about 3 over the detection rate."""
+
+NO_GROUP = "none"
+MIN_GROUP_CELLS = 10
+MIN_GROUP_GENES = 3
+
+MIN_VOTES = 0.25
+"""The share of an unknown cell's neighbours that must be in a group, for it to be."""
+
+MAX_LINKAGE = 0.02
+"""Two communities are one group if more than this share of the smaller one's links lead to the other."""
+
+MIN_TYPE_CELLS = 5
+MAX_TYPE_CELLS = 2000
+
+SHARE_OF_GAP = 0.4
+"""A signature counts as shown this far along from its level in the other type to its level in its own."""
+
+DEVIATIONS = 3.5
+"""It must also lie this far above the other type's spread, and two types that are closer are a continuum."""
+
+
+@dataclass(frozen=True)
+class GeneSample:
+    """Some landmarks, drawn so that every group is well represented. Groups are given as landmarks by groups."""
+
+    cells: Cells
+    rows: np.ndarray
+    weights: np.ndarray
+    names: np.ndarray
+
+    @classmethod
+    def of(cls, landmarks: Landmarks, context: Context, groups: np.ndarray) -> "GeneSample":
+        cells = landmarks.cells
+        rows, stands_for = draw((balanced(groups) + 1 / len(cells)) * ~cells.is_empty, SAMPLE_CELLS, context.rng)
+        return cls(cells.subset(rows), rows, stands_for * landmarks.weights[rows], context.panel.names)
+
+    def counts(self, features: np.ndarray) -> sp.csr_array:
+        return self.cells.scaled(features, self.cells.typical_depth)
+
+    def top_genes(
+        self,
+        counts: sp.csr_array,
+        features: np.ndarray,
+        groups: np.ndarray,
+        against: np.ndarray,
+        excluded: Sequence[int] | np.ndarray = (),
+    ) -> pd.DataFrame:
+        """For each group, best first: the features common in it, and rare in the other landmarks `against`."""
+        inside, outside = groups[self.rows], against[self.rows, None] & ~groups[self.rows]
+        compared = Comparison.of(counts, inside * self.weights[:, None], outside * self.weights[:, None])
+        folds, detected = compared.log2_fold_change, compared.detected_inside
+        # Among thousands of genes, some look special in any handful of cells.
+        noise = sum(1 / np.maximum(members.sum(axis=0), 1e-9) for members in (inside, outside))
+        is_marker = (folds >= 1) & (detected >= MIN_DETECTED) & (folds**2 * detected >= CHANCE * noise)
+        is_marker &= ~np.isin(features, excluded)[:, None]
+        merit = (is_marker * (detected - compared.detected_outside + 0.1) * folds).T
+        best = np.argsort(-merit, axis=1, kind="stable")[:, :N_GENES]
+        group, rank = np.nonzero(np.take_along_axis(merit, best, axis=1) > 0)
+        gene = best[group, rank]
+        return pd.DataFrame(
+            {"group": group, "gene": self.names[features[gene]], "log2_fold_change": folds[gene, group]}
+        )
+
+
+def fit_discovery(context: Context, graph: Graph, levels: tuple[Refinement, ...]) -> Output:
+    """The tables `learned` and `unknown_groups`, and each unknown cell's group."""
+    cells, judged = graph.landmarks.cells, [level for level in levels if level.was_judged]
+    found = [
+        (level.roles.siblings.parent, rows)
+        for level in judged
+        for rows in _coherent_groups(graph.links(cells), np.flatnonzero(level.unlisted(cells) > 0.5), context.rng)
+    ]
+    in_group = np.zeros((len(cells), len(found)), bool)
+    for column, (_, rows) in enumerate(found):
+        in_group[rows, column] = True
+    in_type = [level.joint(cells) > 0.5 for level in levels]
+    sample = GeneSample.of(graph.landmarks, context, np.hstack([in_group, *in_type]))
+
+    learned, variable = [], graph.atlas.embedding.features
+    counts = sample.counts(variable)
+    for level, members in zip(levels, in_type, strict=True):
+        listed = level.signatures.markers.features[level.roles.columns]
+        top = sample.top_genes(counts, variable, members, members.sum(axis=1) > 0, listed)
+        top.insert(0, "type", np.array(list(level.status), object)[top.pop("group")])
+        learned.append(top.assign(level=level.roles.siblings.level)[["level", *top]])
+
+    parents, in_group = _joined_by_genes(sample, [parent for parent, _ in found], in_group)
+    genes, sizes = _defining_genes(sample, in_group), graph.landmarks.weights @ in_group
+    group_of, described = np.full(len(cells), -1, np.int16), []
+    for number, column in enumerate(sorted(genes, key=lambda column: -sizes[column])):
+        group_of[in_group[:, column]] = number
+        described.append((f"unknown_{number + 1}", parents[column], ", ".join(genes[column])))
+    groups = pd.DataFrame(described, columns=["group", "parent", "genes"], dtype=object)
+    group = ops.constant(np.int16(0))
+    if described:
+        votes = ops.linear(graph.links, group_of[:, None] == np.arange(len(described)))
+        is_unlisted = ops.summarise(ops.arrange(tuple(level.unlisted for level in judged)), "max") > 0.5
+        group = ops.narrow(
+            (ops.summarise(votes, "argmax") + 1) * (is_unlisted & (ops.summarise(votes, "max") > MIN_VOTES)), "int16"
+        )
+    obs = {"unknown_group": Score(group, [NO_GROUP, *groups["group"]])}
+    return Output(obs, tables={"learned": joined(learned), "unknown_groups": groups})
+
+
+def fit_mixed(context: Context, landmarks: Landmarks, levels: tuple[Refinement, ...]) -> Output:
+    """A flag for cells whose own counts show two siblings at once: doublets, or a segment that took in a neighbour."""
+    flags = [ops.constant(np.False_)]
+    for level in levels:
+        bars = _bars(level.scores(landmarks.cells), level.joint(landmarks.cells) > 0.5)
+        if np.isfinite(bars).any():
+            likeliest = ops.summarise(level.joint, "argmax")
+            shows_own = ops.pick(level.scores, likeliest) > ops.lookup(bars.T, likeliest)
+            shows_both = shows_own & (level.scores > ops.lookup(bars, likeliest))
+            flags.append(ops.summarise(shows_both, "max") & (level.parent > 0.5))
+    return Output({"mixed": Score(ops.summarise(ops.arrange(tuple(flags)), "max"))})
+
+
+def _coherent_groups(links: sp.csr_array, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Communities among these landmarks. Leiden splits even one blob, so those that are well linked join again."""
+    if len(rows) < MIN_GROUP_CELLS:
+        return []
+    from scipy.sparse.csgraph import connected_components
+
+    among = links[rows][:, rows]
+    among = sp.csr_array(among + among.T)
+    community = leiden(sp.triu(among, k=1, format="coo"), 0.5, int(rng.integers(2**31)), n_iterations=1)
+    membership = sp.csr_array((np.ones(len(rows)), (np.arange(len(rows)), community)))
+    between = sp.csr_array(membership.T @ among @ membership)
+    shares = scale_rows(between, 1 / np.maximum(between.sum(axis=1), 1e-9))
+    group = connected_components(shares > MAX_LINKAGE, directed=False)[1][community]
+    return [rows[group == number] for number in np.flatnonzero(np.bincount(group) >= MIN_GROUP_CELLS)]
+
+
+def _joined_by_genes(sample: GeneSample, parents: list[str], in_group: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """One type in two batches or conditions makes two groups. They are one if half of their top ten genes agree."""
+    top_ten = {column: set(genes[:10]) for column, genes in _defining_genes(sample, in_group).items()}
+    families: dict[int, list[int]] = {}
+    for column, genes in top_ten.items():
+        alike = (first for first in families if parents[first] == parents[column] and len(top_ten[first] & genes) >= 5)
+        families.setdefault(next(alike, column), []).append(column)
+    members = np.zeros((len(in_group), len(families)), bool)
+    for position, columns in enumerate(families.values()):
+        members[:, position] = in_group[:, columns].any(axis=1)
+    return [parents[first] for first in families], members
+
+
+def _defining_genes(sample: GeneSample, in_group: np.ndarray) -> dict[int, list[str]]:
+    """The top genes of each group that has enough of them to be more than a patch of poor cells."""
+    if not in_group.any():
+        return {}
+    features = np.arange(len(sample.names))
+    top = sample.top_genes(sample.counts(features), features, in_group, np.ones(len(in_group), bool))
+    return {group: list(genes) for group, genes in top.groupby("group")["gene"] if len(genes) >= MIN_GROUP_GENES}
+
+
+def _bars(scores: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Types by types: what the column's signature must reach in a cell of the row's type."""
+    n_types = members.shape[1]
+    centres, spreads = np.full((2, n_types, n_types), np.nan)
+    for column in np.flatnonzero(members.sum(axis=0) >= MIN_TYPE_CELLS):
+        own = scores[members[:, column]]
+        low, centres[column], high = np.quantile(own[:: 1 + len(own) // MAX_TYPE_CELLS], [0.16, 0.5, 0.84], axis=0)
+        spreads[column] = (high - low) / 2
+    gaps = np.diag(centres) - centres
+    is_apart = gaps > DEVIATIONS * spreads
+    bars = centres + np.maximum(SHARE_OF_GAP * gaps, DEVIATIONS * spreads)
+    return np.where(is_apart & is_apart.T, bars, np.inf).astype(np.float32)

@@ -1,0 +1,313 @@
+"""A typing step's result: a tree of named, coloured and counted types, and what to look into before believing it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.errors import DataError, suggestion
+from cytokey.results import Concern, Section, StepResult, SummaryLine
+from cytokey.results.colours import GREY, children_of, stored_colours, type_colours
+from cytokey.results.places import field_columns, slide_columns
+from cytokey.spec.base import UNKNOWN, count
+from cytokey.spec.limits import MAX_TREE_DEPTH
+from cytokey.steps.typing.step import Status
+
+_MOST_TYPES = 30
+_METHODS = {
+    "published": "as published",
+    "refined": "with cytokey's refinements",
+}
+_LEVEL_FITS = {
+    "published": "a metagene was fitted to the markers of each type, and Gaussian mixtures over the metagenes gave "
+    "each cell's probabilities",
+    "refined": "cells were scored for the markers of each type, types without support were set aside as absent, and a "
+    "discriminant over the scores and an embedding of the counts gave probabilities, which were averaged with those of "
+    "similar cells",
+}
+
+SURE = 0.8
+"""A cell is unsure if no type of the root level has this probability."""
+
+_NOTABLE_SHARE = 0.05
+_GENES_OF_GROUP = 8
+_STATUS_ADVICE = {
+    "absent": ("Absent types", "No cell was given these. If you expect them, check their markers."),
+    "not on the panel": (
+        "Types not on the panel",
+        "The data has none of their index markers, so their cells are unknown or went to a sibling.",
+    ),
+    "too few cells": ("Types with too few cells", "These were not fitted, and their cells stop at the parent."),
+}
+
+
+class TypingResult(StepResult):
+    """The types of one step. Counts are of the cells now in the data, which may be a subset of those typed."""
+
+    do, rank, calls_suffix, scores_suffix = "typing", 0, "", "probabilities"
+
+    @classmethod
+    def leftovers(cls, adata: AnnData, prefix: str) -> dict[str, list[str]]:
+        if not {f"{prefix}_best", f"{prefix}_probability"} <= set(adata.obs):
+            return {}
+        depths = _depths(adata, prefix)
+        names = {UNKNOWN}.union(*(adata.obs[f"{prefix}_{suffix}"].unique() for suffix in (*depths, "best")))
+        calls = [""] if prefix in adata.obs and names.issuperset(adata.obs[prefix].dropna().unique()) else []
+        obs = [*calls, *depths, "best", "probability", "mixed", "unknown_group"]
+        return {"obs": obs, "obsm": ["probabilities", "metagenes"]}
+
+    def require_unedited(self) -> None:
+        """Calls that were renamed or corrected by hand are the user's. A run's equal its deepest column of depths."""
+        depths = [name for name in self.record["obs"] if name.startswith(f"{self.prefix}_depth")]
+        if depths and {self.prefix, depths[-1]} <= set(self.adata.obs):
+            calls, deepest = (self.adata.obs[name].astype("category") for name in (self.prefix, depths[-1]))
+            if (calls.cat.set_categories(deepest.cat.categories).cat.codes != deepest.cat.codes).any():
+                raise DataError(
+                    f"obs[{self.prefix!r}] was changed after the run that wrote it, and would be overwritten. "
+                    "Rename that column to keep it, or delete it."
+                )
+
+    def count_cells(self) -> None:
+        types = self.uns["types"]
+        self.adata.uns[self.prefix]["types"] = types.assign(n_cells=self._sizes())
+        if (groups := self.tables.get("unknown_groups")) is not None:
+            sizes = self.obs("unknown_group").value_counts().reindex(groups["group"], fill_value=0).to_numpy()
+            self.record["tables"]["unknown_groups"] = groups.assign(n_cells=sizes)[
+                ["group", "parent", "n_cells", "genes"]
+            ]
+
+    def summary(self) -> Section:
+        types = self.types[(self.types["status"] == Status.FITTED)]
+        # A parent is never smaller than its child and comes before it, so the largest types still form a tree.
+        shown = types[types.index.isin(types["n_cells"].nlargest(_MOST_TYPES).index)]
+        rows = [SummaryLine(t.name, self.size(t.n_cells), "", t.depth - 1, t.colour) for t in shown.itertuples()]
+        rows.append(SummaryLine(UNKNOWN, self.size(self.n_unknown), colour=GREY))
+        if len(shown) < len(types):
+            rows.append(SummaryLine(f"and {count(len(types) - len(shown), 'smaller type')}"))
+        cells = count(self.adata.n_obs, "cell")
+        return Section(
+            f"{self.name}: {cells}, called at a probability of {self.threshold:g}, in obs[{self.prefix!r}]", rows
+        )
+
+    def concerns(self, key: str) -> list[Concern]:
+        return [*_unknown(self), *_unfitted(self), _unsure_regions(self, key), _missing_markers(self)]
+
+    def methods(self) -> str:
+        method, n_markers = self.settings["method"], len(self.tables["matches"])
+        priors = (
+            f" Expected shares came from {self.document_in_words('priors')}." if self.settings.get("priors") else ""
+        )
+        return (
+            f"{self.cells_in_words()} were typed by the HieraType method, {_METHODS[method]}, using "
+            f"{self.document_in_words('hierarchy')}: {count(len(self.types), 'type')} and "
+            f"{count(n_markers, 'marker')}, of which {len(self.features):,} were in the data. "
+            f"At each level of the hierarchy, {_LEVEL_FITS[method]}."
+            f"{priors} A cell was called the deepest type on its likeliest path with a joint probability of at least "
+            f"{self.threshold:g}, or else unknown."
+        )
+
+    def palette(self) -> dict[str, str]:
+        return type_colours(self.parents) if "types" in self.adata.uns.get(self.prefix, {}) else {}
+
+    def score(self, name: str) -> tuple[np.ndarray, str, str]:
+        return self.obsm("probabilities")[name].to_numpy(), "probability", self.types["name"][name]
+
+    @property
+    def threshold(self) -> float:
+        return float(self.uns["threshold"])
+
+    @cached_property
+    def parents(self) -> dict[str, str]:
+        """Each type's parent, or "" at the root, in the order of the stored probabilities."""
+        return self.uns["types"]["parent"].to_dict()
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        return children_of(self.parents)
+
+    @cached_property
+    def types(self) -> pd.DataFrame:
+        """The stored table with each type before its subtypes, and its `depth`, a distinct `name` and its `colour`."""
+        depths = dict(self._descend("", 1))
+        types = self.uns["types"].loc[list(depths)]
+        uses = Counter(types["label"])
+        names = [label if uses[label] == 1 else f"{label} [{type_id}]" for type_id, label in types["label"].items()]
+        sizes = self._sizes()
+        return types.assign(
+            depth=list(depths.values()),
+            name=names,
+            colour=[self._colours[type_id] for type_id in depths],
+            n_cells=sizes,
+        )
+
+    @property
+    def n_unknown(self) -> int:
+        return int((self.obs() == UNKNOWN).sum())
+
+    def require_own_calls(self) -> None:
+        """Refuse calls that were renamed after the run, since their cells would be counted for no type."""
+        if strangers := set(self.obs().dropna().unique()) - {*self.parents, UNKNOWN}:
+            raise DataError(
+                f"obs[{self.prefix!r}] holds {min(map(str, strangers))!r}, which is no type of step "
+                f"{self.name!r}. Rename that column, and restore the calls with "
+                f"ck.set_threshold(adata, {self.threshold:g})."
+            )
+
+    def fitted_metagenes(self, rows: np.ndarray) -> np.ndarray:
+        """These cells' metagenes, without those of absent types, which are noise."""
+        metagenes = self.obsm("metagenes").iloc[rows]
+        return metagenes.to_numpy() * (self.types["status"][metagenes.columns] == Status.FITTED).to_numpy()
+
+    @cached_property
+    def definitions(self) -> dict[str, dict[str, Any]]:
+        """Each type as its document has it: `index`, and perhaps `predictors` and `negative`."""
+        document = self.settings["hierarchy"]
+        lists = [level["markers"] for level in document["levels"].values()] if "levels" in document else [document]
+        return {type_id: fields for markers in lists for type_id, fields in markers["types"].items()}
+
+    @cached_property
+    def features(self) -> dict[str, str]:
+        """The data's name for each marker that it has."""
+        matches = self.tables["matches"]
+        found = matches[~matches["feature"].isin({"", *self.missing_genes})]
+        return dict(zip(found["marker"], found["feature"], strict=True))
+
+    def index_features(self, type_id: str) -> list[str]:
+        """The type's index markers that the data has, as the data names them."""
+        index = self.definitions[type_id]["index"]
+        return list(dict.fromkeys(self.features[marker] for marker in index if marker in self.features))
+
+    def expected_index(self, type_id: str) -> list[str]:
+        """The type's index markers, less those that a list for two species has for the other one."""
+        return [marker for marker in self.definitions[type_id]["index"] if marker not in self._foreign_markers]
+
+    def missing_index(self, type_id: str) -> list[str]:
+        return [marker for marker in self.expected_index(type_id) if marker not in self.features]
+
+    def type_id(self, name: str) -> str:
+        """The id of the type with this id or label."""
+        ids = dict(zip(self.types["name"], self.types.index, strict=True))
+        ids |= {type_id: type_id for type_id in self.parents}
+        if name not in ids:
+            raise DataError(f"There is no type {name!r}. {suggestion(str(name), ids)}")
+        return ids[name]
+
+    def chosen(self, names: Sequence[str] | None) -> list[str]:
+        """The ids of these types or, by default, of the deepest types that have cells."""
+        found = self.types[self.types["n_cells"] > 0]
+        names = found.index.difference(found["parent"], sort=False) if names is None else names
+        if not len(names):
+            raise DataError("There are no types to show. Name some with `types`.")
+        return [self.type_id(name) for name in ([names] if isinstance(names, str) else names)]
+
+    def family(self, type_id: str) -> list[str]:
+        """A type and all below it."""
+        return [type_id, *dict(self._descend(type_id, 1))]
+
+    def _sizes(self) -> pd.Series:
+        """For each type, the cells that are called it or a type below it."""
+        sizes = Counter(self.obs().value_counts().to_dict())
+        for type_id, parent in reversed(self.parents.items()):
+            sizes[parent] += sizes[type_id]
+        return pd.Series({type_id: sizes[type_id] for type_id in self.parents}, dtype=np.int64)
+
+    def _descend(self, parent: str, depth: int) -> Iterator[tuple[str, int]]:
+        for child in self.children[parent]:
+            yield child, depth
+            yield from self._descend(child, depth + 1)
+
+    @cached_property
+    def _foreign_markers(self) -> set[str]:
+        matches = self.tables["matches"]
+        return set(matches["marker"][matches["how"].str.startswith("no single")])
+
+    @cached_property
+    def _colours(self) -> dict[str, str]:
+        return self.palette() | stored_colours(self.adata, self.prefix)
+
+
+def _depths(adata: AnnData, prefix: str) -> list[str]:
+    """The suffixes of the columns of depths, as far as they follow one another."""
+    return list(
+        takewhile(lambda suffix: f"{prefix}_{suffix}" in adata.obs, (f"depth{n}" for n in range(1, MAX_TREE_DEPTH + 1)))
+    )
+
+
+def _unfitted(typing: TypingResult) -> Iterator[Concern]:
+    types = typing.types
+    for status, (title, advice) in _STATUS_ADVICE.items():
+        affected = types[types["status"] == status]
+        topmost = affected["name"][~affected["parent"].isin(affected.index)]
+        yield Concern(title, advice, [(name, "") for name in topmost])
+
+
+def _unknown(typing: TypingResult) -> Iterator[Concern]:
+    names = typing.types["name"]
+    if "unknown_groups" in typing.tables:
+        groups = typing.tables["unknown_groups"][["group", "parent", "n_cells", "genes"]].itertuples(index=False)
+        yield Concern(
+            "Unknown groups",
+            "These cells resemble each other and no listed type. Their genes may name a type to add.",
+            [
+                (str(group), f"{size:,} cells{f' under {names[parent]}' if parent in names else ''}: {_first(genes)}")
+                for group, parent, size, genes in groups
+            ],
+        )
+    n_cells, mixed = typing.adata.n_obs, typing.adata.obs.get(f"{typing.prefix}_mixed")
+    # Cells outside a step's `start` are unknown by design.
+    n_unknown = 0 if typing.settings.get("start") else typing.n_unknown
+    sizes = {"unknown": n_unknown, "like two lineages at once": 0 if mixed is None else int(mixed.sum())}
+    yield Concern(
+        "Unclear cells",
+        "Few counts, an unlisted type, doublets or spill-over from neighbours can cause this.",
+        [(name, f"{n:,} cells, {n / n_cells:.0%}") for name, n in sizes.items() if n > _NOTABLE_SHARE * n_cells],
+    )
+
+
+def _first(genes: str) -> str:
+    return ",".join(genes.split(",")[:_GENES_OF_GROUP])
+
+
+def _missing_markers(typing: TypingResult) -> Concern:
+    items = []
+    for type_id, name in typing.types["name"][typing.types["status"] == Status.FITTED].items():
+        missing, n_listed = typing.missing_index(type_id), len(typing.expected_index(type_id))
+        if 2 * len(missing) >= n_listed:
+            items.append((name, f"lacks {len(missing)} of {n_listed}: {', '.join(missing)}"))
+    return Concern("Missing markers", "The data lacks half or more of the index markers of these types.", items)
+
+
+def _unsure_regions(typing: TypingResult, key: str) -> Concern:
+    adata = typing.adata
+    slides = slide_columns(adata, key)
+    # Fields of view are numbered anew on each slide.
+    groupings = [[column] for column in slides] + [[*slides[:1], column] for column in field_columns(adata)]
+    items = []
+    if groupings and not typing.settings.get("start"):
+        is_unsure = typing.obsm("probabilities")[typing.children[""]].to_numpy().max(axis=1) < SURE
+        for columns in groupings:
+            by_region = pd.Series(is_unsure).groupby(
+                [pd.Categorical(adata.obs[column]) for column in columns], observed=True
+            )
+            for values, size, share, elsewhere in _outliers(by_region.agg(["size", "sum"])):
+                name = ", ".join(f"{c} {v}" for c, v in zip(columns, np.array(values, object, ndmin=1), strict=True))
+                items.append((name, f"{share:.0%} of {size:,} cells unsure, {elsewhere:.0%} elsewhere"))
+    advice = f"Many cells there have no lineage with a probability of {SURE}. Check their counts and segmentation."
+    return Concern("Low confidence", advice, items)
+
+
+def _outliers(regions: pd.DataFrame) -> Iterator[tuple[object, int, float, float]]:
+    """The regions whose share of unsure cells is well above that of the rest, and by more than chance."""
+    sizes, unsure = regions["size"], regions["sum"]
+    overall, shares = unsure.sum() / sizes.sum(), unsure / sizes
+    n_others = (sizes.sum() - sizes).clip(lower=1)
+    elsewhere = (unsure.sum() - unsure) / n_others
+    error = np.sqrt(overall * (1 - overall) * (1 / sizes + 1 / n_others))
+    stands_out = (shares > 1.5 * elsewhere) & (shares - elsewhere > np.maximum(4 * error, 0.1))
+    table = pd.DataFrame({"size": sizes, "share": shares, "elsewhere": elsewhere})[stands_out]
+    return table.sort_values("share", ascending=False, kind="stable").itertuples(name=None)

@@ -1,0 +1,190 @@
+"""What the methods of typing have in common: their options, and the nodes around each level."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from pydantic import Field
+
+from cytokey.errors import suggestion
+from cytokey.spec.base import Document
+from cytokey.spec.hierarchy import Hierarchy, HierarchyRef
+from cytokey.spec.lists import CellType, Markers, Priors, PriorsRef
+from cytokey.spec.problems import Fault
+from cytokey.spec.step import Builder, Reliance, Start, Step
+
+
+class Status(StrEnum):
+    FITTED = "fitted"
+    ABSENT = "absent"
+    NOT_ON_PANEL = "not on the panel"
+    TOO_FEW_CELLS = "too few cells"
+
+
+class Siblings(NamedTuple):
+    """The types of one level."""
+
+    level: str
+    parent: str
+    types: dict[str, CellType]
+
+    shares: dict[str, float]
+    """The expected shares of those types that have one."""
+
+
+class TypingStep(Step):
+    """Give each cell a type, with a probability at every level."""
+
+    always_stored = frozenset({"method", "threshold", "lag_index", "lag_predictors", "n_components"})
+
+    last_stage: ClassVar[str]
+    """The name of the node that gives a level's probabilities."""
+
+    max_marker_loss: ClassVar[float]
+    """The share of a type's markers that data may lack, for a model to apply to it."""
+
+    do: Literal["typing"]
+    method: str
+
+    hierarchy: HierarchyRef
+    """A hierarchy or a marker list: inline, or a name, path or URL."""
+
+    priors: PriorsRef | None = None
+    """The expected shares of types."""
+
+    start: Start | None = None
+    """Type only some cells, or weight them all. The others are called unknown."""
+
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    """The joint probability that a confident call needs."""
+
+    genes: Literal["all", "listed"] = "all"
+    """With "listed", neither the graph nor the classifier looks at genes beyond the hierarchy's markers."""
+
+    @classmethod
+    def result_type(cls) -> Any:
+        from cytokey.steps.typing.result import TypingResult
+
+        return TypingResult
+
+    @classmethod
+    def standing_for(cls, document: Document) -> Step | None:
+        return cls(do="typing", hierarchy=document) if isinstance(document, Markers | Hierarchy) else None  # type: ignore[call-arg]
+
+    @classmethod
+    def as_field(cls, option: str, value: Any) -> Any:
+        is_bare = (
+            option == "priors" and isinstance(value, dict) and not any(isinstance(v, dict) for v in value.values())
+        )
+        return {"shares": value} if is_bare else super().as_field(option, value)
+
+    @property
+    def levels(self) -> tuple[Siblings, ...]:
+        """Parents first."""
+        return tuple(
+            Siblings(level, parent or "", types, {name: self.shares[name] for name in types if name in self.shares})
+            for level, parent, types in self.tree.walk()
+        )
+
+    @property
+    def tree(self) -> Hierarchy:
+        return Hierarchy.of(self.hierarchy)
+
+    @property
+    def parents(self) -> dict[str, str]:
+        """Each type's parent, or "" at the root. Parents come first."""
+        return {type_id: parent or "" for _, parent, types in self.tree.walk() for type_id in types}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return self.priors.shares if isinstance(self.priors, Priors) else {}
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        types = self.tree.types.values()
+        return tuple(dict.fromkeys(gene for t in types for gene in (*t.index, *t.predictors, *t.negative)))
+
+    def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
+        known = self.tree.types
+        for type_id in self.shares:
+            if type_id not in known:
+                yield ("priors", "shares", type_id), f"The hierarchy has no such type. {suggestion(type_id, known)}"
+        for level, parent, types in self.tree.walk():
+            if parent is None and all(self.shares.get(type_id) == 0 for type_id in types):
+                yield ("priors", "shares"), "Every type at the root has a share of 0. Leave at least one to be found."
+            if (total := sum(self.shares.get(type_id, 0) for type_id in types)) > 1.01:
+                yield ("priors", "shares"), f"The shares in level {level!r} sum to {total:g}. Bring them to 1 or less."
+
+    def check(self, name: str, panel: Any) -> Any:
+        from cytokey.steps.typing.check import check_types
+
+        return check_types(name, self.tree, panel)
+
+    def relied_on(self, name: str, output: Any) -> Iterator[Reliance]:
+        """A type can hang on one gene that is nothing among the hierarchy's, so each type is judged apart."""
+        matches = output.tables["matches"]
+        found = {
+            marker: feature for marker, feature in zip(matches["marker"], matches["feature"], strict=True) if feature
+        }
+        for type_id, cell_type in self.tree.types.items():
+            if output.uns["types"]["status"][type_id] != Status.ABSENT:
+                for what, markers in (
+                    ("index markers", cell_type.index),
+                    ("markers", cell_type.index + cell_type.predictors),
+                ):
+                    features = list(dict.fromkeys(found[marker] for marker in markers if marker in found))
+                    yield Reliance(f"the {what} of {type_id!r} in step {name!r}", features, self.max_marker_loss)
+
+    def compile(self, name: str, builder: Builder) -> str:
+        from cytokey.engine.counts import add_counts
+        from cytokey.engine.graph import add_landmarks
+        from cytokey.engine.sampling import add_population
+        from cytokey.steps.typing import nodes
+
+        named = {"hierarchy": self.tree.name, "names": self.markers}
+        markers = builder.add(f"{name}/markers", nodes.fit_markers, named, counts=add_counts(builder))
+        population, levels = add_population(builder, f"{name}/population", self.start), []
+        for siblings in self.levels:
+            parent = self.membership(name, builder, [siblings.parent]) if siblings.parent else population
+            levels.append(self.add_level(name, builder, siblings, markers, parent))
+        inputs: dict[str, Any] = {"levels": levels, "markers": markers}
+        tables = builder.add(f"{name}/evidence", nodes.fit_evidence, landmarks=add_landmarks(builder), **inputs)
+        remarks = [tables, *self.add_remarks(name, builder, markers, levels)]
+        return builder.add(f"{name}/calls", nodes.fit_calls, {"threshold": self.threshold}, **inputs, remarks=remarks)
+
+    @abstractmethod
+    def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
+        """Add a level's nodes. The last, whose id is returned, gives a `FittedLevel`."""
+
+    def add_remarks(self, name: str, builder: Builder, markers: str, levels: list[str]) -> list[str]:
+        """Add the nodes whose `Output` has further columns and tables, and changes no call."""
+        return []
+
+    def add_graph(self, name: str, builder: Builder, markers: str) -> str:
+        from cytokey.engine import graph
+
+        if self.genes == "all":
+            return graph.add_graph(builder)
+        return builder.add(f"{name}/graph", graph.fit_graph, landmarks=graph.add_landmarks(builder), markers=markers)
+
+    def membership(self, name: str, builder: Builder, type_ids: Sequence[str]) -> str:
+        """Add the node for the probability that a cell is of any of these types. `name` is this step's."""
+        from cytokey.steps.typing.nodes import fit_membership
+
+        chosen = topmost(type_ids, self.parents)
+        levels = [
+            f"{name}/{level}/{self.last_stage}" for level, _, types in self.tree.walk() if types.keys() & set(chosen)
+        ]
+        # No id holds a slash or a backslash, so the type a|b is never taken for the types a and b.
+        listed = "|".join(type_id.replace("|", r"\|") for type_id in chosen)
+        return builder.add(f"{name}/is({listed})", fit_membership, {"types": chosen}, levels=levels)
+
+
+def topmost(type_ids: Sequence[str], parents: Mapping[str, str]) -> tuple[str, ...]:
+    """Those of the types that lie below none of the others, sorted."""
+
+    def is_covered(type_id: str) -> bool:
+        return bool(parent := parents[type_id]) and (parent in type_ids or is_covered(parent))
+
+    return tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
