@@ -37,6 +37,7 @@ class Draft:
 
         # Signals reach the main thread only. Raised inside one of HDF5's calls, they would break it.
         with ThreadPoolExecutor(1) as thread:
+            thread.submit(int).result()  # A pool does not wait for a thread whose start was interrupted.
             try:
                 thread.submit(work).result()
             except BaseException:
@@ -122,3 +123,7 @@ class _Folder(zarr.storage.LocalStore):
         except OSError as error:
             self.draft.failure = error
             raise
+
+    async def set_if_not_exists(self, key: str, value: Any) -> None:
+        if not (self.root / key).exists():
+            await self.set(key, value)
