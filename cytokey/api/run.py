@@ -201,6 +201,5 @@ def annotation_pipeline(
     if not isinstance(document, GeneSets):
         raise CytokeyError(f"{document.name!r} is of kind {document.kind}, and annotation needs gene_sets. Use `run`.")
     given = {name: value for name, value in fields.items() if value is not None}
-    return Pipeline(
-        name=document.name, steps={"annotate": RefinedAnnotation(do="annotate", gene_sets=document, **given)}
-    )
+    step = RefinedAnnotation(do="annotate", gene_sets=document, **given)
+    return Pipeline(name=document.name, steps={step.do: step})

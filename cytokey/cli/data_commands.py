@@ -85,11 +85,8 @@ def annotate_command(
 
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, reads=[spec])
     step = annotation_pipeline(spec, species, organ, min_score=min_score, min_genes=min_genes, resolution=resolution)
-    job.run(
-        partial(
-            ck.run, spec=ck.compile(step, method=method and method.value, seed=seed).pipeline, **_passed_on(context)
-        )
-    )
+    pipeline = ck.compile(step, method=method and method.value, seed=seed).pipeline
+    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
 
 
 def apply_command(

@@ -51,9 +51,8 @@ class _Converter:
         return ops.link(points, search, node.n_neighbours, node.targets, len(node.landmarks.rows))
 
     def markers(self, node: Stored) -> Op:
-        return ops.select(
-            node.features, float(node.counts.sums[-1, ~node.counts.is_protein].sum() / node.counts.n_cells)
-        )
+        counts = node.counts
+        return ops.select(node.features, float(counts.sums[-1, ~counts.is_protein].sum() / counts.n_cells))
 
     def logs(self, node: Stored) -> Op:
         return np.log1p(self(node))
@@ -73,9 +72,8 @@ class _Converter:
     def mixture(self, node: Stored) -> Op:
         parent, posteriors = self(node.parent), ops.constant(node.priors)
         if len(node.column_of):
-            posteriors = ops.gaussians(
-                self(node.metagenes), parent > 1e-3, node.coefficients, node.column_of, node.priors
-            )
+            points = self(node.metagenes)
+            posteriors = ops.gaussians(points, parent > 1e-3, node.coefficients, node.column_of, node.priors)
         return ops.arrange((posteriors,), np.arange(len(node.status))) * parent
 
     def signatures(self, node: Stored) -> Op:
@@ -114,9 +112,8 @@ class _Converter:
         flags = [ops.constant(np.False_)]
         for level, bars in zip(node.levels, node.bars, strict=True):
             scores, likeliest = self(level.signatures), ops.summarise(self(level), "argmax")
-            passes = (scores > ops.lookup(bars, likeliest)) & (
-                ops.pick(scores, likeliest) > ops.lookup(bars.T, likeliest)
-            )
+            shows_own = ops.pick(scores, likeliest) > ops.lookup(bars.T, likeliest)
+            passes = shows_own & (scores > ops.lookup(bars, likeliest))
             flags.append(ops.summarise(passes, "max") & (self(level.parent) > 0.5))
         return Output(obs={"mixed": Score(ops.summarise(ops.arrange(tuple(flags)), "max"))})
 
@@ -165,9 +162,8 @@ class _Converter:
 
     def activity(self, node: Stored) -> Output:
         modes, inside = node.modes, self(node.modes.sample)
-        activities = Score(
-            ops.rescale(self(modes), modes.lows, modes.highs, inside), modes.tables["modes"]["mode"].tolist()
-        )
+        names = modes.tables["modes"]["mode"].tolist()
+        activities = Score(ops.rescale(self(modes), modes.lows, modes.highs, inside), names)
         obsm = {"modes": activities, "modes_scored": Score(ops.arrange((inside,)), unless_all=True)}
         if node.communities and node.communities.clusters.layout is not None:
             obsm["modes_umap"] = Score(ops.pick(self(node.communities), "umap"))
@@ -175,17 +171,10 @@ class _Converter:
         return Output(obs, obsm, tables=modes.tables)
 
     def annotation(self, node: Stored) -> Output:
-        cluster, means, tables = (
-            self(node.communities, "cluster"),
-            node.communities.means,
-            node.communities.modes.tables,
-        )
+        cluster, means = self(node.communities, "cluster"), node.communities.means
+        tables = node.communities.modes.tables
         codes, names = pd.factorize(np.array([*node.calls["annotation"], "unassigned"], object))
         sets, clusters = tables["modes"]["gene_set"].to_numpy(), node.calls["cluster"].to_numpy()
-        scores = {
-            "cluster": np.repeat(clusters, len(sets)),
-            "gene_set": np.tile(sets, len(means)),
-            "score": means.ravel(),
-        }
+        scores = {"cluster": clusters.repeat(len(sets)), "gene_set": np.tile(sets, len(means)), "score": means.ravel()}
         obs = {"annotation": Score(ops.lookup(codes, cluster.op), list(names)), "cluster": cluster}
         return Output(obs, tables=tables | {"clusters": node.calls, "scores": pd.DataFrame(scores)})

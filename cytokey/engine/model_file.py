@@ -43,9 +43,7 @@ def write_model(model: Model, path: StrPath, *, force: bool) -> None:
     with atomic_path(path, force=force) as draft, zipfile.ZipFile(draft, "w") as archive:
         ordered = in_order(model.ops, settle=True)
         writer = _Writer(archive, {op: number for number, op in enumerate(ordered)})
-        listed = [
-            [op.operation, {name: writer.encode(value) for name, value in op.arguments.items()}] for op in ordered
-        ]
+        listed = [[op.operation, {key: writer.encode(value) for key, value in op.arguments.items()}] for op in ordered]
         document = {"kind": "model", "format": FORMAT, "version": __version__, "ops": listed}
         text = json.dumps(document | writer.encode(model), separators=(",", ":"), allow_nan=False)
         if len(text) > MAX_JSON_BYTES:

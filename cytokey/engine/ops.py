@@ -332,9 +332,8 @@ def _value_of(argument: Any, cells: Cells) -> Any:
 def _aligned(terms: tuple[Any, ...], values: tuple[Any, ...]) -> tuple[Any, ...]:
     if all(getattr(value, "ndim", 0) < 2 for value in values):
         return values
-    return tuple(
-        v[:, None] if isinstance(term, Op) and v.ndim == 1 else v for term, v in zip(terms, values, strict=True)
-    )
+    pairs = zip(terms, values, strict=True)
+    return tuple(value[:, None] if isinstance(term, Op) and value.ndim == 1 else value for term, value in pairs)
 
 
 def _blank(kind: type[Op], module: str) -> Op:

@@ -69,9 +69,7 @@ def styled(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
             return plot(*given.args, **given.kwargs)
 
     is_several = "list" in str(plot.__annotations__["return"])
-    describe_parameters(
-        draw, _PARAMETERS, "The axes that it drew on" + "; of several panels, a list" * is_several + "."
-    )
+    describe_parameters(draw, _PARAMETERS, f"The axes that it drew on{', a list for panels' * is_several}.")
     return draw
 
 

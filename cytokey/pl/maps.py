@@ -114,10 +114,8 @@ def embedding(
     paint, title = colouring(adata, color or (step and TypingResult.find(adata, key, step).prefix), key)
     if basis is None and UMAP not in adata.obsm:
         rows = shuffled(np.arange(adata.n_obs), min(max_cells, _LAYOUT_CELLS))
-        positions, name = (
-            neighbour_layout(TypingResult.find(adata, key, step).fitted_metagenes(rows)),
-            "metagene layout",
-        )
+        metagenes = TypingResult.find(adata, key, step).fitted_metagenes(rows)
+        positions, name = neighbour_layout(metagenes), "metagene layout"
     else:
         positions, rows = _placed(adata, basis or UMAP)
         rows = shuffled(rows, max_cells)

@@ -18,12 +18,11 @@ from cytokey.results import StepResult, require_cells, steps
 from cytokey.results.colours import category_colours, stored_colours
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
+from cytokey.tables.grouping import Groups
 
-MAX_GROUPS = 300
+MAX_PLOTTED_GROUPS = 300
 SINGLE_COLOUR = "#4c78a8"
-
 SAMPLE_CELLS = 20_000
-
 MAX_CELLS = 100_000
 
 
@@ -46,15 +45,8 @@ class ColouredGroups:
         """The groups in a column of `obs`: by default the confident calls, or else the annotation."""
         require_cells(adata)
         column = column or default_column(adata, key)
-        values = obs_column(adata, column).astype("category").array
-        codes = np.where(True if among is None else among, values.codes, -1).astype(np.intp)
-        present = np.flatnonzero(np.bincount(codes + 1)[1:])
-        if not 0 < len(present) <= MAX_GROUPS:
-            raise DataError(
-                f"obs[{column!r}] has {len(present):,} distinct values, and a plot takes 1 to {MAX_GROUPS} groups. "
-                "Name a column of labels."
-            )
-        ids = list(map(str, values.categories[present]))
+        groups = Groups.of(adata, column, among, most=MAX_PLOTTED_GROUPS)
+        ids = list(map(str, groups.names))
         colours = dict(zip(ids, category_colours(ids), strict=True)) | stored_colours(adata, column)
         names = dict(zip(ids, ids, strict=True))
         for step in TypingResult.all(adata, key).values():
@@ -65,9 +57,8 @@ class ColouredGroups:
                 labels = known["name"] + np.where(stops_above, " (no subtype)", "")
                 names = labels.to_dict() | {name: name for name in ids if name not in known.index}
                 colours |= known["colour"].to_dict()
-        position = np.full(len(values.categories) + 1, -1)
-        position[present] = pd.Index(list(names)).get_indexer(ids)
-        return cls(position[codes], list(names), list(names.values()), [colours[name] for name in names], column)
+        codes = np.append(pd.Index(list(names)).get_indexer(ids), -1)[groups.codes]
+        return cls(codes, list(names), list(names.values()), [colours[name] for name in names], column)
 
     @classmethod
     def of_scored(cls, modes: ModesResult, column: str | None, key: str) -> "ColouredGroups":
@@ -105,12 +96,6 @@ def default_column(adata: AnnData, key: str) -> str:
     return key if key in columns else columns[0]
 
 
-def obs_column(adata: AnnData, column: str) -> pd.Series:
-    if column not in adata.obs:
-        raise DataError(f"obs has no column {column!r}. {suggestion(str(column), adata.obs.columns)}")
-    return adata.obs[column]
-
-
 def shuffled(rows: np.ndarray, size: int) -> np.ndarray:
     """Up to `size` of these rows in random order, so that no group is drawn on top of another."""
     return np.random.default_rng(0).choice(rows, min(size, len(rows)), replace=False)
@@ -120,10 +105,8 @@ def expression(step: StepResult, genes: Sequence[str], rows: np.ndarray, layer: 
     """Rows by genes: RNA counts scaled to the median total, and proteins as they are."""
     data = Dataset.as_recorded(step.adata, step.record, genes, layer=layer)
     cells, panel = data.cells(rows), data.panel
-    if (
-        lost := set(step.tables["matches"]["feature"]).intersection(np.array(genes, object)[panel.find(genes) < 0])
-        - step.missing_genes
-    ):
+    lacking = np.array(genes, object)[panel.find(genes) < 0]
+    if lost := set(step.tables["matches"]["feature"]).intersection(lacking) - step.missing_genes:
         raise DataError(
             f"Step {step.name!r} had the gene {min(lost)!r} when it ran, and the data has lost it since. "
             "Plot the data from before genes were filtered."

@@ -199,9 +199,8 @@ class StepResult:
         limits = [f"of the type {' or '.join(settings['within'])}"] if settings.get("within") else []
         if start := settings.get("start"):
             values = " or ".join(map(str, start.get("values", ())))
-            limits.append(
-                f"with {start['column']!r} equal to {values}" if values else f"weighted by {start['column']!r}"
-            )
+            column = start["column"]
+            limits.append(f"with {column!r} equal to {values}" if values else f"weighted by {column!r}")
         return " ".join(["Cells", *limits[:1], *(f"and {limit}" for limit in limits[1:])])
 
     def document_in_words(self, field: str) -> str:

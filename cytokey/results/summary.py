@@ -63,8 +63,7 @@ def _sections(found: list[StepResult], key: str) -> Iterator[Section]:
             lines = [abridged(tuple(name for name, _ in concern.items), _MOST_ITEMS + 1)]
         elif len(concern.items) > _MOST_ITEMS:
             lines.append(f"and {len(concern.items) - _MOST_ITEMS:,} more")
-        rows += [
-            SummaryLine(title, remark=line) for title, line in zip_longest([f"{concern.title}:"], lines, fillvalue="")
-        ]
+        titled = zip_longest([f"{concern.title}:"], lines, fillvalue="")
+        rows += [SummaryLine(title, remark=line) for title, line in titled]
     if rows:
         yield Section("Needs attention", rows)

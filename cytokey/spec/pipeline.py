@@ -47,9 +47,8 @@ class StepKind:
     def validate(self, data: dict[str, Any]) -> Step:
         method = data.get("method", next(iter(self.methods))) if len(self.methods) > 1 else next(iter(self.methods))
         if not isinstance(method, str | None) or method not in self.methods:
-            raise _fault(
-                data, "method", f"{str(method)[:100]!r} is not known. {suggestion(str(method), map(str, self.methods))}"
-            )
+            remedy = suggestion(str(method), map(str, self.methods))
+            raise _fault(data, "method", f"{str(method)[:100]!r} is not known. {remedy}")
         chosen = self.methods[method]
         foreign = [name for name in self.options if name not in chosen.model_fields]
         if chosen.always_stored and data.keys() >= chosen.always_stored:
@@ -77,9 +76,7 @@ def kind_named(do: str) -> StepKind | None:
         try:
             found = entry.load()
         except Exception as error:  # Another package's code may raise anything.
-            raise CytokeyError(
-                f"The step {do!r}, from {entry.value}, does not load: {error!r}. Reinstall it."
-            ) from error
+            raise CytokeyError(f"The step {do!r} does not load: {error!r}. Reinstall {entry.module}.") from error
     else:
         return None
     classes = found if isinstance(found, tuple) else (found,)

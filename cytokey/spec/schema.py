@@ -42,18 +42,15 @@ def json_schema(kind: str = ANY_KIND) -> dict[str, Any]:
     """
     if kind not in SCHEMAS:
         raise CytokeyError(f"There is no schema {kind!r}. {suggestion(kind, SCHEMAS)}")
-    models = {
-        name: _with_steps() if model is Pipeline else model for name, model in KINDS.items() if kind in (ANY_KIND, name)
-    }
+    models = {name: model for name, model in KINDS.items() if kind in (ANY_KIND, name)}
+    models |= {name: _with_steps() for name, model in models.items() if model is Pipeline}
     roots, shared = models_json_schema(
         [(model, "validation") for model in models.values()], schema_generator=_Generator
     )
     for step_kind in kinds(installed_names()) if "pipeline" in models else ():
         for method in step_kind.methods.values():
-            definition, needed = (
-                shared["$defs"][method.__name__],
-                ["do"] if method is step_kind.default else ["do", "method"],
-            )
+            definition = shared["$defs"][method.__name__]
+            needed = ["do"] if method is step_kind.default else ["do", "method"]
             definition["required"] = sorted({*needed, *definition.get("required", ())})
     branches = [
         {"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": roots[model, "validation"]}

@@ -130,11 +130,8 @@ def fold_changes(
         adata, record, names or (), layer=layer, assume_counts=assume_counts, gene_column=gene_column
     )
     by, panel = Groups.of(adata, groups, is_cell(adata, key)), data.panel
-    features = (
-        np.setdiff1d(np.flatnonzero(~panel.is_protein), data.source.not_genes)
-        if names is None
-        else pd.unique(data.features(names))
-    )
+    every_gene = np.setdiff1d(np.flatnonzero(~panel.is_protein), data.source.not_genes)
+    features = every_gene if names is None else pd.unique(data.features(names))
     sums, detected = np.zeros((2, len(by.names), len(features)))
     all_counts = 0.0
     for rows, cells in data.blocks():

@@ -29,7 +29,7 @@ class Groups:
     """Each cell's position in `names`, or -1."""
 
     @classmethod
-    def of(cls, adata: AnnData, column: str, chosen: np.ndarray | None = None) -> "Groups":
+    def of(cls, adata: AnnData, column: str, chosen: np.ndarray | None = None, most: int = MAX_GROUPS) -> "Groups":
         if not isinstance(column, str):
             raise DataError(f"Expected the name of a column of obs, not {type(column).__name__}. Put it in obs first.")
         if column not in adata.obs:
@@ -41,9 +41,9 @@ class Groups:
         has_cells = np.bincount(codes + 1, minlength=len(values.categories) + 1)[1:] > 0
         if not has_cells.any():
             raise DataError(f"obs[{column!r}] has no value for any of the cells in question. Name another column.")
-        if has_cells.sum() > MAX_GROUPS:
+        if has_cells.sum() > most:
             raise DataError(
-                f"obs[{column!r}] has {has_cells.sum():,} distinct values, and the limit is {MAX_GROUPS:,} groups. "
+                f"obs[{column!r}] has {has_cells.sum():,} distinct values, and the limit is {most:,} groups. "
                 "Name a column of labels."
             )
         return cls(values.categories[has_cells], np.append(np.cumsum(has_cells) - 1, -1)[codes])

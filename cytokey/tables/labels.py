@@ -101,9 +101,8 @@ def agreement(
     A row for each `label`: `n_cells`, `n_called`, `precision`, `recall`, `f1`.
     """
     if calls is None:
-        calls = str(
-            (AnnotationResult if AnnotationResult.all(adata, key) else TypingResult).find(adata, key).calls_column
-        )
+        calling = AnnotationResult if AnnotationResult.all(adata, key) else TypingResult
+        calls = str(calling.find(adata, key).calls_column)
     truth, called = Groups.of(adata, labels), Groups.of(adata, calls)
     meant = np.array([str((names or {}).get(name, name)) for name in called.names])
     is_right = np.array(list(map(str, truth.names)))[:, None] == meant

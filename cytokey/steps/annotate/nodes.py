@@ -25,13 +25,8 @@ def fit_annotation(context: Context, min_score: float, communities: Communities)
         "runner_up_score": scores[clusters, second],
     }
     means, sets = communities.means, types[2:]
-    long = {
-        "cluster": np.repeat(calls["cluster"], len(sets)),
-        "gene_set": np.tile(sets, len(means)),
-        "score": means.ravel(),
-    }
+    long = {"cluster": np.repeat(calls["cluster"], len(sets)), "gene_set": np.tile(sets, len(means))}
     codes, names = pd.factorize(np.append(types[best], UNASSIGNED))
     obs = {"annotation": Score(ops.lookup(codes, communities.cluster.op), list(names)), "cluster": communities.cluster}
-    return Output(
-        obs, tables=communities.modes.tables | {"clusters": pd.DataFrame(calls), "scores": pd.DataFrame(long)}
-    )
+    tables = {"clusters": pd.DataFrame(calls), "scores": pd.DataFrame(long | {"score": means.ravel()})}
+    return Output(obs, tables=communities.modes.tables | tables)

@@ -123,9 +123,8 @@ class GeneSetStep(Step):
 
         from cytokey.results.checks import MOST_SHOWN, SET_COLUMNS, PanelCheck, panel_features
 
-        rows = [
-            (name, key, len(genes), len(panel_features(genes, panel))) for key, genes in self.collection.sets.items()
-        ]
+        listed = self.collection.sets.items()
+        rows = [(name, key, len(genes), len(panel_features(genes, panel))) for key, genes in listed]
         sets = pd.DataFrame(rows, columns=SET_COLUMNS[:-1]).set_index("set")
         sets["usable"] = sets["n_found"] >= self.limits["min_genes"]
         text = f"{name}: {sets['usable'].sum():,} of {count(len(sets), 'gene set')} have enough genes."
@@ -153,18 +152,13 @@ class GeneSetStep(Step):
             weights.append(typings[of].membership(of, builder, self.within))
         if self.start:
             weights.append(add_population(builder, f"{name}/population", self.start))
-        inputs: dict[str, Any] = {
-            "counts": add_counts(builder),
-            "seed": builder.add("seed", nodes.fit_seed),
-            "weights": weights,
-        }
+        inputs: dict[str, Any] = {"counts": add_counts(builder), "seed": builder.add("seed", nodes.fit_seed)}
+        inputs["weights"] = weights
         sample = builder.add(f"{name}/sample", nodes.fit_sample, {"size": self.max_cells}, **inputs)
-        criteria = Criteria(
-            self.method == "refined", self.scale, self.min_cells, n_components, all_components, **self.limits
-        )
-        return builder.add(
-            f"{name}/modes", nodes.fit_modes, {"sets": self.collection, "criteria": criteria}, sample=sample
-        )
+        is_refined = self.method == "refined"
+        criteria = Criteria(is_refined, self.scale, self.min_cells, n_components, all_components, **self.limits)
+        settings = {"sets": self.collection, "criteria": criteria}
+        return builder.add(f"{name}/modes", nodes.fit_modes, settings, sample=sample)
 
     def add_communities(self, name: str, builder: Builder, modes: str, *, raw: bool, umap: bool) -> str:
         """Add the node that clusters the cells by their activities or, if `raw`, by their scores."""

@@ -15,9 +15,8 @@ DISTINCT, WEAK, INDISTINCT, NOT_ON_PANEL = "distinct", "weak", "indistinct", "no
 
 
 def check_types(step: str, hierarchy: Hierarchy, panel: Panel) -> PanelCheck:
-    types = pd.DataFrame([(step, *row) for row in _judge_hierarchy(hierarchy, panel)], columns=TYPE_COLUMNS).set_index(
-        "type"
-    )
+    rows = [(step, *row) for row in _judge_hierarchy(hierarchy, panel)]
+    types = pd.DataFrame(rows, columns=TYPE_COLUMNS).set_index("type")
     tally = ", ".join(f"{n} {verdict}" for verdict, n in types["verdict"].value_counts().items())
     names, lines = dict(_indented(types, "")), [f"{step}: {tally}"]
     width = max(map(len, names.values()))
@@ -53,9 +52,8 @@ class _OnPanel:
     @classmethod
     def of(cls, cell_type: CellType, panel: Panel) -> "_OnPanel":
         index = panel_features(cell_type.index, panel)
-        return cls(
-            index, index | panel_features(cell_type.predictors, panel), panel_features(cell_type.negative, panel)
-        )
+        predictors, negative = (panel_features(genes, panel) for genes in (cell_type.predictors, cell_type.negative))
+        return cls(index, index | predictors, negative)
 
 
 def _judge(type_id: str, cell_type: CellType, level: dict[str, _OnPanel], panel: Panel) -> tuple[str, str]:

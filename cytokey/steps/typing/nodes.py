@@ -172,9 +172,8 @@ def fit_calls(
         "ontology": {type_id: cell_type.ontology or "" for type_id, cell_type in cell_types.items()},
         "status": status,
     }
-    joint, scores = (
-        ops.arrange(parts) for parts in zip(*((level.joint, level.scores) for level in levels), strict=True)
-    )
+    joint = ops.arrange(tuple(level.joint for level in levels))
+    scores = ops.arrange(tuple(level.scores for level in levels))
     output = Output(
         call_columns(joint, parents, threshold),
         {"probabilities": Score(joint, list(parents)), "metagenes": Score(scores, list(parents))},

@@ -16,20 +16,10 @@ from cytokey.results.colours import GREY, children_of, stored_colours, type_colo
 from cytokey.results.places import field_columns, slide_columns
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.limits import MAX_TREE_DEPTH
+from cytokey.steps.typing import IN_WORDS
 from cytokey.steps.typing.step import Status
 
 _MOST_TYPES = 30
-_METHODS = {
-    "published": "as published",
-    "refined": "with cytokey's refinements",
-}
-_LEVEL_FITS = {
-    "published": "a metagene was fitted to the markers of each type, and Gaussian mixtures over the metagenes gave "
-    "each cell's probabilities",
-    "refined": "cells were scored for the markers of each type, types without support were set aside as absent, and a "
-    "discriminant over the scores and an embedding of the counts gave probabilities, which were averaged with those of "
-    "similar cells",
-}
 
 SURE = 0.8
 """A cell is unsure if no type of the root level has this probability."""
@@ -77,9 +67,8 @@ class TypingResult(StepResult):
         self.adata.uns[self.prefix]["types"] = types.assign(n_cells=self._sizes())
         if (groups := self.tables.get("unknown_groups")) is not None:
             sizes = self.obs("unknown_group").value_counts().reindex(groups["group"], fill_value=0).to_numpy()
-            self.record["tables"]["unknown_groups"] = groups.assign(n_cells=sizes)[
-                ["group", "parent", "n_cells", "genes"]
-            ]
+            columns = ["group", "parent", "n_cells", "genes"]
+            self.record["tables"]["unknown_groups"] = groups.assign(n_cells=sizes)[columns]
 
     def summary(self) -> Section:
         types = self.types[(self.types["status"] == Status.FITTED)]
@@ -90,23 +79,21 @@ class TypingResult(StepResult):
         if len(shown) < len(types):
             rows.append(SummaryLine(f"and {count(len(types) - len(shown), 'smaller type')}"))
         cells = count(self.adata.n_obs, "cell")
-        return Section(
-            f"{self.name}: {cells}, called at a probability of {self.threshold:g}, in obs[{self.prefix!r}]", rows
-        )
+        heading = f"{self.name}: {cells}, called at a probability of {self.threshold:g}, in obs[{self.prefix!r}]"
+        return Section(heading, rows)
 
     def concerns(self, key: str) -> list[Concern]:
         return [*_unknown(self), *_unfitted(self), _unsure_regions(self, key), _missing_markers(self)]
 
     def methods(self) -> str:
-        method, n_markers = self.settings["method"], len(self.tables["matches"])
-        priors = (
-            f" Expected shares came from {self.document_in_words('priors')}." if self.settings.get("priors") else ""
-        )
+        name, fit = IN_WORDS[self.settings["method"]]
+        n_markers = len(self.tables["matches"])
+        priors = f" Expected shares came from {self.document_in_words('priors')}." if "priors" in self.settings else ""
         return (
-            f"{self.cells_in_words()} were typed by the HieraType method, {_METHODS[method]}, using "
+            f"{self.cells_in_words()} were typed by {name}, using "
             f"{self.document_in_words('hierarchy')}: {count(len(self.types), 'type')} and "
             f"{count(n_markers, 'marker')}, of which {len(self.features):,} were in the data. "
-            f"At each level of the hierarchy, {_LEVEL_FITS[method]}."
+            f"At each level of the hierarchy, {fit}."
             f"{priors} A cell was called the deepest type on its likeliest path with a joint probability of at least "
             f"{self.threshold:g}, or else unknown."
         )
@@ -138,12 +125,8 @@ class TypingResult(StepResult):
         uses = Counter(types["label"])
         names = [label if uses[label] == 1 else f"{label} [{type_id}]" for type_id, label in types["label"].items()]
         sizes = self._sizes()
-        return types.assign(
-            depth=list(depths.values()),
-            name=names,
-            colour=[self._colours[type_id] for type_id in depths],
-            n_cells=sizes,
-        )
+        colours = [self._colours[type_id] for type_id in depths]
+        return types.assign(depth=list(depths.values()), name=names, colour=colours, n_cells=sizes)
 
     @property
     def n_unknown(self) -> int:
@@ -233,9 +216,8 @@ class TypingResult(StepResult):
 
 def _depths(adata: AnnData, prefix: str) -> list[str]:
     """The suffixes of the columns of depths, as far as they follow one another."""
-    return list(
-        takewhile(lambda suffix: f"{prefix}_{suffix}" in adata.obs, (f"depth{n}" for n in range(1, MAX_TREE_DEPTH + 1)))
-    )
+    suffixes = (f"depth{n}" for n in range(1, MAX_TREE_DEPTH + 1))
+    return list(takewhile(lambda suffix: f"{prefix}_{suffix}" in adata.obs, suffixes))
 
 
 def _unfitted(typing: TypingResult) -> Iterator[Concern]:

@@ -38,6 +38,9 @@ class TypingStep(Step):
 
     always_stored = frozenset({"method", "threshold", "lag_index", "lag_predictors", "n_components"})
 
+    in_words: ClassVar[tuple[str, str]]
+    """For a paper: the name of the method, and what it does at each level."""
+
     last_stage: ClassVar[str]
     """The name of the node that gives a level's probabilities."""
 
@@ -74,9 +77,7 @@ class TypingStep(Step):
 
     @classmethod
     def as_field(cls, option: str, value: Any) -> Any:
-        is_bare = (
-            option == "priors" and isinstance(value, dict) and not any(isinstance(v, dict) for v in value.values())
-        )
+        is_bare = option == "priors" and isinstance(value, dict) and not isinstance(value.get("shares"), dict)
         return {"shares": value} if is_bare else super().as_field(option, value)
 
     @property
@@ -124,9 +125,7 @@ class TypingStep(Step):
     def relied_on(self, name: str, output: Any) -> Iterator[Reliance]:
         """A type can hang on one gene that is nothing among the hierarchy's, so each type is judged apart."""
         matches = output.tables["matches"]
-        found = {
-            marker: feature for marker, feature in zip(matches["marker"], matches["feature"], strict=True) if feature
-        }
+        found = dict(matches.loc[matches["feature"] != "", ["marker", "feature"]].to_numpy())
         for type_id, cell_type in self.tree.types.items():
             if output.uns["types"]["status"][type_id] != Status.ABSENT:
                 for what, markers in (
@@ -173,9 +172,7 @@ class TypingStep(Step):
         from cytokey.steps.typing.nodes import fit_membership
 
         chosen = topmost(type_ids, self.parents)
-        levels = [
-            f"{name}/{level}/{self.last_stage}" for level, _, types in self.tree.walk() if types.keys() & set(chosen)
-        ]
+        levels = [f"{name}/{one.level}/{self.last_stage}" for one in self.levels if one.types.keys() & set(chosen)]
         # No id holds a slash or a backslash, so the type a|b is never taken for the types a and b.
         listed = "|".join(type_id.replace("|", r"\|") for type_id in chosen)
         return builder.add(f"{name}/is({listed})", fit_membership, {"types": chosen}, levels=levels)

@@ -11,6 +11,11 @@ from cytokey.steps.typing.step import Siblings, TypingStep
 class HieraTypeTyping(TypingStep):
     """Give each cell a type by HieraType's metagenes and mixtures."""
 
+    in_words = (
+        "the HieraType method, as published",
+        "a metagene was fitted to the markers of each type, and Gaussian mixtures over the metagenes gave each cell's "
+        "probabilities",
+    )
     last_stage: ClassVar[str] = "mixture"
     max_marker_loss: ClassVar[float] = 0.05  # It leans on single markers.
 
@@ -28,13 +33,9 @@ class HieraTypeTyping(TypingStep):
     def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
         from cytokey.steps.typing.hieratype.mixture import fit_mixture
 
-        metagenes, settings = (
-            self.add_metagenes(name, builder, siblings, markers, parent),
-            {"n_components": self.n_components},
-        )
-        return builder.add(
-            f"{name}/{siblings.level}/mixture", fit_mixture, settings, metagenes=metagenes, parent=parent
-        )
+        metagenes = self.add_metagenes(name, builder, siblings, markers, parent)
+        level, settings = f"{name}/{siblings.level}", {"n_components": self.n_components}
+        return builder.add(f"{level}/mixture", fit_mixture, settings, metagenes=metagenes, parent=parent)
 
     def add_metagenes(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
         from cytokey.engine.graph import add_landmarks

@@ -15,11 +15,7 @@ from cytokey.engine.sparse import dot
 from cytokey.engine.study import Context
 from cytokey.errors import DataError
 from cytokey.steps.typing.hieratype.regression import Design, Responses, non_negative_axes, variance_components
-from cytokey.steps.typing.nodes import (
-    NEGLIGIBLE,
-    MarkerCounts,
-    Roles,
-)
+from cytokey.steps.typing.nodes import NEGLIGIBLE, MarkerCounts, Roles
 from cytokey.steps.typing.step import Siblings
 
 SAMPLE_CELLS = 5000
@@ -118,13 +114,8 @@ def fit_metagenes(
         Projection.onto_first_axes(values, stands_for, belongs)
         for values in (all_observed, all_predicted, blend(all_observed, all_predicted))
     )
-    sample = ScoredSample(
-        weights[rows],
-        multiplicity,
-        by_observed(observed),
-        by_predicted(predicted),
-        by_blended(blend(observed, predicted)),
-    )
+    three = by_observed(observed), by_predicted(predicted), by_blended(blend(observed, predicted))
+    sample = ScoredSample(weights[rows], multiplicity, *three)
     names = markers.names[roles.columns]
     problem, term = np.nonzero(solution)
     coefficients = pd.DataFrame(
@@ -162,9 +153,8 @@ def _signs(
     roles: Roles, type_of: np.ndarray, row_of: np.ndarray, distinct: np.ndarray, lag_index: bool, lag_predictors: bool
 ) -> np.ndarray:
     """For each regression, the sign that each column of the design may take."""
-    against = roles.is_own.any(axis=1, keepdims=True) & np.array(
-        [t.siblings_negative for t in roles.siblings.types.values()]
-    )
+    opposes_siblings = np.array([cell_type.siblings_negative for cell_type in roles.siblings.types.values()])
+    against = roles.is_own.any(axis=1, keepdims=True) & opposes_siblings
     by_type = np.where(roles.is_own, 1, np.where(against | roles.is_negative, -1, 0))
     is_index, signs = roles.is_index.T[roles.is_fitted][type_of], by_type.T[roles.is_fitted][type_of]
     own = signs.copy()

@@ -37,9 +37,7 @@ def fit_mixture(context: Context, n_components: int, metagenes: Metagenes, paren
     for column, type_id in enumerate(status):
         if type_id in fitted and not anchors[:, column].any():
             status[type_id] = Status.TOO_FEW_CELLS.value
-    priors = expected_shares(
-        sample.multiplicity @ anchors, [metagenes.roles.siblings.shares.get(type_id) for type_id in status]
-    )
+    priors = expected_shares(sample.multiplicity @ anchors, list(map(metagenes.roles.siblings.shares.get, status)))
     columns = np.flatnonzero(priors)
 
     def fit_type(job: tuple[int, np.random.Generator]) -> np.ndarray:
@@ -58,13 +56,10 @@ def fit_mixture(context: Context, n_components: int, metagenes: Metagenes, paren
     posteriors = ops.constant(priors.astype(np.float32))
     if mixtures:
         class_of = np.repeat(columns, [len(mixture) for mixture in mixtures])
-        posteriors = ops.gaussians(
-            metagenes.scores, parent > NEGLIGIBLE, np.concatenate(mixtures), class_of, priors.astype(np.float32)
-        )
-    joint, scores = (
-        ops.arrange((posteriors,), np.arange(len(status))) * parent,
-        spread(metagenes.scores, metagenes.roles.is_fitted),
-    )
+        components, is_reached = np.concatenate(mixtures), parent > NEGLIGIBLE
+        posteriors = ops.gaussians(metagenes.scores, is_reached, components, class_of, priors.astype(np.float32))
+    joint = ops.arrange((posteriors,), np.arange(len(status))) * parent
+    scores = spread(metagenes.scores, metagenes.roles.is_fitted)
     return FittedLevel(metagenes.roles, status, joint, scores, metagenes.coefficients)
 
 

@@ -11,6 +11,12 @@ from cytokey.steps.typing.step import Siblings, TypingStep
 class RefinedTyping(TypingStep):
     """Give each cell a type, or none, with a probability at every level."""
 
+    in_words = (
+        "the HieraType method, with cytokey's refinements",
+        "cells were scored for the markers of each type, types without support were set aside as absent, and a "
+        "discriminant over the scores and an embedding of the counts gave probabilities, which were averaged with "
+        "those of similar cells",
+    )
     last_stage: ClassVar[str] = "refinement"
     max_marker_loss: ClassVar[float] = 0.3
 
@@ -31,14 +37,9 @@ class RefinedTyping(TypingStep):
 
         level, landmarks = f"{name}/{siblings.level}", add_landmarks(builder)
         inputs: dict[str, Any] = {"graph": self.add_graph(name, builder, markers), "parent": parent}
-        inputs["signatures"] = builder.add(
-            f"{level}/signatures",
-            signatures.fit_signatures,
-            {"siblings": siblings},
-            landmarks=landmarks,
-            markers=markers,
-            parent=parent,
-        )
+        sources = {"landmarks": landmarks, "markers": markers, "parent": parent}
+        settings = {"siblings": siblings}
+        inputs["signatures"] = builder.add(f"{level}/signatures", signatures.fit_signatures, settings, **sources)
         tests = {"test_presence": self.test_presence, "allow_unknown": self.allow_unknown}
         inputs["presence"] = builder.add(f"{level}/presence", signatures.fit_presence, tests, **inputs)
         return builder.add(f"{level}/refinement", refinement.fit_refinement, {"smoothing": self.smoothing}, **inputs)

@@ -90,17 +90,15 @@ def fit_refinement(
     cells, joint = landmarks.cells, ops.constant(np.zeros(len(is_class), np.float32))
     if is_class.any():
         weights = parent(cells) * (parent(cells) > NEGLIGIBLE)
-        features = ops.arrange(
-            (graph.atlas.embedding.points, ops.arrange((signatures.scores,), np.flatnonzero(is_class)))
-        )
+        of_classes = ops.arrange((signatures.scores,), np.flatnonzero(is_class))
+        features = ops.arrange((graph.atlas.embedding.points, of_classes))
         # Landmarks count alike towards a type's shape, and by what they stand for towards its share.
         memberships = presence.seeds * (weights * (1 - UNKNOWN_DISCOUNT * presence.unlisted(cells)))[:, None]
         shares = [roles.siblings.shares.get(type_id) for type_id in compress(roles.status, is_class)]
         priors, rows = expected_shares(landmarks.weights @ memberships, shares), np.flatnonzero(weights)
         n_batches = len(context.study.batches)
-        own = Discriminant.fit(
-            features(cells)[rows], memberships[rows], priors, cells.batch[rows], n_batches
-        ).posteriors(features)
+        discriminant = Discriminant.fit(features(cells)[rows], memberships[rows], priors, cells.batch[rows], n_batches)
+        own = discriminant.posteriors(features)
         posteriors = packed(own(cells), weights)
         del cells.scores[features]
 

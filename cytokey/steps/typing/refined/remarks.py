@@ -121,9 +121,8 @@ def fit_discovery(context: Context, graph: Graph, levels: tuple[Refinement, ...]
     if described:
         votes = ops.linear(graph.links, group_of[:, None] == np.arange(len(described)))
         is_unlisted = ops.summarise(ops.arrange(tuple(level.unlisted for level in judged)), "max") > 0.5
-        group = ops.narrow(
-            (ops.summarise(votes, "argmax") + 1) * (is_unlisted & (ops.summarise(votes, "max") > MIN_VOTES)), "int16"
-        )
+        is_member = is_unlisted & (ops.summarise(votes, "max") > MIN_VOTES)
+        group = ops.narrow((ops.summarise(votes, "argmax") + 1) * is_member, "int16")
     obs = {"unknown_group": Score(group, [NO_GROUP, *groups["group"]])}
     return Output(obs, tables={"learned": joined(learned), "unknown_groups": groups})
 

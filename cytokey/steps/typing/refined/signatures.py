@@ -12,12 +12,7 @@ from cytokey.engine.ops import Op
 from cytokey.engine.sparse import dot, weighted_moments
 from cytokey.engine.study import Context
 from cytokey.errors import DataError
-from cytokey.steps.typing.nodes import (
-    MIN_LEVEL_CELLS,
-    NEGLIGIBLE,
-    MarkerCounts,
-    Roles,
-)
+from cytokey.steps.typing.nodes import MIN_LEVEL_CELLS, NEGLIGIBLE, MarkerCounts, Roles
 from cytokey.steps.typing.refined.contest import Contest, MarkerLevels
 from cytokey.steps.typing.step import Siblings, Status
 
