@@ -53,6 +53,8 @@ def test_its_step_runs_is_saved_and_applies(extended, tmp_path):
         "run", cells, "--spec", spec, "-o", tmp_path / "run.h5ad", "--save-model", model, "--report", page
     )
     assert "obs['cytokey_qc_high']" in printed
+    assert "cytokey_qc_high" in page.read_text().split("<script")[0]
+    extended("run", cells, "--spec", spec, "--method", "published", "-o", tmp_path / "other.csv")
     extended("apply", cells, "--model", model, "-o", tmp_path / "applied.h5ad")
     shares = adata.to_df()[GENES].sum(axis=1) / adata.to_df().sum(axis=1)
     for name in ("run", "applied"):

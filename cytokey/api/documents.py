@@ -16,6 +16,7 @@ from cytokey.review.lint import Finding, lint_document
 from cytokey.spec.arguments import checks_options
 from cytokey.spec.base import Document
 from cytokey.spec.compile import Plan, as_pipeline, compile_document, with_options
+from cytokey.spec.pipeline import Pipeline, overriding_method
 from cytokey.spec.serial import to_data, to_json
 
 
@@ -86,7 +87,16 @@ def compile(spec: Source, **options: Any) -> Plan:
     A plan, whose `graph` is a `networkx.DiGraph`, and whose `pipeline` is the resolved pipeline.
     """
     # An option may name a document or a type, as `priors` and `within` do.
-    return compile_document(load(with_options(as_pipeline(load(spec)), options, "compile")))
+    return compile_document(load(pipeline_of(spec, options, "compile")))
+
+
+def pipeline_of(spec: Source, options: dict[str, Any], function: str, keywords: Iterable[str] = ()) -> Pipeline:
+    """The pipeline that `spec` stands for, with the options of a call. What they refer to is not yet resolved."""
+    earlier = overriding_method.set(str(options.get("method")))
+    try:
+        return with_options(as_pipeline(load(spec)), options, function, keywords)
+    finally:
+        overriding_method.reset(earlier)
 
 
 def lint(source: Source) -> list[Finding]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cytokey.api.documents import load
+from cytokey.api.documents import load, pipeline_of
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result, require_free_key, store
 from cytokey.data import DataOptions, Dataset, panel_of
@@ -16,10 +16,10 @@ from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError
 from cytokey.importers import import_file
 from cytokey.registry.resolve import Source, warn_of
-from cytokey.results import DEFAULT_KEY, by_prefix
+from cytokey.results import DEFAULT_KEY
 from cytokey.results.checks import PanelCheck
 from cytokey.spec.arguments import checks_options, keywords_of, plain, require_known
-from cytokey.spec.compile import as_pipeline, compile_document, option_names, with_options
+from cytokey.spec.compile import as_pipeline, compile_document, option_names
 from cytokey.spec.lists import GeneSets
 from cytokey.spec.pipeline import Pipeline
 from cytokey.steps.annotate import RefinedAnnotation
@@ -105,9 +105,9 @@ def run(
     True
     """
     options |= {"method": method, "threshold": threshold, "batch": batch, "seed": seed}
-    pipeline = with_options(as_pipeline(load(spec)), options, "run", keywords_of(run))
+    pipeline = pipeline_of(spec, options, "run", keywords_of(run))
     adata, threads = open_data(adata, stream=None if graph is None else False), plain(threads)
-    steps = {name: step.after(by_prefix(adata), pipeline.steps) for name, step in pipeline.steps.items()}
+    steps = {name: step.after(adata, pipeline.steps) for name, step in pipeline.steps.items()}
     plan = compile_document(load(pipeline.model_copy(update={"steps": steps})))
     require_free_key(adata, key_added, pipeline := plan.pipeline)
     source = DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets)

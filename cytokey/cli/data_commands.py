@@ -49,7 +49,7 @@ def run_command(
 ) -> None:
     """Run a hierarchy, marker list, gene sets or pipeline on counts."""
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, reads=[spec])
-    pipeline = ck.compile(spec, method=method and method.value, threshold=threshold, batch=batch, seed=seed).pipeline
+    pipeline = ck.compile(spec, method=method, threshold=threshold, batch=batch, seed=seed).pipeline
     job.require_groups_from(pipeline)
     job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
 
@@ -85,7 +85,7 @@ def annotate_command(
 
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, reads=[spec])
     step = annotation_pipeline(spec, species, organ, min_score=min_score, min_genes=min_genes, resolution=resolution)
-    pipeline = ck.compile(step, method=method and method.value, seed=seed).pipeline
+    pipeline = ck.compile(step, method=method, seed=seed).pipeline
     job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
 
 

@@ -7,11 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 
-class MethodChoice(StrEnum):
-    refined = "refined"
-    published = "published"
-
-
 class Axis(StrEnum):
     rows = "rows"
     columns = "columns"
@@ -21,7 +16,7 @@ Data = Annotated[Path, Argument(help="Counts: h5ad, zarr, 10x, CosMx, Xenium, ME
 Spec = Annotated[str, Option("--spec", help="A built-in or fetched name, a file or a URL.")]
 Out = Annotated[Path, Option("--out", "-o", help="Where results go: .h5ad, .zarr, .parquet or .csv.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
-MethodOption = Annotated[MethodChoice | None, Option("--method", help="'published' turns cytokey's additions off.")]
+MethodOption = Annotated[str | None, Option("--method", help="'refined', or 'published' for the original methods.")]
 Threshold = Annotated[float | None, Option(min=0, max=1, help="The probability that a confident call needs.")]
 Batch = Annotated[str | None, Option(help="The column of cell metadata that names samples or slides.")]
 SeedOption = Annotated[int | None, Option(min=0, help="Seeds every random choice.")]

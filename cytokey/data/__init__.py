@@ -25,6 +25,7 @@ from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import Panel
 from cytokey.results.places import SPATIAL, coordinates
 from cytokey.spec.base import abridged
+from cytokey.spec.step import COORDINATES
 
 PROTEIN_KEY = "protein"
 MAX_BATCHES = 2000
@@ -105,10 +106,18 @@ class Dataset:
             raise DataError(f"The data has no gene {missing!r}. {suggestion(missing, self.panel.names)}")
         return found
 
-    @cached_property
-    def coordinates(self) -> np.ndarray:
-        """The position of each cell of `study` on its slide, or NaN."""
-        return coordinates(self.adata, SPATIAL)[0][~self.is_droplet]
+    def _column(self, name: str) -> Any:
+        """One of `obs`, one of the `COORDINATES`, or as "table/column" one of an earlier result in `obsm`."""
+        if name in COORDINATES:
+            return coordinates(self.adata, SPATIAL)[0][:, COORDINATES.index(name)]
+        if name in self.adata.obs or "/" not in name:
+            return _entry(self.adata.obs, "obs", name).array
+        table, column = name.split("/", 1)
+        if table not in self.adata.obsm:
+            raise DataError(
+                f"The data has neither obs[{name!r}] nor obsm[{table!r}]. Run the step that writes it first."
+            )
+        return _entry(self.adata.obsm[table], f"obsm[{table!r}]", column).array
 
     def blocks(self) -> Iterator[tuple[slice, Cells]]:
         """All barcodes, block by block, in this process."""
@@ -134,7 +143,7 @@ class Dataset:
                 f"graph={options.graph!r} links cells across blocks, so it needs the counts in memory, and these are "
                 "streamed. Leave it out to use cytokey's own graph, or load the data (--no-stream on the command line)."
             )
-        obs = pd.DataFrame({name: _column(adata, name).array for name in obs_columns}, range(adata.n_obs))
+        obs = pd.DataFrame({name: self._column(name) for name in obs_columns}, range(adata.n_obs))
         study = Study(
             self._parts,
             self.columns,
@@ -253,14 +262,6 @@ def _entry(container: Any, place: str, key: str) -> Any:
     if key not in container:
         raise DataError(f"{place} has no {key!r}. {suggestion(key, container)}")
     return container[key]
-
-
-def _column(adata: AnnData, name: str) -> pd.Series:
-    """One of `obs` or, as "table/column", of a table in `obsm`."""
-    if not isinstance(name, str) or name in adata.obs or "/" not in name:
-        return _entry(adata.obs, "obs", name)
-    table, column = name.split("/", 1)
-    return _entry(_entry(adata.obsm, "obsm", table), f"obsm[{table!r}]", column)
 
 
 def _protein_table(adata: AnnData, key: str | None) -> pd.DataFrame:

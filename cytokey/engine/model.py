@@ -34,7 +34,7 @@ class Score:
         """Only the names that occur become categories."""
         if self.names is None:
             return values
-        codes = values % len(self.names) if values.min(initial=0) < 0 else values
+        codes = values % len(self.names) if values.min(initial=0) < 0 or values.dtype == bool else values
         occurs = np.bincount(codes, minlength=len(self.names)) > 0
         renumbered = (np.cumsum(occurs) - 1).astype(np.min_scalar_type(-len(self.names)))[codes]
         return pd.Categorical.from_codes(renumbered, np.array(self.names, object)[occurs], validate=False)

@@ -22,6 +22,7 @@ from cytokey.engine.neighbours import NeighbourSearch
 from cytokey.engine.ops import OPERATIONS, Op, in_order
 from cytokey.errors import CytokeyError, DataError
 from cytokey.files import StrPath, atomic_path
+from cytokey.spec.compile import compile_document
 
 FORMAT = 2
 MAX_JSON_BYTES = 256 * 2**20
@@ -66,7 +67,6 @@ def read_model(path: StrPath) -> Model:
                 for name, arguments in document["ops"]:
                     reader.objects.append(Op(name, reader.fields(arguments)))
                 model = reader.decode({"model": document["model"]})
-        # Another package's operations become known as its kinds of step do.
         if model.document.steps.keys() != model.outputs.keys():
             raise ValueError("its steps are not those of its pipeline")
     except CytokeyError:
@@ -75,7 +75,9 @@ def read_model(path: StrPath) -> Model:
         raise DataError(
             f"{source} is damaged, or is not a cytokey model ({error}). Copy it again, or save it with --save-model."
         ) from error
-    if unknown := {op.operation for op in in_order(model.ops, settle=True)} - OPERATIONS.keys():
+    if not (needed := {op.operation for op in in_order(model.ops, settle=True)}) <= OPERATIONS.keys():
+        compile_document(model.document)  # Another package's steps import their operations as they compile.
+    if unknown := needed - OPERATIONS.keys():
         raise DataError(f"{source} needs the operation {min(unknown)!r}. Upgrade cytokey, or the package that adds it.")
     return model
 

@@ -6,8 +6,9 @@ has been released never changes, and a new one takes the next number.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
+from inspect import signature
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -31,7 +32,8 @@ _ARITHMETIC: dict[str, np.ufunc] = {
     function.__name__: function
     for function in (
         *(np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum, np.sqrt, np.log1p, np.exp),
-        *(np.greater, np.less, np.bitwise_and, np.bitwise_or),
+        *(np.log, np.power, np.negative, np.absolute, np.bitwise_and, np.bitwise_or, np.invert),
+        *(np.greater, np.greater_equal, np.less, np.less_equal, np.equal, np.not_equal),
     )
 }
 _REDUCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -45,7 +47,7 @@ _REDUCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 class Op(NDArrayOperatorsMixin):
     """One use of an operation. Each argument is a constant, another `Op`, or a tuple of those."""
 
-    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # type: ignore[assignment]
+    __hash__ = object.__hash__  # Dictionaries then go by identity, while `==` adds an operation.
 
     def __init__(self, operation: str, arguments: dict[str, Any]) -> None:
         self.operation, self.arguments, self.n_users = operation, arguments, 0
@@ -104,16 +106,18 @@ class OwnGraph(Op):
         return self.settled(cells) if cells.own_graph is None else cells.own_graph
 
 
-def operation(function: Callable[..., Any], *, version: int = 1) -> Callable[..., Op]:
+def operation(function: Callable[..., Any] | None = None, *, version: int = 1) -> Callable[..., Op]:
     """Register a function of the cells and its other arguments. In its place comes one that builds an `Op`."""
-    name = f"{function.__name__}/{version}"
-    if not function.__module__.startswith("cytokey."):
-        name = f"{function.__module__.partition('.')[0]}.{name}"
+    if function is None:
+        return cast(Any, partial(operation, version=version))
+    package = function.__module__.partition(".")[0]
+    name = f"{package}.{function.__name__}/{version}".removeprefix("cytokey.")
     OPERATIONS[name] = function
-    parameters = function.__code__.co_varnames[1 : function.__code__.co_argcount]
+    _, *parameters = signature(function).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
 
     def build(*values: Any, **arguments: Any) -> Op:
-        return Op(name, dict(zip(parameters, values, strict=False)) | arguments)
+        return Op(name, defaults | dict(zip((each.name for each in parameters), values, strict=False)) | arguments)
 
     build.__doc__ = function.__doc__
     return build
@@ -185,9 +189,9 @@ def constant(cells: Cells, value: np.ndarray) -> np.ndarray:
 @operation
 def arithmetic(cells: Cells, function: str, terms: tuple[Any, ...]) -> Any:
     """A function of numpy, value by value. A cell's one value serves its whole row, and a constant row every cell."""
-    if sp.issparse(terms[0]):
-        return with_data(terms[0], _ARITHMETIC[function](terms[0].data, *terms[1:]))
-    return _ARITHMETIC[function](*terms)
+    if function in ("log1p", "sqrt") and sp.issparse(terms[0]):  # These leave zeros as they are.
+        return with_data(terms[0], _ARITHMETIC[function](terms[0].data))
+    return _ARITHMETIC[function](*(term.toarray() if sp.issparse(term) else term for term in terms))
 
 
 @operation

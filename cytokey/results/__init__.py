@@ -264,12 +264,6 @@ def result_of(adata: AnnData, name: str, record: Mapping[str, Any]) -> StepResul
     return result_type(str(record["do"]))(adata, name, record)
 
 
-def by_prefix(adata: AnnData) -> dict[str, StepResult]:
-    """The steps under all keys that have something in `uns`, which only one step of a prefix can."""
-    found = (step for key in records_by_key(adata) for step in steps(adata, key=key).values())
-    return {step.prefix: step for step in found if len(step.record["uns"])}
-
-
 def steps(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, StepResult]:
     """The steps that have been run under `key`, by rank and then by name, since a file forgets their order."""
     records = records_by_key(adata).get(key, {})

@@ -65,18 +65,19 @@ def with_options(pipeline: Pipeline, options: dict[str, Any], function: str, key
     used = {kind.do: kind for kind in kinds([step.do for step in pipeline.steps.values()])}
     every_kind = [*used.values(), *kinds(built_in_names())]
     require_known(options, dict.fromkeys([*keywords, *option_names(list(used))]), function)
-    options = {name: plain(value) for name, value in options.items() if value is not None}
-    own = {name: options.pop(name) for name in Pipeline.model_fields if name in options}
+    options = {name: value for name, value in options.items() if value is not None}
+    own = {name: plain(options.pop(name)) for name in Pipeline.model_fields if name in options}
+    names = [name for kind in used.values() for name in kind.methods if name]
+    if (method := plain(options.pop("method", None))) is not None and method not in names:
+        raise CytokeyError(f"There is no method {method!r}. {suggestion(str(method), dict.fromkeys(names))}")
 
     def overridden(step: Step) -> Step:
-        chosen = used[step.do].methods.get(str(options.get("method")), type(step))
-        given = {name: chosen.as_field(name, value) for name, value in options.items() if name in chosen.model_fields}
-        return chosen(**{name: value for name, value in step if name in chosen.model_fields} | given)
+        chosen = used[step.do].methods.get(method or "", type(step))
+        fields = {name: value for name, value in step if name in chosen.model_fields and name != "method"}
+        return chosen(
+            **fields | {name: chosen.as_field(name, options[name]) for name in options.keys() & chosen.model_fields}
+        )
 
-    if (method := options.get("method")) and all(None not in kind.methods for kind in used.values()):
-        names = [str(name) for kind in used.values() for name in kind.methods]
-        if method not in names:
-            raise CytokeyError(f"There is no method {method!r}. {suggestion(str(method), names)}")
     steps = {name: overridden(step) for name, step in pipeline.steps.items()}
     for option in options:
         needs = [step.idle_options().get(option) for step in steps.values() if option in type(step).model_fields]

@@ -5,13 +5,14 @@ A document's `do` is only ever looked up among those names, so it cannot have an
 
 import pkgutil
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from textwrap import indent
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, ValidationError
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 from pydantic_core import InitErrorDetails
 
 from cytokey.errors import CytokeyError, suggestion
@@ -23,6 +24,9 @@ from cytokey.spec.problems import Fault
 from cytokey.spec.step import Step
 
 ENTRY_POINTS = "cytokey.steps"
+
+overriding_method: ContextVar[str | None] = ContextVar("overriding_method", default=None)
+"""The method that a run asks for. A document may hold options for it, beside those of its own."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class StepKind:
             remedy = suggestion(str(method), map(str, self.methods))
             raise _fault(data, "method", f"{str(method)[:100]!r} is not known. {remedy}")
         chosen = self.methods[method]
+        if (wanted := overriding_method.get() or method) != method and wanted in self.methods:
+            replaced, method, chosen = chosen.model_fields, wanted, self.methods[wanted]
+            data = {name: value for name, value in data.items() if name in chosen.model_fields or name not in replaced}
+            data["method"] = method
         foreign = [name for name in self.options if name not in chosen.model_fields]
         if chosen.always_stored and data.keys() >= chosen.always_stored:
             data = {name: value for name, value in data.items() if name not in foreign}
@@ -103,6 +111,9 @@ def as_step(data: Any) -> Step:
     return kind.validate(data)
 
 
+AnyStep = Annotated[Step, PlainValidator(as_step), PlainSerializer(lambda step: step, return_type=Any)]
+
+
 class Pipeline(Document):
     """Steps to run on one data set."""
 
@@ -114,9 +125,7 @@ class Pipeline(Document):
     batch: Line | None = None
     """The `obs` column that says which batch each cell is from."""
 
-    steps: Annotated[
-        dict[Id, Annotated[Step, PlainValidator(as_step)]], Field(min_length=1, max_length=limits.MAX_STEPS)
-    ]
+    steps: Annotated[dict[Id, AnyStep], Field(min_length=1, max_length=limits.MAX_STEPS)]
     """The steps, by name."""
 
     def summary(self) -> str:

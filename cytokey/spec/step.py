@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from cytokey.errors import CytokeyError
+from cytokey.spec.arguments import plain
 from cytokey.spec.base import Document, Line, Strict
 from cytokey.spec.problems import Fault
+
+COORDINATES = ("spatial/x", "spatial/y")
+"""Among a node's `obs_columns`, these give each cell's position, or NaN."""
 
 
 class Reliance(NamedTuple):
@@ -53,12 +57,15 @@ class Step(Strict):
     @classmethod
     def as_field(cls, option: str, value: Any) -> Any:
         """An option as a document would have it. In Python, one name may stand for a list, and a column for a start."""
+        value = sorted(value) if isinstance(value, set | frozenset) else plain(value)
+        if option == "start" and isinstance(value, list):
+            raise CytokeyError("`start` names a column of obs. Store these values there, and pass its name.")
         if isinstance(value, str) and option == "start":
             return {"column": value}
         return [value] if isinstance(value, str) and cls.model_fields[option].default == () else value
 
-    def after(self, earlier: Mapping[str, Any], steps: Mapping[str, Step]) -> Step:
-        """Itself, as it runs on data that holds these `StepResult`s, in a pipeline of these steps."""
+    def after(self, adata: Any, steps: Mapping[str, Step]) -> Step:
+        """Itself, as it runs on an AnnData that may hold earlier results, in a pipeline of these steps."""
         return self
 
     @property

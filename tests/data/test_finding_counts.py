@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import cytokey as ck
 from cytokey.data import DataOptions, Dataset
+from cytokey.spec.step import COORDINATES
 
 pytestmark = pytest.mark.filterwarnings("ignore::cytokey.data.DataNote")
 
@@ -228,5 +229,5 @@ def test_corrected_counts_go_before_their_logs():
 
 
 def test_coordinates_come_with_the_counts():
-    data = Dataset.of(TISSUE, DataOptions())
-    np.testing.assert_array_equal(data.coordinates, TISSUE.obsm["spatial"])
+    cells = Dataset.of(TISSUE, DataOptions()).study(obs_columns=COORDINATES).take(np.array([3, 7]))
+    np.testing.assert_array_equal(cells.obs, TISSUE.obsm["spatial"][[3, 7]])

@@ -1,3 +1,4 @@
+import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,6 +144,7 @@ def test_overriding_the_method_drops_the_options_of_the_other():
     ("given", "written"),
     [
         ({"priors": {"epithelial": 0.0}}, {"priors": {"shares": {"epithelial": 0}}}),
+        ({"priors": pd.Series({"epithelial": 0.0})}, {"priors": {"shares": {"epithelial": 0}}}),
         ({"start": "interferon"}, {"start": {"column": "interferon"}}),
         ({"start": {"column": "sample", "values": ["a"]}},) * 2,
     ],
@@ -170,9 +172,31 @@ def test_within_means_the_types_that_the_data_has(tmp_path):
     pd.testing.assert_frame_equal(adata.obsm["cytokey_modes"], expected)
     pd.testing.assert_frame_equal(ck.apply(adata, tmp_path / "model").adata.obsm["cytokey_modes"], expected)
 
+    joined = ck.run(ad.concat([adata[:600], adata[600:]]), alone, within={"immune"}).adata
+    pd.testing.assert_frame_equal(joined.obsm["cytokey_modes"], expected)
+
     ck.run(adata, "tissue", key_added="second")
     with pytest.raises(ck.DataError, match=r"`of` must name the typing .* 'cytokey' or 'second'"):
         ck.run(adata, alone, within="immune")
     pd.testing.assert_frame_equal(
         ck.run(adata, alone, within="immune", of="second").adata.obsm["cytokey_modes"], expected
     )
+
+
+def test_a_document_keeps_its_options_for_the_method_that_a_run_asks_for():
+    step = {"do": "typing", "hierarchy": TREE, "smoothing": 0.1, "lag_index": False, "n_components": 2}
+    chosen = ck.compile(pipeline(one=step), method="published").pipeline.steps["one"]
+    assert (chosen.method, chosen.lag_index, chosen.n_components) == ("published", False, 2)
+    with pytest.raises(ck.DocumentError, match="lag_index"):
+        ck.load(pipeline(one=step))
+
+
+def test_pydantic_dumps_a_steps_options():
+    assert ck.compile(TREE, threshold=0.7).pipeline.model_dump()["steps"]["typing"]["threshold"] == 0.7
+
+
+def test_a_mask_as_start_and_an_unknown_method_are_explained(cells):
+    with pytest.raises(ck.CytokeyError, match="`start` names a column of obs"):
+        ck.run(cells, "tissue", start=cells.obs["interferon"])
+    with pytest.raises(ck.CytokeyError, match=r"no method 'publshed'\. Did you mean 'published'"):
+        ck.run(cells, "tissue", method="publshed")

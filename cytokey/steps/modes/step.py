@@ -11,7 +11,9 @@ from cytokey.spec.base import Id, Line, abridged, count
 from cytokey.spec.lists import GeneSets, GeneSetsRef
 from cytokey.spec.problems import Fault
 from cytokey.spec.step import Builder, Reliance, Start, Step
-from cytokey.steps.typing.step import TypingStep, topmost
+from cytokey.steps.typing.step import TypingStep
+
+_PROBABILITIES = "_probabilities"
 
 MAYA_LIMITS: dict[str, Any] = {"min_genes": 10, "max_loading": 0.5, "min_share": 0.05}
 
@@ -86,19 +88,25 @@ class GeneSetStep(Step):
     def named_genes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(chain.from_iterable(self.collection.sets.values())))
 
-    def after(self, earlier: Mapping[str, Any], steps: Mapping[str, Step]) -> Step:
-        """Without a typing step, `within` means the types that the data already has."""
+    def after(self, adata: Any, steps: Mapping[str, Step]) -> Step:
+        """Without a typing step, `within` means the types that the data has, even if joining has lost their record."""
         if not self.within or _typing_steps(steps):
             return self
-        from cytokey.steps.typing.result import TypingResult
-
-        typings = {prefix: result for prefix, result in earlier.items() if isinstance(result, TypingResult)}
-        if not typings:
+        tables = {
+            name.removesuffix(_PROBABILITIES): adata.obsm[name] for name in adata.obsm if name.endswith(_PROBABILITIES)
+        }
+        if not (typings := {prefix: table for prefix, table in tables.items() if f"{prefix}_best" in adata.obs}):
             raise DataError("`within` needs cell types, and the data has none. Run a hierarchy on it first.")
         if (of := self.of or ", ".join(typings)) not in typings:
             raise DataError(f"`of` must name the typing that `within` refers to: {' or '.join(map(repr, typings))}.")
-        chosen = topmost([typings[of].type_id(name) for name in self.within], typings[of].parents)
-        return self.model_copy(update={"of": of, "within": chosen})
+        table, chosen = typings[of], list[str]()
+        if stranger := next((name for name in self.within if name not in table), None):
+            raise DataError(f"The typing {of!r} has no type {stranger!r}. {suggestion(stranger, table.columns)}")
+        # Parents come first, and no cell is likelier to be of a subtype. That would count twice.
+        for name in filter(self.within.__contains__, table.columns):
+            if not (table[name].any() and any((table[name] <= table[above] + 1e-6).all() for above in chosen)):
+                chosen.append(name)
+        return self.model_copy(update={"of": of, "within": tuple(chosen)})
 
     def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
         typings = _typing_steps(steps)
@@ -145,7 +153,7 @@ class GeneSetStep(Step):
 
         weights = []
         if self.within and not (typings := _typing_steps(builder.steps)):
-            columns = tuple(f"{self.of}_probabilities/{type_id}" for type_id in self.within)
+            columns = tuple(f"{self.of}{_PROBABILITIES}/{type_id}" for type_id in self.within)
             weights.append(builder.add(f"{name}/within", nodes.fit_stored_types, {"columns": columns}, columns))
         elif self.within:
             of = self.of or next(iter(typings))

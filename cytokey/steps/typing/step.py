@@ -77,8 +77,9 @@ class TypingStep(Step):
 
     @classmethod
     def as_field(cls, option: str, value: Any) -> Any:
-        is_bare = option == "priors" and isinstance(value, dict) and not isinstance(value.get("shares"), dict)
-        return {"shares": value} if is_bare else super().as_field(option, value)
+        if option == "priors" and hasattr(value, "items") and not isinstance(value.get("shares"), dict):
+            value = {"shares": dict(value.items())}
+        return super().as_field(option, value)
 
     @property
     def levels(self) -> tuple[Siblings, ...]:
@@ -171,17 +172,13 @@ class TypingStep(Step):
         """Add the node for the probability that a cell is of any of these types. `name` is this step's."""
         from cytokey.steps.typing.nodes import fit_membership
 
-        chosen = topmost(type_ids, self.parents)
+        parents = self.parents
+
+        def is_covered(type_id: str) -> bool:
+            return bool(parent := parents[type_id]) and (parent in type_ids or is_covered(parent))
+
+        chosen = tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
         levels = [f"{name}/{one.level}/{self.last_stage}" for one in self.levels if one.types.keys() & set(chosen)]
         # No id holds a slash or a backslash, so the type a|b is never taken for the types a and b.
         listed = "|".join(type_id.replace("|", r"\|") for type_id in chosen)
         return builder.add(f"{name}/is({listed})", fit_membership, {"types": chosen}, levels=levels)
-
-
-def topmost(type_ids: Sequence[str], parents: Mapping[str, str]) -> tuple[str, ...]:
-    """Those of the types that lie below none of the others, sorted."""
-
-    def is_covered(type_id: str) -> bool:
-        return bool(parent := parents[type_id]) and (parent in type_ids or is_covered(parent))
-
-    return tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
