@@ -14,12 +14,7 @@ from cytokey.cli.jobs import Job
 from cytokey.errors import CytokeyError
 from cytokey.files import require_writable
 
-_DEMO_PIPELINE = {
-    "kind": "pipeline",
-    "format": 1,
-    "name": "demo",
-    "steps": {"types": {"do": "typing", "hierarchy": "tissue"}, "programs": {"do": "modes", "gene_sets": "hallmark"}},
-}
+_DEMO_STEPS = {"types": {"do": "typing", "hierarchy": "tissue"}, "programs": {"do": "modes", "gene_sets": "hallmark"}}
 
 
 def run_command(
@@ -199,7 +194,7 @@ def demo_command(
         "Typing it with the built-in hierarchy 'tissue', and finding modes of the 'hallmark' gene sets.\n",
         flush=True,
     )
-    print(ck.run(adata, _DEMO_PIPELINE))
+    print(ck.run(adata, {"kind": "pipeline", "format": 1, "name": "demo", "steps": _DEMO_STEPS}))
     ck.write_report(adata, target, title="A simulated tissue", force=force)
     print(f"\nWrote {target}. Open it in a browser.")
 

@@ -83,9 +83,8 @@ def normalisation_of(sample: sp.csr_array, columns: Columns, *, assume_counts: b
     ):
         raise NotCountsError("its genes are each scaled to one spread")
     # Counts, corrected or not, are mostly ones, and vary between cells by at least their mean.
-    is_like_counts = np.median(variances[common] / means[common]) > 0.8 and typical < (
-        2 if largest <= LARGEST_LOG else 5
-    )
+    is_mostly_ones = typical < (2 if largest <= LARGEST_LOG else 5)
+    is_like_counts = is_mostly_ones and np.median(variances[common] / means[common]) > 0.8
     if not is_normalised or (is_like_counts and not (even or is_logged)):
         raise refusal
     likeliest = "linear" if largest > LARGEST_LOG else "log2" if largest > np.log(1e6) else "log"

@@ -48,9 +48,8 @@ class NeighbourSearch:
             distances, found = index.search(queries[rows], n_neighbours + 1)
             gaps = queries[rows] - self.points[found[:, 0]]
             is_itself = (np.abs(gaps).max(axis=1, initial=0) <= 1e-5 * self._extent)[:, None]
-            return np.where(is_itself, found[:, 1:], found[:, :-1]), np.where(
-                is_itself, distances[:, 1:], distances[:, :-1]
-            )
+            found = np.where(is_itself, found[:, 1:], found[:, :-1])
+            return found, np.where(is_itself, distances[:, 1:], distances[:, :-1])
 
         found, distances = zip(*map_slices(search, len(queries), 2048), strict=True)
         return np.concatenate(found), np.concatenate(distances)

@@ -180,10 +180,7 @@ def label_grid(ax: Axes, rows: Sequence[object], columns: Sequence[object]) -> N
 
 def grid_size(rows: Sequence[object], columns: Sequence[object], step: float = ROW) -> tuple[float, float]:
     """The size of a figure for a heatmap with these labels and a colour bar."""
-    return (
-        max(step * len(columns), 1) + width_of(rows) + 1.2,
-        max(step * len(rows), 1.3) + width_of(columns) + 0.5,
-    )
+    return (max(step * len(columns), 1) + width_of(rows) + 1.2, max(step * len(rows), 1.3) + width_of(columns) + 0.5)
 
 
 def note_sample(ax: Axes, n_shown: int, n_cells: int) -> None:

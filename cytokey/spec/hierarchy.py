@@ -7,17 +7,7 @@ from pydantic import Discriminator, Field, Tag
 
 from cytokey.errors import CytokeyError, suggestion
 from cytokey.spec import limits
-from cytokey.spec.base import (
-    INLINE,
-    NAMED,
-    Document,
-    Id,
-    Line,
-    Strict,
-    count,
-    named_or_inline,
-    reference_to,
-)
+from cytokey.spec.base import INLINE, NAMED, Document, Id, Line, Strict, count, named_or_inline, reference_to
 from cytokey.spec.lists import CellType, CellTypes, IndexGenes, MarkerGenes, Markers, OntologyId, TypeIds
 from cytokey.spec.problems import Fault
 
