@@ -95,6 +95,6 @@ def apply(
             f"made {1 - 1 / transfer.total_factor:.1%} of its counts, and no result rests much on them."
         )
         warnings.warn(message, PanelNote, stacklevel=3)
-    result = store(data, key_added, model, values, applied=True, missing_genes=list(transfer.missing))
+    result = store(data, key_added, pipeline, model, values, applied=True, missing_genes=list(transfer.missing))
     data.tell(stacklevel=4)
     return result

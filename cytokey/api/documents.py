@@ -86,8 +86,12 @@ def compile(spec: Source, **options: Any) -> Plan:
     -------
     A plan, whose `graph` is a `networkx.DiGraph`, and whose `pipeline` is the resolved pipeline.
     """
-    # An option may name a document or a type, as `priors` and `within` do.
-    return compile_document(load(pipeline_of(spec, options, "compile")))
+    return plan_of(pipeline_of(spec, options, "compile"), options)
+
+
+def plan_of(pipeline: Pipeline, options: dict[str, Any]) -> Plan:
+    """Compile what `pipeline_of` gave. An option may name a document or a type, so with any it is resolved again."""
+    return compile_document(load(pipeline) if any(value is not None for value in options.values()) else pipeline)
 
 
 def pipeline_of(spec: Source, options: dict[str, Any], function: str, keywords: Iterable[str] = ()) -> Pipeline:

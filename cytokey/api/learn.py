@@ -167,7 +167,7 @@ def _candidates(measured: Panel, panel: PanelSource | None) -> np.ndarray:
 
 @dataclass
 class _Tree:
-    """Turns groups of cells into the types of a outline, one level at a time."""
+    """Turns groups of cells into the types of an outline, one level at a time."""
 
     paths: list[tuple[str, ...]]
     sums: Sums

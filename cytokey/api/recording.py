@@ -73,9 +73,11 @@ class Result:
         return summary.as_html(self.steps.values(), self.key)
 
 
-def store(data: Dataset, key: str, model: Model, values: Mapping[Op, np.ndarray], **facts: Any) -> Result:
+def store(
+    data: Dataset, key: str, pipeline: Pipeline, model: Model, values: Mapping[Op, np.ndarray], **facts: Any
+) -> Result:
     """Write what each step gives, and its record, in place of that step's earlier results."""
-    adata, pipeline = data.adata, model.document
+    adata = data.adata
     shared = {"format": RESULT_FORMAT, "version": __version__, **pipeline_fields(model.pipeline), "seed": pipeline.seed}
     shared |= data.facts | facts
     records: dict[str, dict[str, Any]] = {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cytokey.api.documents import load, pipeline_of
+from cytokey.api.documents import load, pipeline_of, plan_of
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result, require_free_key, store
 from cytokey.data import DataOptions, Dataset, panel_of
@@ -19,7 +19,7 @@ from cytokey.registry.resolve import Source, warn_of
 from cytokey.results import DEFAULT_KEY
 from cytokey.results.checks import PanelCheck
 from cytokey.spec.arguments import checks_options, keywords_of, plain, require_known
-from cytokey.spec.compile import as_pipeline, compile_document, option_names
+from cytokey.spec.compile import as_pipeline, option_names
 from cytokey.spec.lists import GeneSets
 from cytokey.spec.pipeline import Pipeline
 from cytokey.steps.annotate import RefinedAnnotation
@@ -108,7 +108,7 @@ def run(
     pipeline = pipeline_of(spec, options, "run", keywords_of(run))
     adata, threads = open_data(adata, stream=None if graph is None else False), plain(threads)
     steps = {name: step.after(adata, pipeline.steps) for name, step in pipeline.steps.items()}
-    plan = compile_document(load(pipeline.model_copy(update={"steps": steps})))
+    plan = plan_of(pipeline.model_copy(update={"steps": steps}), options)
     require_free_key(adata, key_added, pipeline := plan.pipeline)
     source = DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets)
     data = Dataset.of(adata, source, Purpose.of(pipeline))
@@ -117,7 +117,7 @@ def run(
         model = executor.fit_model(plan, study, data.panel, on_node=shown.stage)
         shown.stage("scoring")
         values = executor.score(model.ops, study, data.is_droplet)
-    result = store(data, key_added, model, values)
+    result = store(data, key_added, pipeline, model, values)
     data.tell()
     return result
 

@@ -152,8 +152,9 @@ def learn_command(
         raise CytokeyError(f"-o {out}: end the name in .json.")
     require_writable(out, force=force)
     name = name or Path(out.name.removesuffix(".gz")).stem
-    sizes: dict[str, Any] = {"n_index": n_index, "n_predictors": n_predictors}
-    document = ck.learn(data, labels, panel=panel, name=name, **sizes, **_passed_on(context))
+    document = ck.learn(
+        data, labels, panel=panel, name=name, n_index=n_index, n_predictors=n_predictors, **_passed_on(context)
+    )
     ck.save(document, out, force=force)
     print(document)
 

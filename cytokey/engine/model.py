@@ -53,6 +53,10 @@ class Output:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Stored in the step's record."""
 
+    @property
+    def ops(self) -> list[Op]:
+        return [score.op for score in (*self.obs.values(), *self.obsm.values())]
+
     def __or__(self, other: "Output") -> "Output":
         return Output(*(mine | theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
@@ -93,8 +97,7 @@ class Model:
     @property
     def ops(self) -> list[Op]:
         """The operations whose values are written."""
-        scores = (score for output in self.outputs.values() for score in (*output.obs.values(), *output.obsm.values()))
-        return list(dict.fromkeys(score.op for score in scores))
+        return list(dict.fromkeys(op for output in self.outputs.values() for op in output.ops))
 
     @property
     def obs_columns(self) -> list[str]:

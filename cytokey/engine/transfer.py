@@ -92,7 +92,7 @@ def _reliances(model: Model) -> Iterator[tuple[str, np.ndarray, float, np.ndarra
         for what, features, most, weights in model.document.steps[name].relied_on(name, output):
             yield what, position.get_indexer(features), most, weights
     for name, output in model.outputs.items():
-        for op in in_order((score.op for score in (*output.obs.values(), *output.obsm.values())), settle=True):
+        for op in in_order(output.ops, settle=True):
             if "features" in op.arguments:
                 yield f"the genes that the step {name!r} reads", op.arguments["features"], MAX_LOSS_OF_OPERATION, None
 

@@ -72,6 +72,12 @@ def is_matrix(element: Any) -> bool:
     return element.attrs.get("encoding-type") in ("array", "csr_matrix", "csc_matrix")
 
 
+def count_names(root: Any) -> list[str]:
+    """Those of a store's elements that may hold counts."""
+    names = ["X", "raw/X", *(f"layers/{name}" for name in root.get("layers", ()))]
+    return [name for name in names if name in root]
+
+
 class Seen(NamedTuple):
     """A store as it was when it was read or written."""
 
@@ -79,6 +85,18 @@ class Seen(NamedTuple):
     state: str
     steps: set[tuple[str, str]]
     columns: set[str]
+
+    @classmethod
+    def now(cls, path: Path) -> "Seen":
+        store = Store.at(path)
+        seen = cls(store.path, store.state, set(), set())
+        with suppress(DataError), store.opened() as root:  # What cannot be read holds nothing to lose.
+            entries = {key: root["uns"][key] for key in root.get("uns", ())}
+            seen.steps.update(
+                (key, step) for key, entry in entries.items() if is_group(entry) for step in _names(entry)
+            )
+            seen.columns.update(root["obs"].attrs["column-order"])
+        return seen
 
     def hand_to(self, adata: AnnData) -> AnnData:
         """Let this AnnData be judged by it. Its copies go by the first reading of the store."""
@@ -92,9 +110,8 @@ _seen: dict[Path, Seen] = {}
 
 def remember(path: Path) -> Seen:
     """Note a store as it is now, before it is read or a long run that is to replace it begins."""
-    path = path.resolve()
-    now = Seen(path, state_of(path), _steps_in(path), _columns_in(path))
-    _seen[path] = now._replace(steps=_seen.get(path, now).steps)
+    now = Seen.now(path)
+    _seen[now.path] = now._replace(steps=_seen.get(now.path, now).steps)
     return now
 
 
@@ -115,12 +132,13 @@ def require_no_loss(path: Path, adata: AnnData, *, has_counts: bool) -> None:
     own_reading = vars(adata).get(_OWN, {}).get(path.resolve())
     if not own or (seen := own_reading or _seen.get(path.resolve())) is None:
         return
-    steps, has_more = _steps_in(path), bool(_columns_in(path) - seen.columns - set(adata.obs))
+    now = Seen.now(path)
+    has_more = bool(now.columns - seen.columns - set(adata.obs))
     # With nothing new but these results, the store was saved from this data by anndata's own writer.
-    is_anothers = has_more or (own_reading is not None and not steps & own)
-    if lost := steps - seen.steps - own:
+    is_anothers = has_more or (own_reading is not None and not now.steps & own)
+    if lost := now.steps - seen.steps - own:
         cause = f"has gained the results of another run (step {min(lost)[1]!r})"
-    elif is_anothers and state_of(path) != seen.state:
+    elif is_anothers and now.state != seen.state:
         cause = "has changed"
     else:
         return
@@ -132,21 +150,7 @@ def _names(entry: Any) -> list[str]:
     return list(steps) if isinstance(steps, dict) or is_group(steps) else []
 
 
-def _steps_in(path: Path) -> set[tuple[str, str]]:
-    with suppress(DataError), Store.at(path).opened() as root:  # What cannot be read holds nothing to lose.
-        entries = {key: root["uns"][key] for key in root.get("uns", ())}
-        return {(key, step) for key, entry in entries.items() if is_group(entry) for step in _names(entry)}
-    return set()
-
-
-def _columns_in(path: Path) -> set[str]:
-    with suppress(DataError), Store.at(path).opened() as root:
-        return set(root["obs"].attrs["column-order"])
-    return set()
-
-
 def _holds_counts(path: Path) -> bool:
     with suppress(DataError), Store.at(path).opened() as root:
-        names = ["X", "raw/X", *(f"layers/{name}" for name in root.get("layers", ()))]
-        return any(name in root and root[name].attrs.get("encoding-type") != "null" for name in names)
+        return any(root[name].attrs.get("encoding-type") != "null" for name in count_names(root))
     return False

@@ -21,7 +21,17 @@ from cytokey.files import atomic_path
 from cytokey.io import spatialdata, stored_matrices
 from cytokey.io.assemble import storable
 from cytokey.io.drafts import Draft
-from cytokey.io.store import PARTS, Store, is_group, is_remembered, is_store, remember, require_no_loss, root_of
+from cytokey.io.store import (
+    PARTS,
+    Store,
+    count_names,
+    is_group,
+    is_remembered,
+    is_store,
+    remember,
+    require_no_loss,
+    root_of,
+)
 from cytokey.io.stored_matrices import StreamedMatrix
 from cytokey.io.streaming import SOURCE, OnDisk, point_to
 
@@ -75,8 +85,7 @@ class _Style:
     @classmethod
     def of(cls, path: Path) -> "_Style":
         with suppress(DataError), Store.at(path).opened() as root:
-            names = ["X", "raw/X", *(f"layers/{name}" for name in root.get("layers", ()))]
-            matrices = [root[name] for name in names if name in root]
+            matrices = [root[name] for name in count_names(root)]
             arrays = [matrix["data"] if is_group(matrix) else matrix for matrix in matrices]
             arrays = [array for array in arrays if array.shape]
             if not isinstance(root, h5py.Group):

@@ -17,7 +17,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
-from cytokey.io.store import Store, is_group, is_matrix, is_store, remember
+from cytokey.io.store import Store, count_names, is_group, is_matrix, is_store, remember
 from cytokey.io.stored_matrices import StoredMatrix, StreamedMatrix
 
 SOURCE = "cytokey_source"
@@ -158,9 +158,9 @@ def contents_of(store: Store) -> Contents:
     with store.opened() as root:
         if root.attrs.get("encoding-type") != "anndata":
             return Contents(store, {})
-        names = ["X", "raw/X", *(f"{part}/{key}" for part in ("layers", "obsp", "varp") for key in root.get(part, ()))]
+        names = [*count_names(root), *(f"{part}/{key}" for part in ("obsp", "varp") for key in root.get(part, ()))]
         names += [f"obsm/{key}" for key in root.get("obsm", ()) if _is_embedding(key, root["obsm"][key])]
-        elements = {name: root[name] for name in names if name in root}
+        elements = {name: root[name] for name in names}
         return Contents(store, {name: StoredMatrix.of(store, e) for name, e in elements.items() if is_matrix(e)})
 
 
@@ -171,7 +171,8 @@ def stored_matrices(path: Path) -> dict[str, StoredMatrix]:
 
 def read_streamed(path: Path) -> ad.AnnData:
     """All of a store but its matrices."""
-    seen, store = remember(path), Store.at(path)
+    seen = remember(path)
+    store = Store(seen.path, seen.state)
     with store.opened() as root:
         parts = {part: ad.io.read_elem(root[part]) for part in ("obs", "var", "varm", "uns") if part in root}
         keys = [key for key in root.get("obsm", ()) if f"obsm/{key}" not in contents_of(store).matrices]

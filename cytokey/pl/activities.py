@@ -233,14 +233,13 @@ def _column_to_compare(groups: ColouredGroups) -> str:
 
 def _tests_of_one(modes: ModesResult, mode: str, column: str, key: str) -> pd.DataFrame:
     """By group. Ranking the cells for every other mode too would take most of the time."""
-    step = modes
-    name, obs = f"{step.prefix}_modes", step.adata.obs[[column]][modes.is_scored]
+    name, obs = f"{modes.prefix}_modes", modes.adata.obs[[column]][modes.is_scored]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Observation names are not unique")
         alone = AnnData(obs=obs.set_axis(obs.index.astype(object)))
-    alone.uns[key] = {"steps": {step.name: {**step.record, "obsm": [name]}}}
+    alone.uns[key] = {"steps": {modes.name: {**modes.record, "obsm": [name]}}}
     alone.obsm[name] = modes.activities.loc[modes.is_scored, [mode]].set_axis(alone.obs_names)
-    return tables.wilcoxon(alone, column, key=key, step=step.name).astype({"group": str}).set_index("group")
+    return tables.wilcoxon(alone, column, key=key, step=modes.name).astype({"group": str}).set_index("group")
 
 
 def _name(mode: str, width: int) -> str:

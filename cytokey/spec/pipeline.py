@@ -67,6 +67,7 @@ class StepKind:
         return chosen.model_validate(data)
 
 
+@cache
 def built_in_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(import_module(ENTRY_POINTS).__path__) if module.ispkg]
 

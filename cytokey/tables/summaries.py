@@ -35,10 +35,7 @@ def modes(adata: AnnData, *, n_genes: int = 10, key: str = DEFAULT_KEY, step: st
     The step's table of modes, with the further column `genes`.
     """
     found = ModesResult.find(adata, key, step)
-    genes = {
-        mode: ", ".join(f"{'-' * (loading < 0)}{gene}" for gene, loading in loadings.items())
-        for mode, loadings in found.top_genes(n_genes).items()
-    }
+    genes = {mode: ", ".join(signed) for mode, signed in found.signed_genes(n_genes).items()}
     table = found.tables["modes"]
     return table.assign(genes=table["mode"].map(genes))
 
