@@ -6,12 +6,17 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Literal
 
 import jsonschema
 import numpy as np
 import pytest
 
 import cytokey as ck
+from cytokey.engine import ops
+from cytokey.engine.model import Output, Score
+from cytokey.spec.pipeline import kind_named
 from tests.spec.examples import pipeline, write
 
 ROOT = Path(__file__).parents[1]
@@ -74,3 +79,23 @@ def test_a_document_names_only_what_is_installed(do):
     with pytest.raises(ck.DocumentError, match="is not known"):
         ck.load(pipeline(one={"do": do}))
     assert "this" not in sys.modules
+
+
+@ops.operation
+def across(cells):
+    return cells.obs["spatial/x"].to_numpy()
+
+
+class PlaceStep(ck.spec.Step):
+    do: Literal["place"]
+
+    def compile(self, name, builder):
+        return builder.add(name, lambda context: Output({"x": Score(across())}), {}, ("spatial/x",))
+
+
+def test_an_applied_step_gets_the_columns_that_it_declared(monkeypatch):
+    entry = SimpleNamespace(load=lambda: PlaceStep)
+    monkeypatch.setattr("cytokey.spec.pipeline._entry_points", lambda: {"place": entry})
+    model, other = ck.run(ck.simulate(50), pipeline(one={"do": "place"})).model, ck.simulate(40, seed=1)
+    np.testing.assert_array_equal(ck.apply(other, model).adata.obs["cytokey_x"], other.obsm["spatial"][:, 0])
+    kind_named.cache_clear()

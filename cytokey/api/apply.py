@@ -21,6 +21,7 @@ from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
 from cytokey.results import DEFAULT_KEY
 from cytokey.spec.arguments import checks_options
+from cytokey.spec.compile import compile_document
 
 
 class PanelNote(UserWarning):
@@ -81,7 +82,7 @@ def apply(
     data = Dataset.of(adata, options, Purpose(list(compress(model.features, model.mean_counts))))
     with use_threads(threads), progress(1) as shown, data.reading():
         transfer = Transfer.of(model, data.panel, data.columns)
-        study = data.study(batch=batch, obs_columns=model.obs_columns)
+        study = data.study(batch=batch, obs_columns=compile_document(pipeline).obs_columns)
         known = {name: position for position, name in enumerate(model.batches)}
         batches = np.array([known.get(name, -1) for name in study.batches], study.batch.dtype)
         study = replace(

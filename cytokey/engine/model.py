@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cytokey.engine.cells import Depth
-from cytokey.engine.ops import Op, in_order
+from cytokey.engine.ops import Op
 from cytokey.files import StrPath
 from cytokey.spec.pipeline import Pipeline
 
@@ -98,12 +98,6 @@ class Model:
     def ops(self) -> list[Op]:
         """The operations whose values are written."""
         return list(dict.fromkeys(op for output in self.outputs.values() for op in output.ops))
-
-    @property
-    def obs_columns(self) -> list[str]:
-        """Those that the operations read."""
-        read = (op for op in in_order(self.ops, settle=False) if op.operation == "metadata/1")
-        return sorted({op.arguments["column"] for op in read})
 
     def save(self, path: StrPath, force: bool = False) -> None:
         """Write one file of JSON and arrays. It holds no counts of single cells, and no cell ids.
