@@ -10,6 +10,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from multiprocessing import Pool
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -23,12 +24,15 @@ from scipy.spatial import KDTree
 
 import cytokey as ck
 from cytokey.spec.serial import to_data
+from cytokey.steps.typing.refined import network
 
 SHARED = Path(__file__).parents[2] / "shared"
 sys.path.insert(0, str(SHARED / "bench"))
-score = importlib.import_module("score")
+score, trust = map(importlib.import_module, ("score", "trust"))
 
 TRUTH = SHARED / "bench" / "truth.json"
+WIDE = SHARED / "bench" / "wide.json"
+NOT_IDEAL = ["unlisted", "lone", "applied", "bystanders", "small", "minority", "nonsense", "tissue"]
 CASES = json.loads(TRUTH.read_text())
 SPATIAL = ["cosmx_nsclc", "merfish_mouse_hypothalamus"]
 Change = Callable[[ad.AnnData, np.random.Generator], sp.csr_matrix]
@@ -45,7 +49,9 @@ def pipeline(hierarchy: Any, **fields: Any) -> dict[str, Any]:
 
 def scores(data: Path = SHARED / "data", step: dict[str, Any] | None = None, **options: Any) -> pd.DataFrame:
     """The scorer's table, with these fields in the typing step."""
-    runner = SimpleNamespace(run=lambda adata, spec, **given: ck.run(adata, pipeline(spec, **step or {}), **given))
+    runner = SimpleNamespace(
+        DataError=ck.DataError, run=lambda adata, spec, **given: ck.run(adata, pipeline(spec, **step or {}), **given)
+    )
     with patch.object(score, "ck", runner):
         return score.table(TRUTH, data, **options)
 
@@ -93,19 +99,41 @@ def stress() -> pd.DataFrame:
 def stages() -> pd.DataFrame:
     """Mean scores as each stage is switched on."""
     bare = {"genes": "listed", "smoothing": 0, "test_presence": False, "allow_unknown": False}
-    rows = {"published": scores(method="published")}
-    with patch("cytokey.steps.typing.refined.refinement.DOUBT", 0):
-        rows["absolute support and a discriminant, on listed genes"] = scores(step=bare)
-        for stage, field in [
-            ("+ genes beyond the lists", "genes"),
-            ("+ presence test", "test_presence"),
-            ("+ neighbours' probabilities", "smoothing"),
-            ("+ unknown cells", "allow_unknown"),
-        ]:
-            del bare[field]
-            rows[stage] = scores(step=bare)
-    rows["+ doubt (the default)"] = scores()
+    rows = {"published": scores(method="published"), "evidence and a discriminant, on listed genes": scores(step=bare)}
+    for stage, field in [
+        ("+ genes beyond the lists", "genes"),
+        ("+ presence", "test_presence"),
+        ("+ neighbours' probabilities", "smoothing"),
+        ("+ the verdict: the default", "allow_unknown"),
+    ]:
+        del bare[field]
+        rows[stage] = scores(step=bare)
     return pd.DataFrame({stage: table.loc["mean"] for stage, table in rows.items()}).T
+
+
+def judged(name: str, networks: dict[str, Any] | None) -> pd.Series:
+    """Both scorers on one data set, with the shipped networks or with these."""
+    fitted = network.fitted if networks is None else lambda which: network.Network.from_data(networks[which])
+    with patch.object(network, "fitted", fitted):
+        parts = [score.table(WIDE, SHARED / "data", built_in=True, only=[name]).loc[name]]
+        if name in CASES:
+            parts.append(scores(only=[name]).loc[name].filter(["f1", "ghosts"]).add_suffix(", fixed lists"))
+        if json.loads(WIDE.read_text())[name].get("counts", True):
+            parts.append(trust.table(WIDE, SHARED / "data", [name], NOT_IDEAL).loc[name])
+    return pd.concat(parts)
+
+
+def wide() -> pd.DataFrame:
+    """Each set by networks that have not seen its study. The means are over the RNA sets."""
+    folds = json.loads(Path(__file__).with_name("held_out_networks.json").read_text())
+    without = {name: fold for fold in folds for name in fold["left_out"]}
+    cases = json.loads(WIDE.read_text())
+    rna = [name for name, case in cases.items() if isinstance(case["hierarchy"], str)]
+    with Pool() as pool:
+        table = pd.DataFrame(pool.starmap(judged, [(name, without[name]) for name in cases], 1), list(cases))
+        shipped = pd.DataFrame(pool.starmap(judged, [(name, None) for name in rna], 1))
+    means = {"mean, left out": table.loc[rna].mean(), "mean, shipped": shipped.mean()}
+    return pd.concat([table, pd.DataFrame(means).T])
 
 
 def class_calls(adata: ad.AnnData, case: dict[str, Any], column: str = "cytokey") -> np.ndarray:
@@ -202,37 +230,28 @@ def negative_probes() -> pd.DataFrame:
 
 
 CONSTANTS = {
-    "signatures.INDEX_SHARE": (0.35, 0.65),
-    "contest.NEUTRAL": (0.3, 0.6),
-    "presence.PRESENT_FROM": ((0.14, 0.33), (0.22, 0.43)),
-    "presence.DISTINCT_FROM": ((0.05, 0.25), (0.15, 0.45)),
-    "presence.EXPLAINED_FROM": ((0.25, 0.45), (0.45, 0.65)),
-    "contest.YIELD": (0.1, 0.7),
-    "refinement.DOUBT": (0.15, 0.55),
+    "evidence.PRESENT_FROM": (0.15, 0.4),
+    "classifier.EVIDENCE_WEIGHT": (0.7, 2.8),
+    "classifier.PRESENCE_WEIGHT": (2, 8),
+    "classifier.CLEAR_LEAD": (0.1, 0.4),
+    "classifier.CONTRAST_WEIGHT": (12, 50),
+    "classifier.NEUTRAL": (0.3, 0.6),
+    "classifier.YIELD": (0.4, 1),
+    "classifier.PRIOR_COUNTS": (1.5, 6),
 }
 
 
 def constants() -> pd.DataFrame:
-    """Mean scores with each constant moved down and up, and with it chosen for each set on the other eight."""
-
-    def merit(table: pd.DataFrame) -> float:
-        means = table.mean()
-        return means["f1"] - means[["wrong", "ece", "ghosts"]].sum() + (means["covered"] - means["forced"]) / 4
-
-    default = scores().drop("mean")
-    rows = {("all", "default"): default.mean()}
+    """Mean scores with each constant that is set by hand moved down and up."""
+    rows = {("all", "default"): scores().loc["mean"]}
     for name, values in CONSTANTS.items():
-        tables = [default]
         for value in values:
-            with patch(f"cytokey.engine.typing.{name}", value):
-                tables.append(scores().drop("mean"))
-            rows[name, str(value)] = tables[-1].mean()
-        held_out = [max(tables, key=lambda table: merit(table.drop(case))).loc[case] for case in CASES]
-        rows[name, "chosen on the other sets"] = pd.DataFrame(held_out).mean()
+            with patch(f"cytokey.steps.typing.refined.{name}", value):
+                rows[name, str(value)] = scores().loc["mean"]
     return pd.DataFrame(rows).T
 
 
-CHECKS = [scores, seeds, stress, stages, extremes, doublets, proteins, negative_probes, constants]
+CHECKS = [wide, scores, seeds, stress, stages, extremes, doublets, proteins, negative_probes, constants]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -5,6 +5,7 @@ Other kinds are tested beside the code that handles them:
 Normalised values, impostors in X      data/test_finding_counts.py
 An unfiltered matrix                   data/test_droplets.py
 A listed type is not in the sample     typing/test_refined.py    test_absent_types_get_no_cells_...
+A list or a sample is not ideal        typing/test_trust.py
 A type in the sample is not listed     typing/test_refined.py    test_unlisted_types_stop_at_their_ancestor_...
 Scores that follow depth               modes/test_finding.py     test_two_depths_make_no_mode, test_each_mode_...
 A gene set alone or among others       modes/test_finding.py     test_a_set_has_the_same_modes_...
@@ -188,7 +189,7 @@ def test_old_mangled_and_duplicate_names_are_resolved_and_listed(tissue, plain):
 def test_goes_on_without_markers_and_check_foresees_it(tissue, gone):
     result = typed(tissue[:, ~tissue.var_names.isin(gone)])
     status, verdict = result.uns["cytokey"]["types"]["status"], ck.check(result, hierarchy()).types["verdict"]
-    lost = {"CD3D": [], "CD8B": ["tcell"], "JCHAIN": ["immune", *IMMUNE]}[gone[-1]]
+    lost = {"CD3D": [], "CD8B": ["tcell"], "JCHAIN": []}[gone[-1]]
     assert status.index[status == "not on the panel"].tolist() == lost
     assert verdict.index[verdict == "not on the panel"].tolist() == lost
     assert not result.obs["cytokey_best"].isin(lost).any()
@@ -196,10 +197,12 @@ def test_goes_on_without_markers_and_check_foresees_it(tissue, gone):
 
 
 @pytest.mark.parametrize("n_immune", [0, 1, 2, 5])
-def test_a_tiny_branch_stops_at_its_parent(tissue, n_immune):
+def test_a_tiny_branch_gets_no_wrong_name(tissue, n_immune):
     other = np.flatnonzero(tissue.obs["label"].isin(["epithelial", "fibroblast", "endothelial"]))
     result = typed(tissue[np.append(other, np.flatnonzero(tissue.obs["label"] == "bcell")[:n_immune])])
-    assert not result.obs["cytokey"].isin(IMMUNE).any()
+    named = result.obs[result.obs["cytokey"].isin(IMMUNE)]
+    assert named["cytokey"].tolist() == named["label"].tolist()
+    assert n_immune > 2 or named.empty
     assert (result.obs["cytokey_best"][result.obs["label"] == "epithelial"] == "epithelial").mean() > 0.9
 
 

@@ -90,7 +90,7 @@ def run(
     `obs["cytokey_mixed"]`, `obs["cytokey_unknown_group"]`
         From the refined method: cells like two lineages at once, and groups of cells like no listed type.
     `obsm["cytokey_probabilities"]`, `obsm["cytokey_metagenes"]`
-        Cells by types: joint probabilities, and the marker scores behind them.
+        Cells by types: joint probabilities, and each cell's own marker score (the published method's metagene).
     `obsm["cytokey_modes"]`
         From gene sets: cells by modes, from 0 to 1.
     `uns["cytokey"]`

@@ -31,6 +31,12 @@ NOISE_DISCOUNT = 0.8
 N_LANDMARKS = 20_000
 N_NEIGHBOURS = 15
 
+CELLS_PER_NEIGHBOUR = 15
+"""A small sample gets fewer neighbours, or they would mostly be of other types."""
+
+REACH = 0.4
+"""A cell of a rare type has few close neighbours, and the far ones must not outvote them."""
+
 PILOT_CELLS = 6000
 N_REGIONS = 96
 
@@ -163,9 +169,13 @@ class Atlas:
     def embedding(self) -> Embedding:
         return Embedding.of(self.cells, self.rng, features=self.features)
 
-    def links(self) -> Op:
-        search = NeighbourSearch.among(self.embedding.points(self.cells), self.rng)
-        return ops.link(self.embedding.points, search, N_NEIGHBOURS, self.targets, self.n_landmarks)
+    def links(self, *, adaptive: bool) -> Op:
+        points, among = self.embedding.points, (self.targets, self.n_landmarks)
+        search = NeighbourSearch.among(points(self.cells), self.rng)
+        if not adaptive:
+            return ops.link(points, search, N_NEIGHBOURS, *among)
+        n_neighbours = int(np.clip(len(self.cells) // CELLS_PER_NEIGHBOUR, 2, N_NEIGHBOURS))
+        return ops.link_by_closeness(points, search, n_neighbours, *among, REACH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,9 +192,10 @@ def add_landmarks(builder: Builder) -> str:
     return builder.add("landmarks", fit_landmarks, counts=add_counts(builder))
 
 
-def add_graph(builder: Builder) -> str:
+def add_graph(builder: Builder, *, adaptive: bool = False) -> str:
     """Add the node that gives the `Graph` over all genes."""
-    return builder.add("graph", fit_graph, landmarks=add_landmarks(builder))
+    node_id = "adaptive graph" if adaptive else "graph"
+    return builder.add(node_id, fit_graph, {"adaptive": adaptive}, landmarks=add_landmarks(builder))
 
 
 def fit_landmarks(context: Context, counts: Counts, size: int = N_LANDMARKS) -> Landmarks:
@@ -195,13 +206,14 @@ def fit_landmarks(context: Context, counts: Counts, size: int = N_LANDMARKS) -> 
     return Landmarks(rows, weights, study.take(rows))
 
 
-def fit_graph(context: Context, landmarks: Landmarks, markers: Any = None) -> Graph:
-    """With `markers`, the embedding uses only their `features`."""
+def fit_graph(context: Context, adaptive: bool, landmarks: Landmarks, markers: Any = None) -> Graph:
+    """An `adaptive` graph suits small samples and rare types. With `markers`, only their `features` are used."""
     cells, seed = landmarks.cells, int(context.rng.integers(2**32))
     targets, _ = draw(~cells.is_empty * 1.0, len(cells) if cells.own_graph is None else SPARE_LANDMARKS, context.rng)
     mapped = cells if len(targets) == len(cells) else cells.subset(targets)
     atlas = Atlas(mapped, targets, len(cells), markers and markers.features, np.random.default_rng(seed))
-    return Graph(landmarks, atlas, atlas.links() if cells.own_graph is None else OwnGraph(atlas.links))
+    links = partial(atlas.links, adaptive=adaptive)
+    return Graph(landmarks, atlas, links() if cells.own_graph is None else OwnGraph(links))
 
 
 def _rarity(context: Context) -> np.ndarray:

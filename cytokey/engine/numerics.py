@@ -35,9 +35,14 @@ def averaged(links: sp.csr_array, landmarks: np.ndarray, own: np.ndarray, own_we
     return (sums[:, :-1] + own_weight * own) / (sums[:, -1:] + own_weight)
 
 
+def row_maxima(values: np.ndarray) -> np.ndarray:
+    """numpy takes several times as long along short rows as down long columns."""
+    return np.ascontiguousarray(values.T).max(axis=0) if values.shape[1] < 32 else values.max(axis=1)
+
+
 def normalised_exp(logs: np.ndarray) -> np.ndarray:
     """The softmax of each row. The floor keeps float32 clear of subnormal numbers, which are slow."""
-    odds = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -40))
+    odds = np.exp(np.maximum(logs - row_maxima(logs)[:, None], -40))
     return odds / odds.sum(axis=1, keepdims=True)
 
 

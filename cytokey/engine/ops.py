@@ -19,8 +19,16 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from cytokey.engine.cells import Cells
 from cytokey.engine.neighbours import NeighbourSearch
-from cytokey.engine.numerics import as_labels, averaged, class_posteriors, detection_chances, normalised_exp, voted
-from cytokey.engine.sparse import csr, dense_product, dot, with_data
+from cytokey.engine.numerics import (
+    as_labels,
+    averaged,
+    class_posteriors,
+    detection_chances,
+    normalised_exp,
+    row_maxima,
+    voted,
+)
+from cytokey.engine.sparse import csr, dense_product, dot, log_excess, with_data
 from cytokey.engine.threads import map_slices
 from cytokey.engine.tree import Tree
 from cytokey.errors import DataError
@@ -32,14 +40,14 @@ _ARITHMETIC: dict[str, np.ufunc] = {
     function.__name__: function
     for function in (
         *(np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum, np.sqrt, np.log1p, np.exp),
-        *(np.log, np.power, np.negative, np.absolute, np.bitwise_and, np.bitwise_or, np.invert),
+        *(np.log, np.power, np.negative, np.absolute, np.bitwise_and, np.bitwise_or, np.invert, np.tanh),
         *(np.greater, np.greater_equal, np.less, np.less_equal, np.equal, np.not_equal),
     )
 }
 _REDUCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sum": lambda rows: rows.sum(axis=1),
     "squares": lambda rows: np.einsum("ij,ij->i", rows, rows),
-    "max": lambda rows: rows.max(axis=1),
+    "max": row_maxima,
     "argmax": lambda rows: rows.argmax(axis=1),
 }
 
@@ -226,6 +234,12 @@ def summarise(cells: Cells, values: np.ndarray, how: str) -> np.ndarray:
 
 
 @operation
+def excess(cells: Cells, values: sp.csr_array, table: np.ndarray, index: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """How far values exceed each cell's row of a table: the sum of `log((value + slack) / (row + slack))` beyond 1."""
+    return log_excess(values, table, index, slack)
+
+
+@operation
 def lookup(cells: Cells, table: np.ndarray, index: np.ndarray) -> np.ndarray:
     """Each cell's row of a table. -1 is the last."""
     return table[index.astype(np.intp, copy=False)]
@@ -263,11 +277,23 @@ def link(
 ) -> sp.csr_array:
     """Cells by landmarks: equal weights on the nearest, which sum to 1. An empty cell has none."""
     found, _ = search.nearest(points, n_neighbours)
-    linked = (found >= 0) & ~cells.is_empty[:, None]
-    degrees = linked.sum(axis=1)
-    weights = np.repeat((1 / np.maximum(degrees, 1)).astype(np.float32), degrees)
-    ends = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int32)
-    return csr(weights, targets[found[linked]].astype(np.int32), ends, n_landmarks)
+    return _links(found, np.ones(found.shape), ~cells.is_empty, targets, n_landmarks)
+
+
+@operation
+def link_by_closeness(
+    cells: Cells,
+    points: np.ndarray,
+    search: NeighbourSearch,
+    n_neighbours: int,
+    targets: np.ndarray,
+    n_landmarks: int,
+    reach: float,
+) -> sp.csr_array:
+    """Like `link`, but a weight falls by a factor of e with each `reach` of squared distance beyond the nearest."""
+    found, distances = search.nearest(points, n_neighbours)
+    beyond = np.where(found >= 0, distances - distances[:, :1], 0)
+    return _links(found, np.exp(-beyond / np.float32(reach)), ~cells.is_empty, targets, n_landmarks)
 
 
 @operation
@@ -324,6 +350,15 @@ def gaussians(
 def descend(cells: Cells, joint: np.ndarray, parents: dict[str, str], threshold: float) -> dict[str, np.ndarray]:
     """The `best` and the `confident` call down a tree of types, and the latter's `probability`."""
     return Tree(parents).calls(joint, threshold)
+
+
+def _links(
+    found: np.ndarray, weights: np.ndarray, among: np.ndarray, targets: np.ndarray, n_landmarks: int
+) -> sp.csr_array:
+    linked = (found >= 0) & among[:, None]
+    shares = weights / np.maximum(weights.sum(axis=1, where=linked, keepdims=True), 1e-30)
+    ends = np.concatenate([[0], np.cumsum(linked.sum(axis=1))]).astype(np.int32)
+    return csr(shares[linked].astype(np.float32), targets[found[linked]].astype(np.int32), ends, n_landmarks)
 
 
 def _value_of(argument: Any, cells: Cells) -> Any:

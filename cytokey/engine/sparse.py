@@ -132,6 +132,15 @@ def dense_rows(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> n
     return np.ascontiguousarray(dense_product(picker, matrix, columns))
 
 
+def log_excess(matrix: sp.csr_array, table: np.ndarray, index: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """For each row, the sum over its entries of what `log((entry + slack) / (table[index] + slack))` has beyond 1."""
+    sums, table = np.empty(matrix.shape[0], np.float32), np.ascontiguousarray(table, np.float32)
+    _log_excess(
+        matrix.data, matrix.indices, matrix.indptr, table, index.astype(np.intp), slack.astype(np.float32), sums
+    )
+    return sums
+
+
 # Kernels index with unsigned integers, which spares numba a test for negative indices at every step.
 
 
@@ -212,3 +221,23 @@ def _dense_product(
             weight, other = left_data[link], left_indices[link]
             for entry in range(np.uint64(indptr[other]), np.uint64(indptr[other + 1])):
                 target[slot_of_column[np.uint32(indices[entry])]] += weight * data[entry]
+
+
+@kernel
+def _log_excess(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    table: np.ndarray,
+    index: np.ndarray,
+    slack: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for row in range(len(sums)):
+        expected, product, total = table[index[row]], np.float64(1), np.float64(0)
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            ratio = (data[entry] + slack[row]) / (np.float32(np.e) * (expected[np.uint32(indices[entry])] + slack[row]))
+            product *= max(ratio, np.float32(1))
+            if product > 1e200:  # One log for many entries.
+                total, product = total + np.log(product), np.float64(1)
+        sums[row] = total + np.log(product)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from cytokey.errors import suggestion
+from cytokey.errors import CytokeyError, suggestion
 from cytokey.importers.marker_file import MarkerFile, split_signs
 from cytokey.importers.outline import Convertible, Entry, Outline, as_kind
 from cytokey.spec import Hierarchy
@@ -65,6 +65,8 @@ def read_hieratype(file: MarkerFile) -> Outline:
 def write_hieratype(document: Convertible) -> tuple[str, list[str]]:
     hierarchy, notes = as_kind(document, "hierarchy")
     assert isinstance(hierarchy, Hierarchy)
+    if bare := [type_id for type_id, cell_type in hierarchy.types.items() if not cell_type.index]:
+        raise CytokeyError(f"HieraType needs index markers, and {bare[0]!r} has none. Give it some, or drop the type.")
     levels = list(hierarchy.walk())
     home = {type_id: level for level, _, types in levels for type_id in types}
     pipeline = {

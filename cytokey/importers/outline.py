@@ -41,6 +41,7 @@ class Entry:
     index: list[str] = field(default_factory=list)
     positive: list[str] = field(default_factory=list)
     negative: list[str] = field(default_factory=list)
+    remainder: bool = False
     yields_to: list[str] = field(default_factory=list)
     """Names of siblings. Those that are not there are ignored."""
     siblings_negative: bool = True
@@ -200,7 +201,7 @@ def _settle_markers(tree: Children, outline: Outline) -> None:
         contradicted += [f"{gene} of {entry.name}" for gene in entry.negative if gene.casefold() in positive]
         entry.negative = [gene for gene in entry.negative if gene.casefold() not in positive]
     outline.note("Both positive and negative, and kept as positive", contradicted)
-    if without_index := [entry.name for entry in entries if not entry.index]:
+    if without_index := [entry.name for entry in entries if entry.positive and not entry.index]:
         outline.note("Index markers were picked for", without_index)
         outline.notes[-1] += f" {_INDEX_RULE}"
     for siblings in tree.values():
@@ -250,6 +251,7 @@ def _type_fields(siblings: list[Entry], ids: dict[Entry, str]) -> dict[str, dict
             "index": entry.index,
             "predictors": entry.positive,
             "negative": entry.negative,
+            "remainder": entry.remainder,
             "yields_to": [id_by_name[name] for name in entry.yields_to if name in id_by_name],
             "siblings_negative": entry.siblings_negative,
         }
@@ -262,7 +264,8 @@ def _settle_groups(tree: Children, outline: Outline) -> None:
 
     Pooling unrelated markers would not do: the metagene would follow one member, and lose the cells of the others.
     """
-    groups = [entry for siblings in tree.values() for entry in siblings if not entry.genes]
+    bare = [entry for siblings in tree.values() for entry in siblings if not entry.genes and not entry.remainder]
+    groups = [entry for entry in bare if entry in tree or not entry.negative]
     everywhere = _times_listed(outline.entries)
     theirs_alone = {
         group: {gene for gene, times in _times_listed(_below(group, tree)).items() if times == everywhere[gene]}
@@ -301,7 +304,7 @@ def _pick_index(siblings: Sequence[Entry]) -> None:
     """Give index markers, by `_INDEX_RULE`, to each of the types of one level that has none."""
     listed = _times_listed(siblings)
     for entry in siblings:
-        if entry.index:
+        if entry.index or not entry.positive:
             continue
         scores = {gene: entry.weights.get(gene, 1) / listed[gene.casefold()] for gene in entry.positive}
         best = max(scores.values())

@@ -11,6 +11,7 @@ from cytokey.importers.outline import Convertible, Entry, Outline
 from cytokey.importers.rows import ExpectedColumns, NamedRow, as_text_cell, choose_organs, choose_species, first_table
 from cytokey.markers.symbols import is_symbol, species_name
 from cytokey.spec import GeneSets, Hierarchy
+from cytokey.spec.lists import CellType
 from cytokey.text import PROBED_LINES, TextTable
 
 _GENE = ("genes", "marker", "markers", "marker gene", "marker genes", "symbol", "gene symbol", "gene name")
@@ -35,6 +36,7 @@ _TYPES = ExpectedColumns(
         "level",
         "label",
         "ontology",
+        "remainder",
         "yields_to",
         "siblings_negative",
         "species",
@@ -100,13 +102,13 @@ def write_sheet(document: Convertible) -> tuple[str, list[str]]:
                 "label": cell_type.label if cell_type.label and cell_type.label != type_id else "",
                 "ontology": cell_type.ontology or "",
                 "level": level if isinstance(document, Hierarchy) else "",
+                "remainder": "true" if cell_type.remainder else "",
                 "yields_to": "; ".join(cell_type.yields_to),
                 "siblings_negative": "" if cell_type.siblings_negative else "false",
             }
             for level, parent, types in Hierarchy.of(document).walk()
             for type_id, cell_type in types.items()
-            for role, genes in zip(_ROLES, (cell_type.index, cell_type.predictors, cell_type.negative), strict=True)
-            for gene in genes
+            for role, gene in _roles_and_genes(cell_type) or [("", "")]
         ]
     columns = [column for column in records[0] if any(record[column] for record in records)]
     species = [document.species] if document.species else []
@@ -115,6 +117,11 @@ def write_sheet(document: Convertible) -> tuple[str, list[str]]:
     writer.writerow(columns + ["species"] * len(species))
     writer.writerows(map(as_text_cell, [*map(record.__getitem__, columns), *species]) for record in records)
     return text.getvalue(), []
+
+
+def _roles_and_genes(cell_type: CellType) -> list[tuple[str, str]]:
+    by_role = zip(_ROLES, (cell_type.index, cell_type.predictors, cell_type.negative), strict=True)
+    return [(role, gene) for role, genes in by_role for gene in genes]
 
 
 def is_cellassign(file: MarkerFile) -> bool:
@@ -263,10 +270,11 @@ def _add_facts(entry: Entry, row: NamedRow) -> None:
             raise row.error(f"{entry.name!r} has the {field} {earlier!r} above, and {value!r} here. Keep one.")
         setattr(entry, field, getattr(entry, field) or value or None)
     entry.yields_to += filter(None, map(str.strip, re.split("[,;]", row["yields_to"])))
-    if flag := row["siblings_negative"]:
-        if flag.lower() not in _FLAGS:
-            raise row.error(f"siblings_negative is {flag!r}. Write true or false.")
-        entry.siblings_negative = _FLAGS[flag.lower()]
+    for field in ("remainder", "siblings_negative"):
+        if flag := row[field]:
+            if flag.lower() not in _FLAGS:
+                raise row.error(f"{field} is {flag!r}. Write true or false.")
+            setattr(entry, field, _FLAGS[flag.lower()])
 
 
 def _mark(cell: str) -> float | None:

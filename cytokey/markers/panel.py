@@ -305,6 +305,11 @@ class Panel:
         )
 
 
+def foreign_markers(matches: pd.DataFrame) -> set[str]:
+    """In a table of `Panel.matches`, the markers that a list for two species has for the other one."""
+    return set(matches["marker"][matches["how"].str.startswith("no single")])
+
+
 def _repeats(names: list[str], keys: list[str], kinds: np.ndarray) -> Iterable[tuple[int, str]]:
     """The columns that scanpy or R renamed to be unique (TBCE-1, TBCE.1), each with its original name."""
     column_of = dict(zip(names, range(len(names)), strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from typing import Any, TypeVar
 
 from cytokey.errors import CytokeyError
-from cytokey.spec.base import Document, Strict, abridged, count
+from cytokey.spec.base import Document, Strict, count
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType, GeneSets, Markers, Priors
 from cytokey.spec.pipeline import Pipeline
@@ -81,8 +81,9 @@ def _hierarchies(old: Hierarchy, new: Hierarchy) -> Iterator[str]:
     for type_id in _only_in(old_types, now):
         yield f"Removed type {type_id!r} from {_place(old_parent[type_id])}."
     for type_id in _only_in(new_types, now.values()):
-        index = abridged(new_types[type_id].index)
-        yield f"Added type {type_id!r} to {_place(new_parent[type_id])}, with index markers {index}."
+        added = new_types[type_id]
+        how = f"with index markers {added.definition}" if added.index else added.definition
+        yield f"Added type {type_id!r} to {_place(new_parent[type_id])}, {how}."
     for was, type_id in now.items():
         if was != type_id:
             yield f"Renamed type {was!r} to {type_id!r}."
@@ -107,7 +108,7 @@ def _roles(cell_type: CellType) -> dict[str, str]:
 
 
 def _cell_types(old: CellType, new: CellType, now: Mapping[str, str]) -> Iterator[str]:
-    yield from _fields(old, new, ("label", "ontology", "siblings_negative"))
+    yield from _fields(old, new, ("label", "ontology", "remainder", "siblings_negative"))
     before, after = _roles(old), _roles(new)
     moves: dict[tuple[str | None, str | None], list[str]] = {}
     for gene in before | after:

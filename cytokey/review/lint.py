@@ -123,7 +123,7 @@ def _indistinct(types: Mapping[str, CellType], places: Mapping[str, str], names:
         for gene in map(names.identity, _positive(cell_type)):
             expressed_by[gene] = expressed_by.get(gene, 0) | bit[type_id]
     for type_id, cell_type in types.items():
-        alike = reduce(and_, (expressed_by[names.identity(gene)] for gene in cell_type.index))
+        alike = reduce(and_, [expressed_by[names.identity(gene)] for gene in cell_type.index] or [0])
         kept_out = [expressed_by.get(names.identity(gene), 0) for gene in cell_type.negative]
         kept_out += [bit.get(rival, 0) for rival in cell_type.yields_to]
         if alike := alike & ~reduce(or_, kept_out, bit[type_id]):

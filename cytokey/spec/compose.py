@@ -110,7 +110,7 @@ class _Draft:
     def check_edited(self) -> Iterator[Fault]:
         for path, (name, type_id) in self.edited.items():
             cell_type = self.types[name][type_id]
-            if not cell_type.index:
+            if not cell_type.is_defined:
                 yield path, "This leaves the type without index markers. Keep or add one, or drop the type."
             if any(len(getattr(cell_type, role)) > limits.MAX_MARKERS for role in _ROLES):
                 yield path, f"This gives the type too many markers. Keep to the limit of {limits.MAX_MARKERS:,} a role."

@@ -8,7 +8,7 @@ from pydantic import Discriminator, Field, Tag
 from cytokey.errors import CytokeyError, suggestion
 from cytokey.spec import limits
 from cytokey.spec.base import INLINE, NAMED, Document, Id, Line, Strict, count, named_or_inline, reference_to
-from cytokey.spec.lists import CellType, CellTypes, IndexGenes, MarkerGenes, Markers, OntologyId, TypeIds
+from cytokey.spec.lists import CellType, CellTypes, MarkerGenes, Markers, OntologyId, TypeIds
 from cytokey.spec.problems import Fault
 
 _SELECTION, _SEVERAL, _HIERARCHY = Tag("<selection>"), Tag("<several>"), Tag("<hierarchy>")
@@ -73,9 +73,10 @@ class Change(Strict):
 
     label: Line | None = None
     ontology: OntologyId | None = None
-    index: IndexGenes | None = None
+    index: MarkerGenes | None = None
     predictors: MarkerGenes | None = None
     negative: MarkerGenes | None = None
+    remainder: bool | None = None
     yields_to: TypeIds | None = None
     siblings_negative: bool | None = None
 

@@ -1,10 +1,10 @@
 """The documents that are flat lists: of sibling cell types, of their expected shares, and of gene sets."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, StringConstraints
+from pydantic import ConfigDict, Discriminator, Field, JsonValue, StringConstraints, ValidationError, model_validator
 
 from cytokey.errors import suggestion
 from cytokey.spec import limits
@@ -30,13 +30,17 @@ from cytokey.spec.problems import Fault
 PROTEIN_PREFIX = "protein:"
 
 MarkerGenes = Annotated[tuple[Gene, ...], Field(max_length=limits.MAX_MARKERS, fail_fast=True), UNIQUE]
-IndexGenes = Annotated[tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_MARKERS, fail_fast=True), UNIQUE]
 TypeIds = Annotated[tuple[Id, ...], Field(max_length=limits.MAX_TYPES, fail_fast=True), UNIQUE]
 OntologyId = Annotated[str, StringConstraints(pattern=ONTOLOGY)]
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
 _MOST_SHOWN = 100
+_DEFINITIONS: list[JsonValue] = [
+    {"required": ["index"], "properties": {"index": {"minItems": 1}}},
+    {"required": ["negative"], "properties": {"negative": {"minItems": 1}, "predictors": {"maxItems": 0}}},
+    {"required": ["remainder"], "properties": {"remainder": {"const": True}}},
+]
 
 SetGenes = Annotated[
     tuple[Gene, ...], Field(min_length=1, max_length=limits.MAX_SET_GENES, fail_fast=True), UNIQUE, FROM_LIST
@@ -46,14 +50,16 @@ SetGenes = Annotated[
 class CellType(Strict):
     """One cell type. A marker is a gene symbol, or `protein:` and the name of a protein."""
 
+    model_config = ConfigDict(json_schema_extra={"anyOf": _DEFINITIONS})
+
     label: Line | None = None
     """The name shown to readers: any text."""
 
     ontology: OntologyId | None = None
     """A Cell Ontology id, such as "CL:0000625"."""
 
-    index: IndexGenes
-    """The few markers that define the type."""
+    index: MarkerGenes = ()
+    """The few markers that define the type. Without any, it needs `negative` markers, or to be the `remainder`."""
 
     predictors: MarkerGenes = ()
     """Markers that go with the index markers, and stand in for them where counts are sparse."""
@@ -61,16 +67,36 @@ class CellType(Strict):
     negative: MarkerGenes = ()
     """Markers that speak against the type."""
 
+    remainder: bool = False
+    """Whether the type is all of its parent that no sibling takes."""
+
     yields_to: TypeIds = ()
     """Siblings that win where a cell shows the markers of both."""
 
     siblings_negative: bool = True
     """Whether the predictors of siblings, unless listed here too, speak against the type."""
 
+    @model_validator(mode="after")
+    def _has_a_definition(self) -> Self:
+        if not self.is_defined:
+            raise ValidationError.from_exception_data("CellType", [{"type": "missing", "loc": ("index",), "input": {}}])
+        return self
+
+    @property
+    def is_defined(self) -> bool:
+        """Whether it has index markers, negative markers alone, or is the remainder."""
+        return bool(self.index or self.remainder or (self.negative and not self.predictors))
+
     def describe(self, type_id: str) -> str:
         """One line: the id, the label and the first index markers."""
         names = ", ".join(filter(None, [self.label if self.label != type_id else None, self.ontology]))
-        return f"{type_id}{f' ({names})' if names else ''}: {abridged(self.index)}"
+        return f"{type_id}{f' ({names})' if names else ''}: {self.definition}"
+
+    @property
+    def definition(self) -> str:
+        """Its first index markers or, without any, what it lacks."""
+        lacking = [f"without {abridged(self.negative)}"] if self.negative else []
+        return abridged(self.index) if self.index else ", ".join(["the remainder"] * self.remainder + lacking)
 
 
 CellTypes = Annotated[dict[TypeId, CellType], Field(min_length=1, max_length=limits.MAX_TYPES)]
@@ -99,8 +125,13 @@ class Markers(Document):
                 yield ("types", type_id, *path), message
 
 
-def sibling_problems(type_id: str, cell_type: CellType, siblings: Collection[str]) -> Iterator[Fault]:
-    """What is wrong with one type among the ids of its level."""
+def sibling_problems(type_id: str, cell_type: CellType, siblings: Mapping[str, CellType]) -> Iterator[Fault]:
+    """What is wrong with one type among those of its level."""
+    if cell_type.remainder:
+        if cell_type.index or cell_type.predictors:
+            yield ("remainder",), "A remainder has no positive markers. Remove them, or remove `remainder`."
+        if (first := next(name for name, other in siblings.items() if other.remainder)) != type_id:
+            yield ("remainder",), f"{first!r} is already the remainder of this level. Keep one."
     for position, other in enumerate(cell_type.yields_to):
         if other == type_id:
             yield ("yields_to", position), "A type cannot yield to itself. Remove this."

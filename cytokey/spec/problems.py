@@ -30,7 +30,10 @@ _EXPECTED = {
     "float_type": "a number",
     "finite_number": "a finite number",
 }
-_NO_INDEX = "The type has no index markers. List under 'index' at least one gene that picks it out."
+_NO_INDEX = (
+    "The type has no index markers. List under 'index' at least one gene that picks it out. "
+    "Or give it 'negative' markers alone, or make it the 'remainder'."
+)
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ def place(detail: ErrorDetails, data: Any) -> JsonPath:
         if in_list or (isinstance(data, dict) and key in data):
             path.append(key)
             data = data[key]
-    if detail["type"] == "missing":
+    if detail["type"] == "missing" and tuple(path[-1:]) != detail["loc"][-1:]:  # An empty list counts as missing.
         path.append(detail["loc"][-1])
     return tuple(path)
 
@@ -118,7 +121,7 @@ def _message(detail: ErrorDetails, path: JsonPath) -> str:
     if kind in _EXPECTED:
         return f"Found {_shown(value)}. Write {_EXPECTED[kind]}."
     match kind:
-        case "missing" | "too_short" if path[-1:] == ("index",):
+        case "missing" if path[-1:] == ("index",):
             return _NO_INDEX
         case "missing":
             return "This key is missing. Add it."

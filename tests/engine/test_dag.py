@@ -1,13 +1,12 @@
 from itertools import combinations
 
 import networkx as nx
-import pandas as pd
 import pytest
 
 import cytokey as ck
 from cytokey.engine.graph import add_landmarks, fit_landmarks
 from cytokey.spec import Builder
-from cytokey.steps.typing.refined import signatures
+from cytokey.steps.typing.refined import evidence
 from tests.spec.examples import pipeline
 
 LINEAGES = {
@@ -30,18 +29,19 @@ def test_steps_share_nodes_and_a_parent_feeds_what_lies_within_it():
     plan = ck.compile({"kind": "pipeline", "format": 1, "name": "three", "steps": steps})
     kinds = [node.kind for _, node in plan.graph.nodes(data="node")]
     assert nx.is_directed_acyclic_graph(plan.graph)
-    assert [kinds.count(kind) for kind in ("counts", "landmarks", "graph", "calls")] == [1, 1, 1, 2]
+    assert [kinds.count(kind) for kind in ("counts", "landmarks", "graph", "calls")] == [1, 1, 2, 2]
     assert nx.has_path(plan.graph, "new/is(tcell)", plan.outputs["programs"])
     assert not nx.has_path(plan.graph, "old/markers", plan.outputs["programs"])
 
 
 @pytest.mark.parametrize("method", ["refined", "published"])
-def test_editing_a_level_changes_nothing_above_it(method):
+def test_editing_a_level_changes_next_to_nothing_above_it(method):
     adata, roots = ck.simulate(800), []
     for kinds in ({"cd4": {"index": ["CD4"]}, "cd8": {"index": ["CD8A"]}}, {"nk": {"index": ["GNLY", "NKG7"]}}):
         ck.run(adata, hierarchy(**kinds), method=method)
         roots.append(adata.obsm["cytokey_probabilities"][list(LINEAGES)])
-    pd.testing.assert_frame_equal(*roots, check_exact=True)
+    # By default a parent is also known by its children.
+    assert (roots[0] - roots[1]).abs().to_numpy().mean() <= (0 if method == "published" else 0.01)
 
 
 def test_options_override_the_pipeline_and_are_validated():
@@ -54,8 +54,8 @@ def test_options_override_the_pipeline_and_are_validated():
 
 
 def test_an_unforeseen_error_names_its_node(monkeypatch):
-    monkeypatch.setattr(signatures, "fit_presence", lambda *_, **__: 1 / 0)
-    with pytest.raises(ZeroDivisionError, match="typing/lineage/presence"):
+    monkeypatch.setattr(evidence, "fit_evidence", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError, match="typing/lineage/evidence"):
         ck.run(ck.simulate(100), hierarchy(cd8={"index": ["CD8A"]}))
 
 
@@ -72,7 +72,7 @@ def test_each_choice_of_types_has_its_own_node():
     weights = [nodes[f"s{number}/sample"]["inputs"]["weights"][0] for number in range(len(choices))]
     assert [list(nodes[node_id]["node"].settings["types"]) for node_id in weights] == choices
     # Ids seed the generators, so a change to those of ordinary names would change results.
-    assert {"types/is(a)", "types/is(a|b)", "types/is(is(a))", "types/root/refinement"} <= set(nodes)
+    assert {"types/is(a)", "types/is(a|b)", "types/is(is(a))", "types/root/verdict"} <= set(nodes)
 
 
 def test_steps_and_levels_may_be_named_like_nodes():

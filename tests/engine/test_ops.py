@@ -7,6 +7,7 @@ import cytokey as ck
 from cytokey.data import DataOptions, Dataset
 from cytokey.engine import ops
 from cytokey.engine.model import Score
+from cytokey.engine.neighbours import NeighbourSearch
 
 CELLS = Dataset.of(ck.simulate(50), DataOptions()).cells(np.arange(50))
 FEATURES = np.arange(5)
@@ -46,3 +47,21 @@ def test_an_operation_holds_its_version_and_its_defaults(monkeypatch):
 
     assert (times().operation, times().arguments) == ("tests.times/2", {"factor": 3})
     np.testing.assert_array_equal(times()(CELLS), 3 * CELLS.totals)
+
+
+def test_excess_sums_what_log_ratios_have_beyond_one():
+    rng, values = np.random.default_rng(0), ops.select(np.arange(400), 3000)
+    table, index, slack = rng.random((3, 400)), rng.integers(3, size=50), 0.1 + rng.random(50)
+    ratios = (values(CELLS).toarray() + slack[:, None]) / (table[index] + slack[:, None])
+    plain = np.maximum(np.log(ratios) - 1, 0).sum(axis=1)
+    assert plain.min() > 100
+    np.testing.assert_allclose(ops.excess(values, table, index, slack)(CELLS), plain, rtol=1e-4)
+
+
+def test_links_by_closeness_weigh_the_nearest_most():
+    points = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
+    search = NeighbourSearch.among(points, np.random.default_rng(0))
+    squares = ((points[:, None] - points) ** 2).sum(axis=2) + 1e9 * np.eye(50)
+    plain = np.exp(-squares / 0.5) * (squares <= np.sort(squares, axis=1)[:, [3]])
+    links = ops.link_by_closeness(points, search, 4, np.arange(50), 50, 0.5)(CELLS)
+    np.testing.assert_allclose(links.toarray(), plain / plain.sum(axis=1, keepdims=True), atol=1e-4)

@@ -15,8 +15,9 @@ ROOT = {
     "epithelial": {"index": ["EPCAM"], "predictors": ["KRT8", "CD2"]},
     "tumour": {"index": ["EPCAM", "MKI67"], "predictors": ["IL7R"]},
     "mast": {"index": ["CPA3", "KIT"], "predictors": ["CD4"]},
+    "neuron": {"index": ["SNAP25"]},
 }
-BELOW = {"parent": "mast", "markers": {"types": {"odd": {"index": ["CD4"], "predictors": ["IL7R"]}}}}
+BELOW = {"parent": "neuron", "markers": {"types": {"odd": {"negative": ["CD4"]}}}}
 TREE = {"kind": "hierarchy", "format": 1, "name": "toy", "levels": {"top": {"markers": {"types": ROOT}}, "sub": BELOW}}
 
 
@@ -35,8 +36,9 @@ def test_says_what_the_panel_tells_apart_and_why():
         "bcell": ("weak", "rests on one marker: MS4A1"),
         "epithelial": ("weak", "shares all its index markers with tumour: EPCAM"),
         "tumour": ("weak", "shares all its index markers with epithelial: EPCAM"),
-        "mast": ("not on the panel", "lacks every index marker: CPA3, KIT"),
-        "odd": ("not on the panel", "its parent mast cannot be found"),
+        "mast": ("weak", "lacks every index marker: CPA3, KIT; it rests on CD4"),
+        "neuron": ("not on the panel", "lacks every index marker: SNAP25"),
+        "odd": ("not on the panel", "its parent neuron cannot be found"),
     }
     assert report.types.loc["tcell", ["n_found", "n_markers", "missing"]].tolist() == [2, 3, "LCK"]
     assert "CXCL8 as IL8" in str(report)

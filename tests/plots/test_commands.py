@@ -64,4 +64,5 @@ def test_write_report_wants_an_anndata(fresh, tmp_path):
 def test_the_methods_state_what_was_run(tissue):
     text = methods(list(steps(tissue).values()))
     assert all(part in text for part in ("seed 0", "'small': 8 types", "at least 0.5", "Of 2 gene sets in 'two'"))
-    assert text.index("HieraType") < text.index("MAYA")
+    assert text.index("cytokey's own method") < text.index("MAYA")
+    assert "HieraType" not in text

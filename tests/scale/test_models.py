@@ -15,7 +15,7 @@ import cytokey as ck
 from cytokey.engine.model import Model
 from cytokey.engine.ops import in_order
 from cytokey.spec.limits import MAX_TREE_DEPTH
-from cytokey.steps.typing.refined import refinement
+from cytokey.steps.typing.refined import verdict
 from tests.scale.checks import ALL_STEPS, INTERFERON, PIPELINE, assert_agree, assert_identical
 
 
@@ -217,7 +217,7 @@ def test_one_cell_gets_the_result_that_it_has_among_others(fitted, tissue):
 
 
 def test_a_saved_model_does_not_follow_the_constants_of_fitting(fitted, saved, tissue, monkeypatch):
-    monkeypatch.setattr(refinement, "DOUBT", 1.0)
+    monkeypatch.setattr(verdict, "CALIBRATION", {0: 0, 4: 1})
     assert_identical(ck.apply(tissue.copy(), saved).adata, fitted.adata)
     refitted = ck.run(tissue, PIPELINE).adata
     assert not refitted.obs["cytokey_types_probability"].equals(fitted.adata.obs["cytokey_types_probability"])

@@ -17,8 +17,8 @@ from cytokey.engine import ops
 from cytokey.engine.numerics import quadratic_terms
 from cytokey.steps.typing.hieratype import mixture, regression
 from cytokey.steps.typing.nodes import call_columns, expected_shares
-from cytokey.steps.typing.refined.contest import high_values
-from cytokey.steps.typing.refined.refinement import Discriminant
+from cytokey.steps.typing.refined.classifier import Discriminant
+from cytokey.steps.typing.refined.expression import high_values
 
 
 @given(st.integers(0, 999))
@@ -68,7 +68,7 @@ def test_a_weighted_mixture_fits_as_well_as_scikit_learn_on_repeated_points():
 
 def posteriors(discriminant, features, batch):
     given = ops.constant(0)
-    return discriminant.posteriors(given)(SimpleNamespace(scores={given: features}, batch=batch))
+    return ops.softmax(discriminant.logs(given))(SimpleNamespace(scores={given: features}, batch=batch))
 
 
 def test_the_discriminant_agrees_with_scikit_learn():
@@ -96,10 +96,10 @@ def test_the_discriminant_takes_out_a_batch_shift_but_not_a_batch_of_other_types
     assert accuracy(batch, 2) > 0.96 > accuracy(batch * 0, 1)
 
 
-@pytest.mark.parametrize("n_rows", [3, 2051, 12_000])
-def test_high_values_are_order_statistics(n_rows):
+@pytest.mark.parametrize(("n_rows", "rank"), [(3, 1), (60, 3), (2051, 5), (12_000, 30)])
+def test_high_values_are_order_statistics(n_rows, rank):
     values = np.random.default_rng(0).normal(size=(n_rows, 3))
-    np.testing.assert_array_equal(high_values(values), np.sort(values, axis=0)[-min(max(5, n_rows // 400), n_rows)])
+    np.testing.assert_array_equal(high_values(values, n_rows), np.sort(values, axis=0)[-rank])
 
 
 def test_stated_shares_hold_and_the_rest_follow_the_sizes():

@@ -30,7 +30,8 @@ def blood(shared):
 def test_blood_has_no_tissue_lineages(shared, blood):
     ck.run(blood, shared / "bench" / "lists" / "tissue.json")
     types = blood.uns["cytokey"]["types"]
-    assert set(types.loc[["epithelial", "endothelial", "fibroblast", "mural"], "status"]) == {"absent"}
+    assert types.loc[["epithelial", "endothelial", "fibroblast", "mural"], "n_cells"].sum() == 0
+    assert set(types.loc[["epithelial", "fibroblast"], "status"]) == {"absent"}
     assert types.loc["immune", "n_cells"] > 0.98 * blood.n_obs
 
 

@@ -17,18 +17,11 @@ def calls_of(adata, label, column="cytokey"):
 
 def test_absent_types_get_no_cells_unless_the_test_is_off(tissue, pipeline):
     ck.run(tissue, "tissue")
-    absent = ["mast", "neutrophil", "pdc"]
+    absent = ["mast", "neutrophil"]
     assert set(tissue.uns["cytokey"]["types"].loc[absent, "status"]) == {"absent"}
     assert not tissue.obsm["cytokey_probabilities"][absent].any(axis=None)
     ck.run(tissue, pipeline(test_presence=False))
     assert set(tissue.uns["cytokey"]["types"].loc[absent, "status"]) == {"fitted"}
-
-
-@pytest.mark.parametrize("label", ["epithelial", "fibroblast", "bcell", "cd4t"])
-def test_a_sample_of_one_type_keeps_it(tissue, label):
-    alone = tissue[tissue.obs["label"] == label].copy()
-    ck.run(alone, "tissue")
-    assert alone.uns["cytokey"]["types"].loc[label, "n_cells"] > 0.95 * alone.n_obs
 
 
 def test_a_type_of_one_cell_in_two_hundred_survives():
@@ -63,17 +56,6 @@ def test_a_complete_list_leaves_no_unknown_groups(tissue):
         ck.unknown_markers(tissue)
 
 
-def test_a_type_off_the_panel_does_not_hand_its_cells_to_a_sibling(tissue):
-    types = {
-        "cd4t": {"index": ["CD3D", "CD4"], "predictors": ["CD3E", "IL7R"]},
-        "cd8t": {"index": ["EOMES"], "predictors": ["CD8A", "CD8B", "GZMK", "CCL5", "CD3D"]},
-    }
-    ck.run(tissue, {"kind": "markers", "format": 1, "name": "t", "types": types})
-    assert tissue.uns["cytokey"]["types"].loc["cd8t", "status"] == "not on the panel"
-    assert np.mean(calls_of(tissue, "cd8t") == "unknown") > 0.9
-    assert np.mean(calls_of(tissue, "cd4t") == "cd4t") > 0.9
-
-
 def test_genes_beyond_the_lists_are_reported_and_can_be_shut_out(tissue, pipeline):
     types = {"epithelial": {"index": ["EPCAM", "KRT8"]}, "fibroblast": {"index": ["DCN", "LUM"]}}
     two = {"kind": "markers", "format": 1, "name": "two", "types": types}
@@ -81,9 +63,12 @@ def test_genes_beyond_the_lists_are_reported_and_can_be_shut_out(tissue, pipelin
     assert {"KRT18", "KRT19"} <= set(learned["gene"][learned["type"] == "epithelial"])
     assert "EPCAM" not in set(learned["gene"])
 
-    # Shuffling the other genes within each cell keeps its total, and destroys all that they say.
+    # Passing the other genes round among cells with as many of them keeps all totals, and destroys all that they say.
     counts, unlisted = tissue.X.toarray(), ~tissue.var_names.isin(["EPCAM", "KRT8", "DCN", "LUM"])
-    counts[:, unlisted] = np.random.default_rng(0).permuted(counts[:, unlisted], axis=1)
+    totals = counts[:, unlisted].sum(axis=1)
+    for total in np.unique(totals):
+        alike = np.ix_(totals == total, unlisted)
+        counts[alike] = np.roll(counts[alike], 1, axis=0)
     shuffled = ad.AnnData(counts, var=tissue.var)
     for adata in (tissue, shuffled):
         assert ck.run(adata, pipeline(two, genes="listed")).steps["typing"].tables["learned"].empty

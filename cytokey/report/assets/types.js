@@ -111,6 +111,8 @@ function drawEvidence() {
     if (rival) panel.lastChild.append(` Closest rival: ${rivalName}.`);
   }
   sayGenes("Index markers not in the data: ", missing);
+  const lacking = evidence.filter((row) => row.cells === "best candidates" && row.is_lacking);
+  sayGenes("Its best candidates lack: ", lacking.slice(0, 12).map((row) => row.marker));
   sayGenes("Enriched beyond its list: ", learned.slice(0, 12).map((row) => row.gene));
   for (const row of clusters) {
     const scores = `score ${row.score.toFixed(1)}, ahead of ${row.runner_up} (${row.runner_up_score.toFixed(1)})`;

@@ -28,10 +28,14 @@ def check_types(step: str, hierarchy: Hierarchy, panel: Panel) -> PanelCheck:
 
 def _judge_hierarchy(hierarchy: Hierarchy, panel: Panel) -> Iterator[tuple]:
     verdicts: dict[str | None, str] = {}
+    levels = {
+        parent: {type_id: _OnPanel.of(cell_type, panel) for type_id, cell_type in types.items()}
+        for _, parent, types in hierarchy.walk()
+    }
     for _, parent, types in hierarchy.walk():
-        on_panel = {type_id: _OnPanel.of(cell_type, panel) for type_id, cell_type in types.items()}
         for type_id, cell_type in types.items():
-            verdict, reason = _judge(type_id, cell_type, on_panel, panel)
+            has_children = any(child.positive for child in levels.get(type_id, {}).values())
+            verdict, reason = _judge(type_id, cell_type, levels[parent], has_children, panel)
             if verdicts.get(parent) == NOT_ON_PANEL:
                 verdict, reason = NOT_ON_PANEL, f"its parent {parent} cannot be found"
             verdicts[type_id] = verdict
@@ -56,14 +60,24 @@ class _OnPanel:
         return cls(index, index | predictors, negative)
 
 
-def _judge(type_id: str, cell_type: CellType, level: dict[str, _OnPanel], panel: Panel) -> tuple[str, str]:
+def _judge(
+    type_id: str, cell_type: CellType, level: dict[str, _OnPanel], has_children: bool, panel: Panel
+) -> tuple[str, str]:
+    """`has_children` says whether the panel has a marker of any type just below this one."""
     own = level[type_id]
-    if not own.index:
-        return NOT_ON_PANEL, f"lacks every index marker: {abridged(cell_type.index)}"
 
     def named(features: set[int]) -> str:
         return abridged(tuple(sorted(panel.names[list(features)])))
 
+    if not cell_type.index:
+        if cell_type.negative and not own.negative:
+            return NOT_ON_PANEL, f"lacks every negative marker: {abridged(cell_type.negative)}"
+        return DISTINCT, "takes what its siblings leave"
+    if not own.index:
+        lacks = f"lacks every index marker: {abridged(cell_type.index)}"
+        if not own.positive and not has_children:
+            return NOT_ON_PANEL, lacks
+        return WEAK, f"{lacks}; it rests on {named(own.positive) or 'its subtypes'}"
     rivals = {other: found for other, found in level.items() if other != type_id and found.index}
     if twins := tuple(other for other, found in rivals.items() if found == own):
         return INDISTINCT, f"has the same markers as {abridged(twins)}: {named(own.positive)}"

@@ -1,21 +1,19 @@
-"""The nodes that both methods share: the markers' counts, what a level gives, the calls and their evidence."""
+"""The nodes that both methods share: the markers' counts, what a level gives, and the calls."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from cytokey.engine import ops
 from cytokey.engine.counts import Counts
-from cytokey.engine.graph import Landmarks
 from cytokey.engine.model import Output, Score
 from cytokey.engine.ops import Op
-from cytokey.engine.sampling import balanced, draw
-from cytokey.engine.sparse import with_data
 from cytokey.engine.study import Context
 from cytokey.engine.tree import Tree
+from cytokey.markers.panel import foreign_markers
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.typing.step import Siblings, Status
 
@@ -23,11 +21,6 @@ NEGLIGIBLE = 1e-3
 """A cell with less probability than this of reaching a level is not looked at there."""
 
 MIN_LEVEL_CELLS = 10
-
-PSEUDOCOUNT = 0.05
-"""Added to both mean counts of a fold change."""
-
-CELLS_PER_TYPE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +48,15 @@ class MarkerCounts:
     def columns(self, names: Iterable[str]) -> list[int]:
         """The distinct columns of those names that are on the panel."""
         return list(dict.fromkeys(self.column_of[name] for name in names if name in self.column_of))
+
+    def share_found(self, names: Iterable[str]) -> float:
+        """The share of these markers that the panel has. Those meant for the other species do not count."""
+        found = [name in self.column_of for name in names if name not in self._foreign]
+        return sum(found) / max(len(found), 1)
+
+    @cached_property
+    def _foreign(self) -> set[str]:
+        return foreign_markers(self.matches)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +107,11 @@ class Roles:
         return self.has(Status.FITTED)
 
     @property
+    def is_default(self) -> np.ndarray:
+        """By type: whether it has no positive markers, and takes what its siblings leave."""
+        return np.array([not cell_type.index for cell_type in self.siblings.types.values()])
+
+    @property
     def fitted(self) -> list[str]:
         return [type_id for type_id, status in self.status.items() if status == Status.FITTED]
 
@@ -131,6 +138,11 @@ class FittedLevel:
     """Cells by types: the evidence that the probabilities start from."""
 
     coefficients: pd.DataFrame
+
+    @property
+    def candidates(self) -> dict[str, np.ndarray]:
+        """For each type that was looked for, the few landmarks that are most like it."""
+        return {}
 
 
 def fit_markers(context: Context, hierarchy: str, names: tuple[str, ...], counts: Counts) -> MarkerCounts:
@@ -218,71 +230,3 @@ def expected_shares(sizes: np.ndarray, given: Sequence[float | None]) -> np.ndar
 def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """The rows of all. Empty tables are passed over, since their columns have no types."""
     return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Genes by groups: expression in each group against that in the cells that it is compared with."""
-
-    detected_inside: np.ndarray
-    detected_outside: np.ndarray
-    log2_fold_change: np.ndarray
-
-    @classmethod
-    def of(cls, counts: sp.csr_array, inside: np.ndarray, outside: np.ndarray) -> "Comparison":
-        """`inside` and `outside` are weights, cells by groups."""
-        weights = np.hstack([inside, outside]).astype(np.float32)
-        weights /= np.maximum(weights.sum(axis=0), 1e-30)
-        detected = np.hsplit(with_data(counts, np.ones_like(counts.data)).T @ weights, 2)
-        within, without = np.hsplit(np.log2(counts.T @ weights + PSEUDOCOUNT), 2)
-        return cls(detected[0], detected[1], within - without)
-
-
-def fit_evidence(
-    context: Context, landmarks: Landmarks, markers: MarkerCounts, levels: tuple[FittedLevel, ...]
-) -> Output:
-    """The tables `evidence`, by type and marker, and `diagnostics`, by type."""
-    evidence, diagnostics = [], []
-    for level in levels:
-        joint = level.joint(landmarks.cells)
-        passes = joint > 0.5
-        rows, stands_for = draw(balanced(passes), CELLS_PER_TYPE * len(level.status), context.rng)
-        members = passes[rows] * (stands_for * landmarks.weights[rows])[:, None]
-        evidence.append(_marker_table(level.roles, markers, markers.values(landmarks.cells)[rows], members))
-        diagnostics.append(_type_table(level.roles.siblings, markers, joint[rows], members))
-    return Output(tables={"evidence": joined(evidence), "diagnostics": joined(diagnostics)})
-
-
-def _marker_table(roles: Roles, markers: MarkerCounts, counts: sp.csr_array, members: np.ndarray) -> pd.DataFrame:
-    level, siblings = roles.siblings, members.sum(axis=1, keepdims=True) - members
-    compared = Comparison.of(counts, members, siblings)
-    type_of, row_of = np.nonzero(((roles.is_own | roles.is_negative) & members.any(axis=0)).T)
-    entry, has_siblings = (roles.columns[row_of], type_of), siblings.any(axis=0)[type_of]
-    role = np.select([roles.is_index, roles.is_own], ["index", "predictor"], "negative")
-    return pd.DataFrame(
-        {
-            "level": level.level,
-            "type": np.array(list(level.types), object)[type_of],
-            "marker": markers.names[entry[0]],
-            "role": role[row_of, type_of].astype(object),
-            "detected_in_type": compared.detected_inside[entry],
-            "detected_in_siblings": compared.detected_outside[entry],
-            "log2_fold_change": compared.log2_fold_change[entry] * has_siblings,
-        }
-    )
-
-
-def _type_table(level: Siblings, markers: MarkerCounts, joint: np.ndarray, members: np.ndarray) -> pd.DataFrame:
-    probabilities = members.T @ joint / np.maximum(members.sum(axis=0), 1e-30)[:, None]
-    rivals = probabilities * (1 - np.eye(len(probabilities)))
-    has_rival = rivals.max(axis=1) > 1e-3
-    return pd.DataFrame(
-        {
-            "type": list(level.types),
-            "n_index_markers": [len(cell_type.index) for cell_type in level.types.values()],
-            "n_index_found": [sum(gene in markers.column_of for gene in t.index) for t in level.types.values()],
-            "mean_probability": np.diag(probabilities),
-            "closest_rival": np.where(has_rival, np.array(list(level.types), object)[rivals.argmax(axis=1)], ""),
-            "rival_probability": rivals.max(axis=1),
-        }
-    )

@@ -1,4 +1,4 @@
-"""A typing step's result: a tree of named, coloured and counted types, and what to look into before believing it."""
+"""A typing step's result: a tree of named, coloured and counted types."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,29 +11,16 @@ import pandas as pd
 from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
+from cytokey.markers.panel import foreign_markers
 from cytokey.results import Concern, Section, StepResult, SummaryLine
 from cytokey.results.colours import GREY, children_of, stored_colours, type_colours
-from cytokey.results.places import field_columns, slide_columns
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.limits import MAX_TREE_DEPTH
 from cytokey.steps.typing import IN_WORDS
+from cytokey.steps.typing.concerns import concerns_of
 from cytokey.steps.typing.step import Status
 
 _MOST_TYPES = 30
-
-SURE = 0.8
-"""A cell is unsure if no type of the root level has this probability."""
-
-_NOTABLE_SHARE = 0.05
-_GENES_OF_GROUP = 8
-_STATUS_ADVICE = {
-    "absent": ("Absent types", "No cell was given these. If you expect them, check their markers."),
-    "not on the panel": (
-        "Types not on the panel",
-        "The data has none of their index markers, so their cells are unknown or went to a sibling.",
-    ),
-    "too few cells": ("Types with too few cells", "These were not fitted, and their cells stop at the parent."),
-}
 
 
 class TypingResult(StepResult):
@@ -64,6 +51,9 @@ class TypingResult(StepResult):
 
     def count_cells(self) -> None:
         types = self.uns["types"]
+        if self.record.get("applied"):  # What the fitted cells lacked, these may have.
+            was_unseen = types["status"].isin([Status.ABSENT, Status.UNTOLD, Status.TOO_FEW_CELLS])
+            types = types.assign(status=types["status"].mask(was_unseen, Status.NOT_IN_MODEL.value))
         self.adata.uns[self.prefix]["types"] = types.assign(n_cells=self._sizes())
         if (groups := self.tables.get("unknown_groups")) is not None:
             sizes = self.obs("unknown_group").value_counts().reindex(groups["group"], fill_value=0).to_numpy()
@@ -83,7 +73,7 @@ class TypingResult(StepResult):
         return Section(heading, rows)
 
     def concerns(self, key: str) -> list[Concern]:
-        return [*_unknown(self), *_unfitted(self), _unsure_regions(self, key), _missing_markers(self)]
+        return concerns_of(self, key)
 
     def methods(self) -> str:
         name, fit = IN_WORDS[self.settings["method"]]
@@ -148,7 +138,7 @@ class TypingResult(StepResult):
 
     @cached_property
     def definitions(self) -> dict[str, dict[str, Any]]:
-        """Each type as its document has it: `index`, and perhaps `predictors` and `negative`."""
+        """Each type as its document has it: perhaps `index`, `predictors` and `negative`."""
         document = self.settings["hierarchy"]
         lists = [level["markers"] for level in document["levels"].values()] if "levels" in document else [document]
         return {type_id: fields for markers in lists for type_id, fields in markers["types"].items()}
@@ -162,12 +152,12 @@ class TypingResult(StepResult):
 
     def index_features(self, type_id: str) -> list[str]:
         """The type's index markers that the data has, as the data names them."""
-        index = self.definitions[type_id]["index"]
+        index = self.definitions[type_id].get("index", ())
         return list(dict.fromkeys(self.features[marker] for marker in index if marker in self.features))
 
     def expected_index(self, type_id: str) -> list[str]:
         """The type's index markers, less those that a list for two species has for the other one."""
-        return [marker for marker in self.definitions[type_id]["index"] if marker not in self._foreign_markers]
+        return [marker for marker in self.definitions[type_id].get("index", ()) if marker not in self._foreign_markers]
 
     def missing_index(self, type_id: str) -> list[str]:
         return [marker for marker in self.expected_index(type_id) if marker not in self.features]
@@ -206,8 +196,7 @@ class TypingResult(StepResult):
 
     @cached_property
     def _foreign_markers(self) -> set[str]:
-        matches = self.tables["matches"]
-        return set(matches["marker"][matches["how"].str.startswith("no single")])
+        return foreign_markers(self.tables["matches"])
 
     @cached_property
     def _colours(self) -> dict[str, str]:
@@ -218,78 +207,3 @@ def _depths(adata: AnnData, prefix: str) -> list[str]:
     """The suffixes of the columns of depths, as far as they follow one another."""
     suffixes = (f"depth{n}" for n in range(1, MAX_TREE_DEPTH + 1))
     return list(takewhile(lambda suffix: f"{prefix}_{suffix}" in adata.obs, suffixes))
-
-
-def _unfitted(typing: TypingResult) -> Iterator[Concern]:
-    types = typing.types
-    for status, (title, advice) in _STATUS_ADVICE.items():
-        affected = types[types["status"] == status]
-        topmost = affected["name"][~affected["parent"].isin(affected.index)]
-        yield Concern(title, advice, [(name, "") for name in topmost])
-
-
-def _unknown(typing: TypingResult) -> Iterator[Concern]:
-    names = typing.types["name"]
-    if "unknown_groups" in typing.tables:
-        groups = typing.tables["unknown_groups"][["group", "parent", "n_cells", "genes"]].itertuples(index=False)
-        yield Concern(
-            "Unknown groups",
-            "These cells resemble each other and no listed type. Their genes may name a type to add.",
-            [
-                (str(group), f"{size:,} cells{f' under {names[parent]}' if parent in names else ''}: {_first(genes)}")
-                for group, parent, size, genes in groups
-            ],
-        )
-    n_cells, mixed = typing.adata.n_obs, typing.adata.obs.get(f"{typing.prefix}_mixed")
-    # Cells outside a step's `start` are unknown by design.
-    n_unknown = 0 if typing.settings.get("start") else typing.n_unknown
-    sizes = {"unknown": n_unknown, "like two lineages at once": 0 if mixed is None else int(mixed.sum())}
-    yield Concern(
-        "Unclear cells",
-        "Few counts, an unlisted type, doublets or spill-over from neighbours can cause this.",
-        [(name, f"{n:,} cells, {n / n_cells:.0%}") for name, n in sizes.items() if n > _NOTABLE_SHARE * n_cells],
-    )
-
-
-def _first(genes: str) -> str:
-    return ",".join(genes.split(",")[:_GENES_OF_GROUP])
-
-
-def _missing_markers(typing: TypingResult) -> Concern:
-    items = []
-    for type_id, name in typing.types["name"][typing.types["status"] == Status.FITTED].items():
-        missing, n_listed = typing.missing_index(type_id), len(typing.expected_index(type_id))
-        if 2 * len(missing) >= n_listed:
-            items.append((name, f"lacks {len(missing)} of {n_listed}: {', '.join(missing)}"))
-    return Concern("Missing markers", "The data lacks half or more of the index markers of these types.", items)
-
-
-def _unsure_regions(typing: TypingResult, key: str) -> Concern:
-    adata = typing.adata
-    slides = slide_columns(adata, key)
-    # Fields of view are numbered anew on each slide.
-    groupings = [[column] for column in slides] + [[*slides[:1], column] for column in field_columns(adata)]
-    items = []
-    if groupings and not typing.settings.get("start"):
-        is_unsure = typing.obsm("probabilities")[typing.children[""]].to_numpy().max(axis=1) < SURE
-        for columns in groupings:
-            by_region = pd.Series(is_unsure).groupby(
-                [pd.Categorical(adata.obs[column]) for column in columns], observed=True
-            )
-            for values, size, share, elsewhere in _outliers(by_region.agg(["size", "sum"])):
-                name = ", ".join(f"{c} {v}" for c, v in zip(columns, np.array(values, object, ndmin=1), strict=True))
-                items.append((name, f"{share:.0%} of {size:,} cells unsure, {elsewhere:.0%} elsewhere"))
-    advice = f"Many cells there have no lineage with a probability of {SURE}. Check their counts and segmentation."
-    return Concern("Low confidence", advice, items)
-
-
-def _outliers(regions: pd.DataFrame) -> Iterator[tuple[object, int, float, float]]:
-    """The regions whose share of unsure cells is well above that of the rest, and by more than chance."""
-    sizes, unsure = regions["size"], regions["sum"]
-    overall, shares = unsure.sum() / sizes.sum(), unsure / sizes
-    n_others = (sizes.sum() - sizes).clip(lower=1)
-    elsewhere = (unsure.sum() - unsure) / n_others
-    error = np.sqrt(overall * (1 - overall) * (1 / sizes + 1 / n_others))
-    stands_out = (shares > 1.5 * elsewhere) & (shares - elsewhere > np.maximum(4 * error, 0.1))
-    table = pd.DataFrame({"size": sizes, "share": shares, "elsewhere": elsewhere})[stands_out]
-    return table.sort_values("share", ascending=False, kind="stable").itertuples(name=None)

@@ -18,8 +18,10 @@ from cytokey.spec.step import Builder, Reliance, Start, Step
 class Status(StrEnum):
     FITTED = "fitted"
     ABSENT = "absent"
+    UNTOLD = "cannot be told"
     NOT_ON_PANEL = "not on the panel"
     TOO_FEW_CELLS = "too few cells"
+    NOT_IN_MODEL = "not in the model"
 
 
 class Siblings(NamedTuple):
@@ -46,6 +48,8 @@ class TypingStep(Step):
 
     max_marker_loss: ClassVar[float]
     """The share of a type's markers that data may lack, for a model to apply to it."""
+
+    has_adaptive_graph: ClassVar[bool] = False
 
     do: Literal["typing"]
     method: str
@@ -128,10 +132,10 @@ class TypingStep(Step):
         matches = output.tables["matches"]
         found = dict(matches.loc[matches["feature"] != "", ["marker", "feature"]].to_numpy())
         for type_id, cell_type in self.tree.types.items():
-            if output.uns["types"]["status"][type_id] != Status.ABSENT:
+            if output.uns["types"]["status"][type_id] == Status.FITTED:
                 for what, markers in (
                     ("index markers", cell_type.index),
-                    ("markers", cell_type.index + cell_type.predictors),
+                    ("markers", cell_type.index + cell_type.predictors or cell_type.negative),
                 ):
                     features = list(dict.fromkeys(found[marker] for marker in markers if marker in found))
                     yield Reliance(f"the {what} of {type_id!r} in step {name!r}", features, self.max_marker_loss)
@@ -140,7 +144,7 @@ class TypingStep(Step):
         from cytokey.engine.counts import add_counts
         from cytokey.engine.graph import add_landmarks
         from cytokey.engine.sampling import add_population
-        from cytokey.steps.typing import nodes
+        from cytokey.steps.typing import explanation, nodes
 
         named = {"hierarchy": self.tree.name, "names": self.markers}
         markers = builder.add(f"{name}/markers", nodes.fit_markers, named, counts=add_counts(builder))
@@ -149,7 +153,8 @@ class TypingStep(Step):
             parent = self.membership(name, builder, [siblings.parent]) if siblings.parent else population
             levels.append(self.add_level(name, builder, siblings, markers, parent))
         inputs: dict[str, Any] = {"levels": levels, "markers": markers}
-        tables = builder.add(f"{name}/evidence", nodes.fit_evidence, landmarks=add_landmarks(builder), **inputs)
+        landmarks = add_landmarks(builder)
+        tables = builder.add(f"{name}/explanation", explanation.fit_explanation, landmarks=landmarks, **inputs)
         remarks = [tables, *self.add_remarks(name, builder, markers, levels)]
         return builder.add(f"{name}/calls", nodes.fit_calls, {"threshold": self.threshold}, **inputs, remarks=remarks)
 
@@ -165,8 +170,9 @@ class TypingStep(Step):
         from cytokey.engine import graph
 
         if self.genes == "all":
-            return graph.add_graph(builder)
-        return builder.add(f"{name}/graph", graph.fit_graph, landmarks=graph.add_landmarks(builder), markers=markers)
+            return graph.add_graph(builder, adaptive=self.has_adaptive_graph)
+        inputs = {"landmarks": graph.add_landmarks(builder), "markers": markers}
+        return builder.add(f"{name}/graph", graph.fit_graph, {"adaptive": self.has_adaptive_graph}, **inputs)
 
     def membership(self, name: str, builder: Builder, type_ids: Sequence[str]) -> str:
         """Add the node for the probability that a cell is of any of these types. `name` is this step's."""

@@ -1,10 +1,12 @@
 """HieraType's method of typing, as it was published."""
 
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from cytokey.spec.step import Builder
+from cytokey.spec.problems import Fault
+from cytokey.spec.step import Builder, Step
 from cytokey.steps.typing.step import Siblings, TypingStep
 
 
@@ -29,6 +31,11 @@ class HieraTypeTyping(TypingStep):
 
     n_components: int = Field(default=6, ge=1, le=32)
     """The most Gaussians in each type's mixture."""
+
+    def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
+        yield from super().problems(steps)
+        for type_id in (type_id for type_id, cell_type in self.tree.types.items() if not cell_type.index):
+            yield ("method",), f"This needs index markers, and {type_id!r} has none. Give it some, or use 'refined'."
 
     def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
         from cytokey.steps.typing.hieratype.mixture import fit_mixture

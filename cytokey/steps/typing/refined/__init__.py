@@ -12,37 +12,43 @@ class RefinedTyping(TypingStep):
     """Give each cell a type, or none, with a probability at every level."""
 
     in_words = (
-        "the HieraType method, with cytokey's refinements",
-        "cells were scored for the markers of each type, types without support were set aside as absent, and a "
-        "discriminant over the scores and an embedding of the counts gave probabilities, which were averaged with "
-        "those of similar cells",
+        "cytokey's own method",
+        "each type's markers were weighed against the chance of no listed type, by coefficients fitted on other "
+        "studies; a discriminant over the marker scores and an embedding of the counts chose among the types that had "
+        "support; and each cell's probabilities were averaged with those of similar cells, and lowered where it was "
+        "unlike its type",
     )
-    last_stage: ClassVar[str] = "refinement"
+    last_stage: ClassVar[str] = "verdict"
     max_marker_loss: ClassVar[float] = 0.3
+    has_adaptive_graph: ClassVar[bool] = True
 
     method: Literal["refined"] = "refined"
 
     test_presence: bool = True
-    """Whether a type whose markers are not expressed is reported absent, and gets no cells."""
+    """Whether a type that no cells have evidence for gets none."""
 
     allow_unknown: bool = True
-    """Whether a group of cells that no type explains is called unknown, or stops at its parent."""
+    """Whether a cell that is unlike its likeliest type is called unknown, or stops at its parent."""
 
     smoothing: float = Field(default=0.6, ge=0, le=1)
-    """The neighbours' largest share in a cell's probabilities."""
+    """The neighbours' share in a cell's probabilities."""
 
     def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
-        from cytokey.engine.graph import add_landmarks
-        from cytokey.steps.typing.refined import refinement, signatures
+        from cytokey.steps.typing.refined import classifier, evidence, expression, verdict
 
-        level, landmarks = f"{name}/{siblings.level}", add_landmarks(builder)
-        inputs: dict[str, Any] = {"graph": self.add_graph(name, builder, markers), "parent": parent}
-        sources = {"landmarks": landmarks, "markers": markers, "parent": parent}
-        settings = {"siblings": siblings}
-        inputs["signatures"] = builder.add(f"{level}/signatures", signatures.fit_signatures, settings, **sources)
-        tests = {"test_presence": self.test_presence, "allow_unknown": self.allow_unknown}
-        inputs["presence"] = builder.add(f"{level}/presence", signatures.fit_presence, tests, **inputs)
-        return builder.add(f"{level}/refinement", refinement.fit_refinement, {"smoothing": self.smoothing}, **inputs)
+        level, graph = f"{name}/{siblings.level}", self.add_graph(name, builder, markers)
+        inputs: dict[str, Any] = {"graph": graph, "parent": parent}
+        inputs["expression"] = builder.add(
+            f"{name}/expression", expression.fit_expression, markers=markers, graph=graph
+        )
+        below = tuple(lower for lower in self.levels if lower.parent in siblings.types)
+        settings = {"siblings": siblings, "below": below, "test_presence": self.test_presence}
+        inputs["evidence"] = builder.add(
+            f"{level}/evidence", evidence.fit_evidence, settings, markers=markers, **inputs
+        )
+        smoothing = {"smoothing": self.smoothing}
+        inputs["classifier"] = builder.add(f"{level}/classifier", classifier.fit_classifier, smoothing, **inputs)
+        return builder.add(f"{level}/verdict", verdict.fit_verdict, {"allow_unknown": self.allow_unknown}, **inputs)
 
     def add_remarks(self, name: str, builder: Builder, markers: str, levels: list[str]) -> list[str]:
         from cytokey.engine.graph import add_landmarks

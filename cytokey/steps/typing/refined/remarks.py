@@ -13,10 +13,10 @@ from cytokey.engine.graph import Graph, Landmarks
 from cytokey.engine.model import Output, Score
 from cytokey.engine.neighbours import leiden
 from cytokey.engine.sampling import balanced, draw
-from cytokey.engine.sparse import scale_rows
 from cytokey.engine.study import Context
-from cytokey.steps.typing.nodes import Comparison, joined
-from cytokey.steps.typing.refined.refinement import Refinement
+from cytokey.steps.typing.explanation import Comparison
+from cytokey.steps.typing.nodes import joined
+from cytokey.steps.typing.refined.verdict import Verdict
 
 SAMPLE_CELLS = 4000
 N_GENES = 20
@@ -32,8 +32,8 @@ MIN_GROUP_GENES = 3
 MIN_VOTES = 0.25
 """The share of an unknown cell's neighbours that must be in a group, for it to be."""
 
-MAX_LINKAGE = 0.02
-"""Two communities are one group if more than this share of the smaller one's links lead to the other."""
+ALIKE_FROM = 0.5
+"""Two communities are one population if the cosine of their centres in the embedding is above this."""
 
 MIN_TYPE_CELLS = 5
 MAX_TYPE_CELLS = 2000
@@ -70,6 +70,7 @@ class GeneSample:
         groups: np.ndarray,
         against: np.ndarray,
         excluded: Sequence[int] | np.ndarray = (),
+        n_genes: int = N_GENES,
     ) -> pd.DataFrame:
         """For each group, best first: the features common in it, and rare in the other landmarks `against`."""
         inside, outside = groups[self.rows], against[self.rows, None] & ~groups[self.rows]
@@ -80,7 +81,7 @@ class GeneSample:
         is_marker = (folds >= 1) & (detected >= MIN_DETECTED) & (folds**2 * detected >= CHANCE * noise)
         is_marker &= ~np.isin(features, excluded)[:, None]
         merit = (is_marker * (detected - compared.detected_outside + 0.1) * folds).T
-        best = np.argsort(-merit, axis=1, kind="stable")[:, :N_GENES]
+        best = np.argsort(-merit, axis=1, kind="stable")[:, :n_genes]
         group, rank = np.nonzero(np.take_along_axis(merit, best, axis=1) > 0)
         gene = best[group, rank]
         return pd.DataFrame(
@@ -88,13 +89,13 @@ class GeneSample:
         )
 
 
-def fit_discovery(context: Context, graph: Graph, levels: tuple[Refinement, ...]) -> Output:
+def fit_discovery(context: Context, graph: Graph, levels: tuple[Verdict, ...]) -> Output:
     """The tables `learned` and `unknown_groups`, and each unknown cell's group."""
-    cells, judged = graph.landmarks.cells, [level for level in levels if level.was_judged]
+    cells, judged = graph.landmarks.cells, [level for level in levels if level.evidence.was_weighed]
     found = [
         (level.roles.siblings.parent, rows)
         for level in judged
-        for rows in _coherent_groups(graph.links(cells), np.flatnonzero(level.unlisted(cells) > 0.5), context.rng)
+        for rows in _populations(graph, np.flatnonzero(level.unlisted(cells) > 0.5), context.rng)
     ]
     in_group = np.zeros((len(cells), len(found)), bool)
     for column, (_, rows) in enumerate(found):
@@ -105,13 +106,15 @@ def fit_discovery(context: Context, graph: Graph, levels: tuple[Refinement, ...]
     learned, variable = [], graph.atlas.embedding.features
     counts = sample.counts(variable)
     for level, members in zip(levels, in_type, strict=True):
-        listed = level.signatures.markers.features[level.roles.columns]
+        listed = level.evidence.markers.features[level.roles.columns]
         top = sample.top_genes(counts, variable, members, members.sum(axis=1) > 0, listed)
         top.insert(0, "type", np.array(list(level.status), object)[top.pop("group")])
         learned.append(top.assign(level=level.roles.siblings.level)[["level", *top]])
 
-    parents, in_group = _joined_by_genes(sample, [parent for parent, _ in found], in_group)
-    genes, sizes = _defining_genes(sample, in_group), graph.landmarks.weights @ in_group
+    parents = [parent for parent, _ in found]
+    parents, in_group = _joined_by_genes(_defining_genes(sample, variable, in_group, 2 * N_GENES), parents, in_group)
+    genes = _defining_genes(sample, np.arange(len(sample.names)), in_group, N_GENES)
+    sizes = graph.landmarks.weights @ in_group
     group_of, described = np.full(len(cells), -1, np.int16), []
     for number, column in enumerate(sorted(genes, key=lambda column: -sizes[column])):
         group_of[in_group[:, column]] = number
@@ -127,7 +130,7 @@ def fit_discovery(context: Context, graph: Graph, levels: tuple[Refinement, ...]
     return Output(obs, tables={"learned": joined(learned), "unknown_groups": groups})
 
 
-def fit_mixed(context: Context, landmarks: Landmarks, levels: tuple[Refinement, ...]) -> Output:
+def fit_mixed(context: Context, landmarks: Landmarks, levels: tuple[Verdict, ...]) -> Output:
     """A flag for cells whose own counts show two siblings at once: doublets, or a segment that took in a neighbour."""
     flags = [ops.constant(np.False_)]
     for level in levels:
@@ -140,42 +143,53 @@ def fit_mixed(context: Context, landmarks: Landmarks, levels: tuple[Refinement, 
     return Output({"mixed": Score(ops.summarise(ops.arrange(tuple(flags)), "max"))})
 
 
-def _coherent_groups(links: sp.csr_array, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    """Communities among these landmarks. Leiden splits even one blob, so those that are well linked join again."""
+def _populations(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Communities among these landmarks. Leiden splits even one blob, so those that are alike join again."""
+    cells = graph.landmarks.cells
+    rows = rows[graph.links(cells)[rows][:, rows].sum(axis=1) > 0.5]  # Scattered cells found no group.
     if len(rows) < MIN_GROUP_CELLS:
         return []
-    from scipy.sparse.csgraph import connected_components
+    among, points = graph.links(cells)[rows][:, rows], graph.atlas.embedding.points(cells)
+    community = leiden(sp.triu(among + among.T, k=1, format="coo"), 0.5, int(rng.integers(2**31)), n_iterations=1)
+    groups = [rows[community == number] for number in np.flatnonzero(np.bincount(community) >= MIN_GROUP_CELLS)]
+    while len(groups) > 1:
+        centres = np.array([points[group].mean(axis=0) for group in groups])
+        centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
+        cosines = np.triu(centres @ centres.T, k=1)
+        first, second = np.unravel_index(cosines.argmax(), cosines.shape)
+        if cosines[first, second] <= ALIKE_FROM:
+            break
+        groups[first] = np.concatenate([groups[first], groups.pop(second)])
+    return groups
 
-    among = links[rows][:, rows]
-    among = sp.csr_array(among + among.T)
-    community = leiden(sp.triu(among, k=1, format="coo"), 0.5, int(rng.integers(2**31)), n_iterations=1)
-    membership = sp.csr_array((np.ones(len(rows)), (np.arange(len(rows)), community)))
-    between = sp.csr_array(membership.T @ among @ membership)
-    shares = scale_rows(between, 1 / np.maximum(between.sum(axis=1), 1e-9))
-    group = connected_components(shares > MAX_LINKAGE, directed=False)[1][community]
-    return [rows[group == number] for number in np.flatnonzero(np.bincount(group) >= MIN_GROUP_CELLS)]
 
-
-def _joined_by_genes(sample: GeneSample, parents: list[str], in_group: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """One type in two batches or conditions makes two groups. They are one if half of their top ten genes agree."""
-    top_ten = {column: set(genes[:10]) for column, genes in _defining_genes(sample, in_group).items()}
+def _joined_by_genes(
+    defining: dict[int, list[str]], parents: list[str], in_group: np.ndarray
+) -> tuple[list[str], np.ndarray]:
+    """One type in two batches or conditions makes two groups. They are one if five top genes of either are shared."""
     families: dict[int, list[int]] = {}
-    for column, genes in top_ten.items():
-        alike = (first for first in families if parents[first] == parents[column] and len(top_ten[first] & genes) >= 5)
-        families.setdefault(next(alike, column), []).append(column)
+
+    def is_alike(one: int, other: int) -> bool:
+        shared = set(defining[one]) & set(defining[other])
+        return parents[one] == parents[other] and any(len(shared & {*defining[g][:10]}) >= 5 for g in (one, other))
+
+    for column in defining:
+        families.setdefault(next((first for first in families if is_alike(first, column)), column), []).append(column)
     members = np.zeros((len(in_group), len(families)), bool)
     for position, columns in enumerate(families.values()):
         members[:, position] = in_group[:, columns].any(axis=1)
     return [parents[first] for first in families], members
 
 
-def _defining_genes(sample: GeneSample, in_group: np.ndarray) -> dict[int, list[str]]:
+def _defining_genes(
+    sample: GeneSample, features: np.ndarray, in_group: np.ndarray, n_genes: int
+) -> dict[int, list[str]]:
     """The top genes of each group that has enough of them to be more than a patch of poor cells."""
     if not in_group.any():
         return {}
-    features = np.arange(len(sample.names))
-    top = sample.top_genes(sample.counts(features), features, in_group, np.ones(len(in_group), bool))
-    return {group: list(genes) for group, genes in top.groupby("group")["gene"] if len(genes) >= MIN_GROUP_GENES}
+    needed = min(MIN_GROUP_GENES, 1 + len(features) // 100)  # On a small panel, one gene may be all that a type has.
+    top = sample.top_genes(sample.counts(features), features, in_group, np.ones(len(in_group), bool), (), n_genes)
+    return {group: list(genes) for group, genes in top.groupby("group")["gene"] if len(genes) >= needed}
 
 
 def _bars(scores: np.ndarray, members: np.ndarray) -> np.ndarray:
