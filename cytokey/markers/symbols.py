@@ -89,17 +89,17 @@ def meaning_of(name: str, species: tuple[str, ...] = SPECIES) -> Meaning:
     for one in species:
         if gene := approved(key, one):
             return Meaning("symbol", (gene,))
-        if (row := _row(f"{one}_other_names", key)) and row[1] == "p":
+        if (row := table_row(f"{one}_other_names", key)) and row[1] == "p":
             return Meaning("previous symbol", _genes(row[2].split(), one))
     for one in species:
-        if row := _row(f"{one}_other_names", key):
+        if row := table_row(f"{one}_other_names", key):
             return Meaning("alias", _genes(row[2].split(), one))
     return Meaning("", ())
 
 
 def approved(key: str, species: str) -> ApprovedGene | None:
     """The gene whose approved symbol has this key."""
-    row = _row(f"{species}_genes", key)
+    row = table_row(f"{species}_genes", key)
     return ApprovedGene(species, row[1] or key, row[3], row[4].split()) if row else None
 
 
@@ -143,7 +143,7 @@ def _genes(symbols: list[str], species: str) -> tuple[ApprovedGene, ...]:
     return tuple(gene for symbol in symbols if (gene := approved(key_of(symbol), species)))
 
 
-def _row(table: str, key: str) -> list[str] | None:
+def table_row(table: str, key: str) -> list[str] | None:
     # The tables are sorted, so a search needs no dictionary, which would take ten times as long to load.
     lines, start = _table_lines(table), f"{key}\t"
     position = bisect_left(lines, start)
