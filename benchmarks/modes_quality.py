@@ -186,24 +186,14 @@ def interferon() -> Iterator[dict[str, object]]:
 
 
 def annotation() -> Iterator[dict[str, object]]:
-    """Agreement with the original over ten seeds, and the adjusted Rand index of types against labels."""
-    from sklearn.metrics import adjusted_rand_score
-
-    organs = {"pancreas_baron_human": "Pancreas", "mouse_brain_zeisel": "Brain"}
-    for name in (*WITH_REFERENCE, "pbmc_zheng_facs", "mouse_lung_zilionis", *organs):
-        adata, row = read(name), {"data": name, "as the original": ""}
-
-        def calls(
-            method: str, seed: int = 0, adata: ad.AnnData = adata, organ: str | None = organs.get(name)
-        ) -> object:
-            return ck.annotate(adata, PANGLAODB, organs=organ, method=method, seed=seed).adata.obs["cytokey_annotation"]
-
-        if name in WITH_REFERENCE:
-            original = pd.read_csv(SHARED / f"bench/reference/annotate_{name}_panglaodb.csv.gz")["cell_type"].to_numpy()
-            row["as the original"] = " ".join(
-                f"{np.mean(np.array(calls('published', s)) == original):.2f}" for s in range(10)
-            )
-        yield row | {method: f"{adjusted_rand_score(adata.obs['label'], calls(method)):.2f}" for method in METHODS}
+    """The published annotation's agreement with the original, over ten seeds."""
+    for name in WITH_REFERENCE:
+        adata, shares = read(name), []
+        original = pd.read_csv(SHARED / f"bench/reference/annotate_{name}_panglaodb.csv.gz")["cell_type"].to_numpy()
+        for seed in range(10):
+            ck.annotate(adata, PANGLAODB, method="published", seed=seed)
+            shares.append(f"{np.mean(adata.obs['cytokey_annotation'].to_numpy() == original):.2f}")
+        yield {"data": name, "as the original": " ".join(shares)}
 
 
 PARTS = {part.__name__: part for part in (nulls, retention, gradients, random_genes, batches, interferon, annotation)}

@@ -153,7 +153,7 @@ def annotate(
     resolution: float | None = None,
     **options: Any,
 ) -> Result:
-    """Cluster the cells by the activity of marker sets, and name each cluster after its most active set.
+    """Cluster the cells, and name each cluster after the marker set that fits it best.
 
     Parameters
     ----------
@@ -162,7 +162,7 @@ def annotate(
     species, organs
         Which rows to take from a table such as PanglaoDB's. The organs add to those that any tissue has cells of.
     min_score
-        The mean score that a cluster's best set must exceed.
+        The mean score that a cluster's best set must exceed: a probability, except for the published method.
     min_genes
         The usable genes that a set needs.
     resolution

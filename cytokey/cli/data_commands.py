@@ -56,7 +56,7 @@ def annotate_command(
     out: options.Out,
     species: Annotated[str | None, Option(help="The species to take from PanglaoDB's table.")] = None,
     organ: Annotated[list[str] | None, Option(help="An organ to add from PanglaoDB's table. Repeat for more.")] = None,
-    min_score: Annotated[float | None, Option(help="The mean score that a cluster's type must exceed.")] = None,
+    min_score: Annotated[float | None, Option(help="The mean probability, or MAYA score, that a name needs.")] = None,
     min_genes: Annotated[int | None, Option(min=2, help="The usable genes that a set needs.")] = None,
     resolution: Annotated[float | None, Option(help="Leiden's resolution. More gives more clusters.")] = None,
     report: options.Report = None,

@@ -29,10 +29,67 @@ def test_short_lists_name_their_types_and_leave_the_rest():
     assert clusters["n_cells"].sum() == 1500
 
 
-def test_a_high_minimum_leaves_all_unassigned():
+def test_a_minimum_that_no_probability_reaches_is_pointed_out():
     adata = ck.simulate(300)
-    ck.annotate(adata, MARKERS, min_score=100)
+    with pytest.warns(UserWarning, match="scores are probabilities"):
+        ck.annotate(adata, MARKERS, min_score=2)
     assert set(adata.obs["cytokey_annotation"]) == {"unassigned"}
+
+
+def test_a_type_that_fills_the_sample_is_named():
+    adata = ck.simulate(1500)
+    adata = adata[adata.obs["label"] == "epithelial"].copy()
+    ck.annotate(adata, MARKERS)
+    assert np.mean(adata.obs["cytokey_annotation"] == "epithelial") > 0.9
+
+
+def test_one_community_is_divided_among_its_types():
+    adata = ck.simulate(1500)
+    clusters = ck.annotate(adata, MARKERS, resolution=1e-6).steps["annotate"].tables["clusters"]
+    assert set(clusters["annotation"]) == {"epithelial", "fibroblast", "bcell", "unassigned"}
+    assert clusters["n_cells"].is_monotonic_decreasing
+
+
+def test_a_set_with_too_few_genes_names_nothing():
+    adata = ck.simulate(1000)
+    sets = ck.annotate(adata, MARKERS, min_genes=4).steps["annotate"].tables["gene_sets"].set_index("gene_set")
+    assert not sets["tested"]["bcell"]
+    assert set(adata.obs["cytokey_annotation"]) == {"epithelial", "fibroblast", "unassigned"}
+
+
+def test_cells_outside_the_step_are_in_no_cluster():
+    adata = ck.simulate(1000)
+    ck.run(adata, "tissue")
+    ck.annotate(adata, MARKERS, within="immune")
+    assert ((adata.obs["cytokey_cluster"] == "none") == (adata.obsm["cytokey_probabilities"]["immune"] <= 0.5)).all()
+    assert set(adata.obs["cytokey_annotation"]) == {"bcell", "unassigned"}
+
+
+def test_sets_in_a_tree_give_their_own_names(monkeypatch):
+    sets = {"T": ["CD3D", "CD3E", "CD2"], "CD8 T": ["CD8A", "CD8B"], "B": MARKERS["bcell"]}
+    types = {name: {"label": name, "index": genes} for name, genes in (sets | {"inserted": ["PTPRC"]}).items()}
+    levels = {
+        parent or "root": {"parent": parent, "markers": {"types": {name: types[name] for name in names}}}
+        for parent, names in {None: ["inserted"], "inserted": ["T", "B"], "T": ["CD8 T"]}.items()
+    }
+    tree = ck.load({"kind": "hierarchy", "format": 1, "name": "tree", "levels": levels})
+    monkeypatch.setattr("cytokey.importers.outline.as_kind", lambda *_: (tree, []))
+    adata = ck.simulate(1500)
+    ck.annotate(adata, sets)
+    expected = adata.obs["label"].astype(str).map({"cd4t": "T", "cd8t": "CD8 T", "bcell": "B"}).fillna("unassigned")
+    assert (adata.obs["cytokey_annotation"].astype(str) == expected).groupby(expected).mean().min() > 0.8
+
+
+def test_a_model_needs_the_markers_of_its_types():
+    adata = ck.simulate(1000)
+    model = ck.annotate(adata, MARKERS).model
+    with pytest.raises(ck.DataError, match="markers of 'bcell' in step 'annotate'"):
+        ck.apply(adata[:, ~adata.var_names.isin(["MS4A1", "CD79A"])].copy(), model)
+
+
+def test_options_of_modes_need_the_published_method():
+    with pytest.raises(ck.CytokeyError, match="needs method='published'"):
+        ck.annotate(ck.simulate(50), MARKERS, max_loading=0.9)
 
 
 @pytest.mark.parametrize(

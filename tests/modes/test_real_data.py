@@ -56,3 +56,10 @@ def test_panglaodb_by_species_and_organ(cli, shared, tmp_path):
     assert done.status == 0, done.err
     is_astrocyte = quality.read("mouse_brain_zeisel").obs["label"].str.startswith("Astro").to_numpy()
     assert (pd.read_csv(out)["cytokey_annotation"][is_astrocyte] == "Astrocytes").mean() > 0.9
+
+
+def test_the_type_of_most_cells_is_not_dropped():
+    adata = quality.read("pdac_moncada")
+    ck.annotate(adata, quality.PANGLAODB, organs="Pancreas")
+    names = adata.obs["cytokey_annotation"][adata.obs["label"].str.startswith("Ductal")]
+    assert np.mean(names == "Ductal cells") > 0.8

@@ -115,7 +115,7 @@ function drawEvidence() {
   sayGenes("Its best candidates lack: ", lacking.slice(0, 12).map((row) => row.marker));
   sayGenes("Enriched beyond its list: ", learned.slice(0, 12).map((row) => row.gene));
   for (const row of clusters) {
-    const scores = `score ${row.score.toFixed(1)}, ahead of ${row.runner_up} (${row.runner_up_score.toFixed(1)})`;
+    const scores = `score ${row.score.toFixed(2)}, ahead of ${row.runner_up} (${row.runner_up_score.toFixed(2)})`;
     say(`Cluster ${row.cluster}: ${whole(row.n_cells)} cells, ${scores}.`);
   }
   sayGenes("Its genes: ", type.genes ? [type.genes] : []);

@@ -5,6 +5,7 @@ from anndata import AnnData
 from cytokey.results import Section, StepResult, SummaryLine
 from cytokey.spec.base import count
 from cytokey.steps.modes.result import MAYA_VARIANTS
+from cytokey.steps.typing import IN_WORDS
 
 UNASSIGNED = "unassigned"
 
@@ -33,8 +34,16 @@ class AnnotationResult(StepResult):
         return Section(f"{self.name}: {clusters}, named in obs['{self.prefix}_annotation']", rows)
 
     def methods(self) -> str:
+        clusters, sets = count(len(self.tables["clusters"]), "cluster"), self.document_in_words("gene_sets")
+        if "modes" not in self.tables:  # Results of release 0.1 have modes under either method.
+            name, fit = IN_WORDS["refined"]
+            return (
+                f"{self.cells_in_words()} were typed by {name}, using the marker sets of {sets}: {fit}. Leiden "
+                f"communities in that embedding, divided by the cells' types, gave {clusters}. Each was named after "
+                "the set with its highest mean probability, or left unassigned."
+            )
         return (
             f"{self.cells_in_words()} were annotated by the MAYA method, {MAYA_VARIANTS[self.settings['method']]}: "
-            f"Leiden clustering of their scores for the marker sets of {self.document_in_words('gene_sets')} gave "
-            f"{count(len(self.tables['clusters']), 'cluster')}, each named after the set with its highest mean score."
+            f"Leiden clustering of their scores for the marker sets of {sets} gave "
+            f"{clusters}, each named after the set with its highest mean score."
         )

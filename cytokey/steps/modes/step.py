@@ -58,10 +58,10 @@ class GeneSetStep(Step):
     """A gene is used if it is detected in this many cells."""
 
     min_genes: int | None = Field(default=None, ge=2)
-    """A set is tested if it has this many usable genes: by default 10, or 3 in refined annotation."""
+    """A set is tested if it has this many usable genes: by default 10. Refined annotation needs only one."""
 
     max_loading: float | None = Field(default=None, gt=0, le=1)
-    """A component is dropped if one absolute loading reaches this: 0.5, or 0.8 in refined annotation."""
+    """A component is dropped if one absolute loading reaches this: by default 0.5."""
 
     min_share: float | None = Field(default=None, ge=0, le=0.5)
     """The share of cells that must be active: by default 0.005, or 0.05 for the published method."""
@@ -145,9 +145,8 @@ class GeneSetStep(Step):
             weights = rows["loading"].to_numpy() ** 2
             yield Reliance(f"the squared loadings of {mode!r}", rows["gene"], MAX_LOSS_OF_LOADINGS, weights)
 
-    def add_modes(self, name: str, builder: Builder, n_components: int, all_components: bool) -> str:
-        """Add the nodes up to the one that gives `FittedModes`."""
-        from cytokey.engine.counts import add_counts
+    def add_weights(self, name: str, builder: Builder) -> list[str]:
+        """Add a node for each of `within` and `start` that is set. A cell counts by the product of what they give."""
         from cytokey.engine.sampling import add_population
         from cytokey.steps.modes import nodes
 
@@ -160,6 +159,14 @@ class GeneSetStep(Step):
             weights.append(typings[of].membership(of, builder, self.within))
         if self.start:
             weights.append(add_population(builder, f"{name}/population", self.start))
+        return weights
+
+    def add_modes(self, name: str, builder: Builder, n_components: int, all_components: bool) -> str:
+        """Add the nodes up to the one that gives `FittedModes`."""
+        from cytokey.engine.counts import add_counts
+        from cytokey.steps.modes import nodes
+
+        weights = self.add_weights(name, builder)
         inputs: dict[str, Any] = {"counts": add_counts(builder), "seed": builder.add("seed", nodes.fit_seed)}
         inputs["weights"] = weights
         sample = builder.add(f"{name}/sample", nodes.fit_sample, {"size": self.max_cells}, **inputs)

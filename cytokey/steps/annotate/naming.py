@@ -1,20 +1,20 @@
-"""The node that names clusters."""
+"""From clusters' scores for the marker sets to their names, by either method."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from cytokey.engine import ops
 from cytokey.engine.model import Output, Score
-from cytokey.engine.study import Context
 from cytokey.steps.annotate.result import UNASSIGNED
-from cytokey.steps.modes.nodes import Communities
 
 
-def fit_annotation(context: Context, min_score: float, communities: Communities) -> Output:
-    """Each cell's cluster, and the gene set that scores highest in that."""
+def named_clusters(cluster: Score, sets: Sequence[str], means: np.ndarray, min_score: float) -> Output:
+    """Each cell's cluster, and the set that scores highest in that. `means` is clusters by sets."""
     # Two columns for "unassigned" at the limit come first, so that they win ties and there is always a runner-up.
-    scores = np.pad(communities.means, ((0, 0), (2, 0)), constant_values=min_score)
-    types = np.array([UNASSIGNED, UNASSIGNED, *communities.modes.tables["modes"]["gene_set"]], object)
+    scores = np.pad(means, ((0, 0), (2, 0)), constant_values=min_score)
+    types = np.array([UNASSIGNED, UNASSIGNED, *sets], object)
     best, second = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
     clusters = np.arange(len(scores))
     calls = {
@@ -24,9 +24,8 @@ def fit_annotation(context: Context, min_score: float, communities: Communities)
         "runner_up": types[second],
         "runner_up_score": scores[clusters, second],
     }
-    means, sets = communities.means, types[2:]
-    long = {"cluster": np.repeat(calls["cluster"], len(sets)), "gene_set": np.tile(sets, len(means))}
+    long = {"cluster": np.repeat(calls["cluster"], len(sets)), "gene_set": np.tile(types[2:], len(means))}
     codes, names = pd.factorize(np.append(types[best], UNASSIGNED))
-    obs = {"annotation": Score(ops.lookup(codes, communities.cluster.op), list(names)), "cluster": communities.cluster}
+    obs = {"annotation": Score(ops.lookup(codes, cluster.op), list(names)), "cluster": cluster}
     tables = {"clusters": pd.DataFrame(calls), "scores": pd.DataFrame(long | {"score": means.ravel()})}
-    return Output(obs, tables=communities.modes.tables | tables)
+    return Output(obs, tables=tables)

@@ -1,0 +1,12 @@
+"""MAYA's annotation: a cluster takes the set whose first mode is highest in it."""
+
+from cytokey.engine.model import Output
+from cytokey.engine.study import Context
+from cytokey.steps.annotate.naming import named_clusters
+from cytokey.steps.modes.nodes import Communities
+
+
+def fit_annotation(context: Context, min_score: float, communities: Communities) -> Output:
+    tables = communities.modes.tables
+    named = named_clusters(communities.cluster, tables["modes"]["gene_set"], communities.means, min_score)
+    return Output(tables=tables) | named
