@@ -172,7 +172,7 @@ def test_old_mangled_and_duplicate_names_are_resolved_and_listed(tissue, plain):
     counts[:, [column]] -= half
     changed = {"JCHAIN": "IGJ", "HLA-DRA": "HLA.DRA", "AIF1": "7-Sep"}
     adata = rebuilt(tissue, np.hstack([counts, half]), [*(changed.get(n, n) for n in tissue.var_names), "CD3E"])
-    macrophage = {"index": ["CD68", "C1QA"], "predictors": ["CD163", "SEPTIN7", "CD16", "NOSUCH1"]}
+    macrophage = {"index": ["CD68", "C1QA"], "predictors": ["CD163", "SEPTIN7", "FCGR3", "NOSUCH1"]}
     result = typed(adata, hierarchy(immune=IMMUNE | {"macrophage": macrophage}))
     assert_same(result, plain)
     assert matches(result).query("how != 'exact'")["how"].to_dict() == {
@@ -180,7 +180,7 @@ def test_old_mangled_and_duplicate_names_are_resolved_and_listed(tissue, plain):
         "HLA-DRA": "spelling",
         "CD3E": "sum of 2 columns",
         "SEPTIN7": "Excel date",
-        "CD16": "ambiguous: FCGR3A or FCGR3B",
+        "FCGR3": "ambiguous: FCGR3A or FCGR3B",
         "NOSUCH1": "not on the panel",
     }
 

@@ -79,7 +79,7 @@ class Candidate:
             odd = np.flatnonzero(by_gene(is_odd))
             if len(odd) <= _MOST_ODD * np.count_nonzero(sums):
                 found = np.union1d(found, odd[[not is_surely_gene(name) for name in self.panel.names[odd]]])
-        return np.setdiff1d(found, self.panel.find(self.purpose.genes)) if len(found) else found
+        return np.setdiff1d(found, self.panel.features(self.purpose.genes)) if len(found) else found
 
     @cached_property
     def feature_of_column(self) -> np.ndarray:
@@ -123,7 +123,7 @@ class Candidate:
         n_genes = np.count_nonzero(~self.panel.is_protein)
         if not 0 < CUT_DOWN_FROM * n_genes <= len(self.purpose.markers):
             return False
-        found = np.setdiff1d(self.panel.find(self.purpose.markers), -1)
+        found = self.panel.features(self.purpose.markers)
         return bool(np.count_nonzero(~self.panel.is_protein[found]) >= CUT_DOWN_FROM * n_genes)
 
     def agrees_with(self, other: "Candidate") -> bool:

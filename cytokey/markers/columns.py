@@ -119,7 +119,7 @@ def is_surely_gene(name: str) -> bool:
     """Aliases are no proof: they include ordinary words, and the names of antibodies."""
     key = key_of(name)
     return (
-        symbols.meaning_of(name).how not in ("", "alias")
+        symbols.meaning_of(name).how not in ("", "alias", symbols.COMMON_NAME)
         or key in symbols.combined_probes()
         or bool(_UNNAMED_GENE.fullmatch(key))
     )

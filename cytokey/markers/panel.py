@@ -13,7 +13,7 @@ from cytokey.errors import DataError
 from cytokey.markers import symbols
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 from cytokey.markers.names import as_symbols, column_names, only_prefix
-from cytokey.markers.symbols import ApprovedGene, key_of, small_table
+from cytokey.markers.symbols import COMMON_NAME, ApprovedGene, key_of, small_table
 from cytokey.spec.lists import PROTEIN_PREFIX
 
 _SAMPLED_NAMES = 300
@@ -36,6 +36,7 @@ class Match(NamedTuple):
 
 
 _MISS = Match(-1, "not on the panel")
+_PROTEIN_ONLY = Match(-1, "a form of a protein, which RNA does not show")
 
 
 class Antibodies:
@@ -91,7 +92,7 @@ class Panel:
         self._n_columns = np.bincount(codes[codes >= 0], minlength=len(unique))
         self._ids = {codes[i]: name for i, name in enumerate(written) if name != names[i]} if names != written else {}
         self._replaced_names = [own for own in (index, written) if own != names[: len(own)]]
-        self._matches: dict[str, Match] = {}
+        self._matches: dict[str, list[Match]] = {}
 
     @classmethod
     def from_var(cls, var: pd.DataFrame, *, proteins: Sequence[str] = (), gene_column: str | None = None) -> "Panel":
@@ -111,27 +112,34 @@ class Panel:
         return cls(written + extra, kinds, keys + extra, names + extra, [] if gene_column else var.index.tolist())
 
     def find(self, names: Iterable[str]) -> np.ndarray:
-        """The feature of each marker, or -1. A marker's answer never depends on the markers beside it."""
+        """The first feature of each marker, or -1. A marker's answer never depends on the markers beside it."""
         return np.array([self.match(name).feature for name in names], dtype=np.intp)
 
+    def features(self, names: Iterable[str]) -> list[int]:
+        """The distinct features that these markers find, in their order."""
+        return list(dict.fromkeys(feature for name in names for feature, _ in self.match_all(name) if feature >= 0))
+
     def match(self, name: str) -> Match:
-        """The feature of one marker, and how it was found."""
+        """The first feature of one marker, and how it was found."""
+        return self.match_all(name)[0]
+
+    def match_all(self, name: str) -> list[Match]:
+        """The features of one marker, or its one miss. A name such as CD3 or FCGR3A/B stands for several."""
         if name not in self._matches:
             bare = name.strip()
             is_protein = bare.lower().startswith(PROTEIN_PREFIX)
-            feature, how = self._match_protein(bare[len(PROTEIN_PREFIX) :]) if is_protein else self._match_gene(bare)
-            notes = [] if how == "exact" else [how]
-            if feature in self._ids and feature >= 0:
-                notes.append(f"from {self._ids[feature]}")
-            if feature >= 0 and self._n_columns[feature] > 1:
-                notes.append(f"sum of {self._n_columns[feature]} columns")
-            self._matches[name] = Match(feature, ", ".join(notes) or "exact")
+            tried = [self._match_protein(bare[len(PROTEIN_PREFIX) :])] if is_protein else self._match_genes(bare)
+            found = {match.feature: self._with_origin(match) for match in tried if match.feature >= 0}
+            self._matches[name] = list(found.values()) or tried[:1]
         return self._matches[name]
 
     def matches(self, names: Iterable[str]) -> pd.DataFrame:
-        """A row for each distinct marker: `marker`, `feature` ("" for a miss) and `how` it was found, or why not."""
-        found = {name: self.match(name) for name in names}
-        rows = [(name, self.names[feature] if feature >= 0 else "", how) for name, (feature, how) in found.items()]
+        """A row for each distinct `marker` and each `feature` of it ("" for a miss): `how` it was found, or why not."""
+        rows = [
+            (name, self.names[feature] if feature >= 0 else "", how)
+            for name in dict.fromkeys(names)
+            for feature, how in self.match_all(name)
+        ]
         return pd.DataFrame(rows, columns=["marker", "feature", "how"], dtype=object)
 
     def require(self, names: Iterable[str], *, what: str) -> None:
@@ -217,32 +225,44 @@ class Panel:
         features = np.flatnonzero(self.is_protein).tolist()
         return Antibodies({self.names[i].removeprefix(PROTEIN_PREFIX): i for i in features}, self._genes)
 
+    def _with_origin(self, match: Match) -> Match:
+        feature, how = match
+        notes = [] if how == "exact" else [how]
+        if feature in self._ids:
+            notes.append(f"from {self._ids[feature]}")
+        if self._n_columns[feature] > 1:
+            notes.append(f"sum of {self._n_columns[feature]} columns")
+        return Match(feature, ", ".join(notes) or "exact")
+
     def _match_protein(self, name: str) -> Match:
         features = self._antibodies.find(name.strip())
         exact = [self.names[feature] for feature in features] == [PROTEIN_PREFIX + name]
         return self._only([Match(feature, "exact" if exact else "antibody name") for feature in features])
 
-    def _match_gene(self, name: str) -> Match:
+    def _match_genes(self, name: str) -> list[Match]:
         key = key_of(name)
         if key in self._genes and len(symbols.symbols_behind_date(key)) < 2:
-            return self._by_spelling(name)
+            return [self._by_spelling(name)]
         search = symbols.SPECIES if self.species == "human" else symbols.SPECIES[::-1]
         how, genes = symbols.meaning_of(name, search)
         if parts := symbols.combined_probes().get(key) if not genes else None:
             on_panel = [self._genes[part] for part in parts if part in self._genes]
             alike = [match.feature for match in self._stand_ins.get(parts[0], [])]
-            return self._only([Match(feature, "part of a combined probe") for feature in on_panel or alike])
-        if len(genes) > 1:
-            return Match(-1, f"ambiguous: {' or '.join(gene.symbol for gene in genes)}")
-        if not genes and name in self._genes_as_written:
-            return Match(self._genes_as_written[name], "exact")
+            return [Match(feature, "part of a combined probe") for feature in on_panel or alike] or [_MISS]
+        if len(genes) > 1 and how != COMMON_NAME:
+            return [Match(-1, f"ambiguous: {' or '.join(gene.symbol for gene in genes)}")]
+        if how in ("", COMMON_NAME) and name in self._genes_as_written:
+            return [Match(self._genes_as_written[name], "exact")]
         if not genes:
-            return self._only(self._stand_ins.get(key, []))
-        gene = genes[0] if genes[0].species == self.species else symbols.counterpart(genes[0])
+            return [_PROTEIN_ONLY if how == COMMON_NAME else self._only(self._stand_ins.get(key, []))]
+        return [self._match_meaning(gene, how) for gene in genes]
+
+    def _match_meaning(self, meant: ApprovedGene, how: str) -> Match:
+        gene = meant if meant.species == self.species else symbols.counterpart(meant)
         if gene is None:
             return Match(-1, f"no single {self.species} orthologue")
         feature, way = self._locate(gene)
-        steps = [how, "orthologue" if gene is not genes[0] else "", way]
+        steps = [how, "orthologue" if gene is not meant else "", way]
         steps = [step for step in dict.fromkeys(steps) if step not in ("", "symbol")]
         return Match(feature, ", ".join(steps) if feature >= 0 else way)
 
@@ -261,9 +281,10 @@ class Panel:
         if key in self._stand_ins:
             return self._only(self._stand_ins[key])
         older = [
-            Match(self._genes[other], symbols.meaning_of(other, (gene.species,)).how)
+            Match(self._genes[other], meaning.how)
             for other in gene.other_keys
             if self._genes.get(other, -1) >= 0 and other not in symbols.combined_probes()
+            if gene in (meaning := symbols.meaning_of(other, (gene.species,))).genes
         ]
         return self._only([match for match in older if match.how == "previous symbol"] or older)
 
@@ -303,6 +324,15 @@ class Panel:
             f"The data's gene names, such as {example!r}, {look}. "
             'Put symbols in var_names, or in var["gene_symbols"] beside ids, or write the markers with the same names.'
         )
+
+
+def features_by_marker(matches: pd.DataFrame) -> dict[str, list[str]]:
+    """In a table of `Panel.matches`, the names of the features of each marker that was found."""
+    found: dict[str, list[str]] = {}
+    for marker, feature in zip(matches["marker"], matches["feature"], strict=True):
+        if feature:
+            found.setdefault(marker, []).append(feature)
+    return found
 
 
 def foreign_markers(matches: pd.DataFrame) -> set[str]:

@@ -10,6 +10,14 @@ TABLES = Path(__file__).parent / "tables"
 SPECIES = ("human", "mouse")
 ENSEMBL_ID = re.compile(r"ENS(MUS)?G(\d{11})(?:[.-]\d+)*(?:[_-]PAR[_-]Y)?", re.IGNORECASE)
 
+COMMON_NAME = "common name"
+"""How a name such as CD25 or CD3 is read. It stands for all its genes, where an alias stands for one or another."""
+
+_LATIN = dict(zip("αβγδεζ".upper(), "ABGDEZ", strict=True))
+_GREEK = re.compile(r"ALPHA|BETA|GAMMA|DELTA|EPSILON|ZETA|" + "|".join(_LATIN))
+_IDLE_HYPHEN = re.compile(r"(?<=[A-Z])-(?=\w)|(?<=\d)-(?=[A-Z])")
+_KERATIN = re.compile(r"^(?:CK|(?:CYTO)?KERATIN)(?=\d)")
+_CD_NUMBER = re.compile(r"CD\d+[A-Z]?")
 _SPECIES_BY_NAME = {"hs": "human", "homo sapiens": "human", "mm": "mouse", "mus musculus": "mouse"}
 _MONTH = r"(?P<month>MAR|SEP|OCT|DEC)[A-Z]*"
 _DATES = (
@@ -42,7 +50,7 @@ class Meaning(NamedTuple):
 class SymbolStatus(NamedTuple):
     """Whether a name is a current symbol, and the current symbols that it may mean."""
 
-    status: Literal["approved", "outdated", "ambiguous", "unknown"]
+    status: Literal["approved", "common", "outdated", "ambiguous", "unknown"]
     symbols: tuple[str, ...]
 
 
@@ -63,6 +71,9 @@ def symbol_status(name: str, species: str | None = None) -> SymbolStatus:
         return SymbolStatus("approved", (name,))
     how, genes = meaning_of(name, (species,) if species in SPECIES else SPECIES)
     symbols = tuple(gene.symbol for gene in genes)
+    is_in_use = how == COMMON_NAME or (how != "symbol" and len(symbols) == 1 and _CD_NUMBER.fullmatch(key_of(name)))
+    if symbols and is_in_use:
+        return SymbolStatus("common", symbols)
     if len(symbols) != 1:
         return SymbolStatus("ambiguous" if symbols else "unknown", symbols)
     return SymbolStatus("approved" if how in ("symbol", "Ensembl id") else "outdated", symbols)
@@ -75,7 +86,7 @@ def is_symbol(name: str) -> bool:
 
 
 def meaning_of(name: str, species: tuple[str, ...] = SPECIES) -> Meaning:
-    """Read a name as an id, an approved symbol, a previous symbol or an alias, in that order.
+    """Read a name as an id, an approved symbol, a common name, a previous symbol or an alias, in that order.
 
     `species` are those to search, the likelier first. A symbol in mouse spelling is always the mouse gene.
     """
@@ -86,6 +97,9 @@ def meaning_of(name: str, species: tuple[str, ...] = SPECIES) -> Meaning:
         return Meaning("Excel date", tuple(gene for old in originals for gene in meaning_of(old, species[:1]).genes))
     if "mouse" in species and not name.isupper() and (gene := approved(key, "mouse")) and gene.symbol == name:
         return Meaning("symbol", (gene,))
+    plain = _plain(key)
+    if common := _common_names().get(plain):  # None of these is an approved symbol.
+        return Meaning(COMMON_NAME, next(filter(None, (common[one] for one in species)), ()))
     for one in species:
         if gene := approved(key, one):
             return Meaning("symbol", (gene,))
@@ -94,6 +108,11 @@ def meaning_of(name: str, species: tuple[str, ...] = SPECIES) -> Meaning:
     for one in species:
         if row := table_row(f"{one}_other_names", key):
             return Meaning("alias", _genes(row[2].split(), one))
+    # ICAM-1, IFN-gamma and CK19 are symbols but for their spelling.
+    respelt = _KERATIN.sub("KRT", plain)
+    for one in species:
+        if len(respelt) > 2 and (gene := approved(respelt, one)):
+            return Meaning(COMMON_NAME, (gene,))
     return Meaning("", ())
 
 
@@ -137,6 +156,22 @@ def combined_probes() -> dict[str, list[str]]:
 def small_table(name: str) -> list[list[str]]:
     """The rows of one of the short, curated tables."""
     return [line.split("\t") for line in _table_lines(name) if not line.startswith("#")]
+
+
+def _plain(key: str) -> str:
+    """A key with Latin letters for Greek ones, and only the hyphens that mean something: in CD4-1, and in CD19-."""
+    return _IDLE_HYPHEN.sub("", _GREEK.sub(lambda letter: _LATIN.get(letter[0], letter[0][0]), key))
+
+
+@cache
+def _common_names() -> dict[str, dict[str, tuple[ApprovedGene, ...]]]:
+    """The genes of each name, by species."""
+    by_name: dict[str, dict[str, tuple[ApprovedGene, ...]]] = {}
+    for names, in_human, in_mouse in small_table("common_names"):
+        human = _genes(in_human.split(), "human")
+        mouse = _genes(in_mouse.split(), "mouse") or tuple(filter(None, map(counterpart, human)))
+        by_name |= {_plain(key_of(name)): {"human": human, "mouse": mouse} for name in names.split(", ")}
+    return by_name
 
 
 def _genes(symbols: list[str], species: str) -> tuple[ApprovedGene, ...]:

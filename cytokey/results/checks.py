@@ -61,11 +61,12 @@ class PanelCheck:
         return "\n".join([*self._marker_lines(), *(f"\n{text}" for text in self.paragraphs), *self.refusals])
 
     def _marker_lines(self) -> Iterator[str]:
-        found = self.matches[self.matches["feature"] != ""]
-        yield f"{len(found):,} of {count(len(self.matches), 'marker')} are on the panel."
+        found, n_markers = self.matches[self.matches["feature"] != ""], self.matches["marker"].nunique()
+        yield f"{found['marker'].nunique():,} of {count(n_markers, 'marker')} are on the panel."
         renamed = found[found["marker"].str.upper() != found["feature"].str.upper()]
         if len(renamed):
-            pairs = tuple(f"{marker} as {feature}" for marker, feature, _ in renamed.itertuples(index=False))
+            features = renamed.groupby("marker", sort=False)["feature"].agg("+".join)
+            pairs = tuple(f"{marker} as {feature}" for marker, feature in features.items())
             yield f"Under another name: {abridged(pairs, MOST_SHOWN)}."
         if len(unsure := self.matches[self.matches["how"].str.startswith("ambiguous")]):
             yield f"Left out as ambiguous: {abridged(tuple(unsure['marker']), MOST_SHOWN)}."
@@ -73,4 +74,4 @@ class PanelCheck:
 
 def panel_features(markers: Iterable[str], panel: Panel) -> set[int]:
     """The distinct features that these markers find."""
-    return set(panel.find(markers).tolist()) - {-1}
+    return set(panel.features(markers))

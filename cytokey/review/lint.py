@@ -16,6 +16,15 @@ from cytokey.spec.problems import printable
 Rule = Literal["unknown-symbol", "outdated-symbol", "ambiguous-symbol", "shared-index", "indistinct-type"]
 
 _MOST_NAMED = 20
+_DOUBTS: dict[str, tuple[Rule, str, str]] = {
+    "unknown": (
+        "unknown-symbol",
+        "Not known as gene symbols",
+        f"Check the spelling and the species, and write an antibody as {PROTEIN_PREFIX}NAME.",
+    ),
+    "outdated": ("outdated-symbol", "Old symbols or aliases", "Write the current symbols."),
+    "ambiguous": ("ambiguous-symbol", "Names of several genes", "Write the one that you mean."),
+}
 
 
 @dataclass(frozen=True)
@@ -48,10 +57,14 @@ class _Names:
             return SymbolStatus("approved", (name,))
         return symbol_status(name, self._species)
 
-    def identity(self, name: str) -> str:
-        """The same for all names of one gene."""
-        symbols = self.status(name).symbols
-        return key_of(symbols[0] if len(symbols) == 1 else name)
+    def identities(self, genes: Iterable[str]) -> dict[str, str]:
+        """The genes that these names stand for: a key that all names of a gene share, and its name here."""
+        meant = ((name, *self.status(name)) for name in genes)
+        return {
+            key_of(symbol): name
+            for name, status, symbols in meant
+            for symbol in (symbols if len(symbols) == 1 or status == "common" else [name])
+        }
 
 
 def _findings(document: Document, within: str, species: str | None) -> Iterator[Finding]:
@@ -63,13 +76,13 @@ def _findings(document: Document, within: str, species: str | None) -> Iterator[
                 if isinstance(value, Document):
                     yield from _findings(value, f"step {step_name!r}, ", species)
     elif isinstance(document, GeneSets):
-        for set_name, genes in document.sets.items():
-            yield from _symbols(f"{within}set {set_name!r}", genes, names)
+        yield from _symbols(f"{within}set", document.sets, names)
     elif isinstance(document, Hierarchy | Markers):
-        for _, _, types in Hierarchy.of(document).walk():
+        hierarchy = Hierarchy.of(document)
+        listed = {type_id: (*_positive(fields), *fields.negative) for type_id, fields in hierarchy.types.items()}
+        yield from _symbols(f"{within}type", listed, names)
+        for _, _, types in hierarchy.walk():
             places = {type_id: f"{within}type {type_id!r}" for type_id in types}
-            for type_id, cell_type in types.items():
-                yield from _symbols(places[type_id], (*_positive(cell_type), *cell_type.negative), names)
             yield from _shared_index(types, places, names)
             yield from _indistinct(types, places, names)
 
@@ -78,29 +91,30 @@ def _positive(cell_type: CellType) -> tuple[str, ...]:
     return (*cell_type.index, *cell_type.predictors)
 
 
-def _symbols(place: str, genes: Iterable[str], names: _Names) -> Iterator[Finding]:
-    found: dict[str, list[str]] = {}
-    for gene in dict.fromkeys(genes):
-        status, symbols = names.status(gene)
-        shown = repr(gene) if "," in gene or " " in gene else gene
-        found.setdefault(status, []).append(f"{shown} ({' or '.join(symbols)})" if symbols else shown)
-    listed = {status: abridged(tuple(entries), _MOST_NAMED) for status, entries in found.items()}
-    if unknown := listed.get("unknown"):
-        remedy = f"Check the spelling and the species, and write an antibody as {PROTEIN_PREFIX}NAME."
-        if any("," in gene for gene in found["unknown"]):
-            remedy = 'Give each gene quotes of its own, as in ["CD3D", "CD3E"].'
-        yield Finding(place, "unknown-symbol", f"Not known as gene symbols: {unknown}. {remedy}")
-    if outdated := listed.get("outdated"):
-        yield Finding(place, "outdated-symbol", f"Old symbols or aliases: {outdated}. Write the current symbols.")
-    if ambiguous := listed.get("ambiguous"):
-        yield Finding(place, "ambiguous-symbol", f"Names of several genes: {ambiguous}. Write the one that you mean.")
+def _symbols(what: str, lists: Mapping[str, Iterable[str]], names: _Names) -> Iterator[Finding]:
+    """One finding for each kind of doubtful name, however many of the types or sets have such."""
+    found: dict[str, dict[str, None]] = {}
+    owners: dict[str, dict[str, None]] = {}
+    for owner, genes in lists.items():
+        for gene in genes:
+            status, symbols = names.status(gene)
+            if status in _DOUBTS:
+                shown = repr(gene) if "," in gene or " " in gene else gene
+                found.setdefault(status, {})[f"{shown} ({' or '.join(symbols)})" if symbols else shown] = None
+                owners.setdefault(status, {})[owner] = None
+    for doubt, (rule, cause, remedy) in _DOUBTS.items():
+        if doubt in found:
+            if any("," in gene for gene in found[doubt]):
+                remedy = 'Give each gene quotes of its own, as in ["CD3D", "CD3E"].'
+            place = f"{what}{'s' * (len(owners[doubt]) > 1)} {_quoted_ids(owners[doubt])}"
+            yield Finding(place, rule, f"{cause}: {abridged(tuple(found[doubt]), _MOST_NAMED)}. {remedy}")
 
 
 def _shared_index(types: Mapping[str, CellType], places: Mapping[str, str], names: _Names) -> Iterator[Finding]:
     owners: dict[str, dict[str, str]] = {}
     for type_id, cell_type in types.items():
-        for gene in cell_type.index:
-            owners.setdefault(names.identity(gene), {})[type_id] = gene
+        for identity, gene in names.identities(cell_type.index).items():
+            owners.setdefault(identity, {})[type_id] = gene
     shared: dict[tuple[str, ...], list[str]] = {}
     for spellings in owners.values():
         if len(spellings) > 1:
@@ -109,7 +123,7 @@ def _shared_index(types: Mapping[str, CellType], places: Mapping[str, str], name
         yield Finding(
             places[first],
             "shared-index",
-            f"Index markers shared with {_quoted_ids(others)}: {abridged(tuple(genes), _MOST_NAMED)}. "
+            f"Index markers shared with {_quoted_ids(others)}: {abridged(tuple(dict.fromkeys(genes)), _MOST_NAMED)}. "
             "Make them predictors of each, or index markers of a common parent.",
         )
 
@@ -120,11 +134,11 @@ def _indistinct(types: Mapping[str, CellType], places: Mapping[str, str], names:
     bit = {type_id: 1 << position for position, type_id in enumerate(types)}
     expressed_by: dict[str, int] = {}
     for type_id, cell_type in types.items():
-        for gene in map(names.identity, _positive(cell_type)):
+        for gene in names.identities(_positive(cell_type)):
             expressed_by[gene] = expressed_by.get(gene, 0) | bit[type_id]
     for type_id, cell_type in types.items():
-        alike = reduce(and_, [expressed_by[names.identity(gene)] for gene in cell_type.index] or [0])
-        kept_out = [expressed_by.get(names.identity(gene), 0) for gene in cell_type.negative]
+        alike = reduce(and_, [expressed_by[gene] for gene in names.identities(cell_type.index)] or [0])
+        kept_out = [expressed_by.get(gene, 0) for gene in names.identities(cell_type.negative)]
         kept_out += [bit.get(rival, 0) for rival in cell_type.yields_to]
         if alike := alike & ~reduce(or_, kept_out, bit[type_id]):
             siblings = [other for other in types if alike & bit[other]]

@@ -33,7 +33,7 @@ def matched(panel, marker):
         ("NKX6-1", "NKX6/1", "spelling"),
         ("CXCL8", "IL8", "previous symbol"),
         ("IL8", "CXCL8", "previous symbol"),
-        ("CD45", "PTPRC", "previous symbol"),
+        ("CD45", "PTPRC", "common name"),
         ("CD161", "KLRB1", "alias"),
         ("KLRB1", "CD161", "alias"),
         ("ENSG00000198851.10", "CD3E", "Ensembl id"),
@@ -80,9 +80,8 @@ def test_marker_finds_its_mouse_gene(marker, column, spell):
 @pytest.mark.parametrize(
     ("marker", "columns", "why"),
     [
-        ("CD16", ["FCGR3A", "FCGR3B"], "ambiguous: FCGR3A or FCGR3B"),
-        ("CD16", ["FCGR3A"], "ambiguous: FCGR3A or FCGR3B"),
-        ("FCGR3A/B", ["FCGR3A", "FCGR3B"], "ambiguous: FCGR3A or FCGR3B"),
+        ("FCGR3", ["FCGR3A", "FCGR3B"], "ambiguous: FCGR3A or FCGR3B"),
+        ("FCGR3", ["FCGR3A"], "ambiguous: FCGR3A or FCGR3B"),
         ("1-Mar", ["MARCHF1", "1-Mar"], "ambiguous: MARCHF1 or MTARC1"),
         ("DL", ["dl", "Dl"], "ambiguous: spelled in several ways"),
         ("MARCHF1", ["1-Mar"], "not on the panel"),
@@ -95,6 +94,10 @@ def test_marker_finds_its_mouse_gene(marker, column, spell):
 )
 def test_never_guesses(marker, columns, why):
     assert matched(panel_of([*HUMAN, *columns]), marker) == ("", why)
+
+
+def test_a_combined_probe_stands_for_all_its_genes():
+    assert panel_of(["FCGR3A", "CD14", "FCGR3B"]).features(["FCGR3A/B"]) == [0, 2]
 
 
 def test_a_gene_of_its_own_beats_an_old_name_and_a_probe():
@@ -200,7 +203,7 @@ def test_pickles():
 def test_symbol_status():
     assert symbol_status("CD3E", "human") == ("approved", ("CD3E",))
     assert symbol_status("IL8") == ("outdated", ("CXCL8",))
-    assert symbol_status("CD16", "human") == ("ambiguous", ("FCGR3A", "FCGR3B"))
+    assert symbol_status("FCGR3", "human") == ("ambiguous", ("FCGR3A", "FCGR3B"))
     assert symbol_status("Ngp") == ("approved", ("Ngp",))
     assert symbol_status("CD3EE") == ("unknown", ())
 

@@ -23,6 +23,7 @@ from cytokey.engine.sparse import as_counts, with_data
 from cytokey.engine.study import Context
 from cytokey.engine.threads import parallel_map
 from cytokey.markers.panel import Panel
+from cytokey.markers.symbols import COMMON_NAME
 from cytokey.spec.lists import GeneSets
 from cytokey.steps.modes import maya, refined
 from cytokey.steps.modes.clusters import Clusters
@@ -117,7 +118,7 @@ def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: Mode
     markers = list(dict.fromkeys(chain.from_iterable(sets.sets.values())))
     panel.require(markers, what=sets.name)
     found_at, matches = _match(markers, panel, follow_renames=criteria.refined)
-    features, on_panel = _positions(sets, markers, found_at, panel)
+    features, on_panel = _positions(sets, matches["marker"].tolist(), found_at, panel)
     if max(map(len, on_panel.values())) < criteria.min_genes:
         warnings.warn(
             f"{sets.name}: no set has {criteria.min_genes} genes in the data, so none was tested. "
@@ -222,10 +223,11 @@ class _Genes:
 
 
 def _match(markers: list[str], panel: Panel, follow_renames: bool) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each marker's RNA feature or -1, and the table of matches. MAYA does not know a gene by its other symbols."""
-    found, matches = panel.find(markers), panel.matches(markers)
+    """The RNA feature, or -1, of each row of the table of matches. MAYA does not know a gene by its other names."""
+    found = np.array([feature for marker in markers for feature, _ in panel.match_all(marker)], np.intp)
+    matches = panel.matches(markers)
     is_protein = np.append(panel.is_protein, False)[found]
-    is_renamed = matches["how"].isin([] if follow_renames else ["previous symbol", "alias"]).to_numpy()
+    is_renamed = matches["how"].isin([] if follow_renames else ["previous symbol", "alias", COMMON_NAME]).to_numpy()
     matches.loc[is_protein, ["feature", "how"]] = "", "a protein, and modes use RNA only"
     matches.loc[is_renamed, ["feature", "how"]] = "", "under another symbol, which the published method does not follow"
     return np.where(is_protein | is_renamed, -1, found), matches
@@ -237,9 +239,12 @@ def _positions(
     """The collection's features, by name so that no sum depends on the data's order, and each set's among them."""
     features = np.unique(found[found >= 0])
     features = features[np.argsort(panel.names[features])]
-    position = dict(zip(markers, pd.Index(features).get_indexer(found).tolist(), strict=True))
+    positions: dict[str, list[int]] = {}
+    for marker, position in zip(markers, pd.Index(features).get_indexer(found).tolist(), strict=True):
+        positions.setdefault(marker, []).append(position)
     return features, {
-        name: np.array(sorted({position[gene] for gene in genes} - {-1}), np.intp) for name, genes in sets.sets.items()
+        name: np.array(sorted({at for gene in genes for at in positions[gene]} - {-1}), np.intp)
+        for name, genes in sets.sets.items()
     }
 
 

@@ -13,7 +13,7 @@ from cytokey.engine.model import Output, Score
 from cytokey.engine.ops import Op
 from cytokey.engine.study import Context
 from cytokey.engine.tree import Tree
-from cytokey.markers.panel import foreign_markers
+from cytokey.markers.panel import features_by_marker, foreign_markers
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.typing.step import Siblings, Status
 
@@ -32,7 +32,7 @@ class MarkerCounts:
     names: np.ndarray
 
     column_of: dict[str, int]
-    """For each marker on the panel, as the hierarchy spells it."""
+    """For each marker on the panel, as the hierarchy spells it: its first column."""
 
     matches: pd.DataFrame
 
@@ -45,14 +45,21 @@ class MarkerCounts:
     def is_protein(self) -> np.ndarray:
         return self.counts.is_protein[self.features]
 
-    def columns(self, names: Iterable[str]) -> list[int]:
-        """The distinct columns of those names that are on the panel."""
-        return list(dict.fromkeys(self.column_of[name] for name in names if name in self.column_of))
+    def columns(self, names: Iterable[str], unless: Iterable[str] = ()) -> list[int]:
+        """The distinct columns of those names that are on the panel. A name of several genes leaves out `unless`."""
+        barred = set(self.columns(unless)) if unless else set()
+        groups = [self._columns_of.get(name, []) for name in names]
+        return list(dict.fromkeys(one for group in groups for one in group if len(group) == 1 or one not in barred))
 
     def share_found(self, names: Iterable[str]) -> float:
         """The share of these markers that the panel has. Those meant for the other species do not count."""
         found = [name in self.column_of for name in names if name not in self._foreign]
         return sum(found) / max(len(found), 1)
+
+    @cached_property
+    def _columns_of(self) -> dict[str, list[int]]:
+        column = {name: position for position, name in enumerate(self.names)}
+        return {name: [column[one] for one in found] for name, found in features_by_marker(self.matches).items()}
 
     @cached_property
     def _foreign(self) -> set[str]:
@@ -87,9 +94,9 @@ class Roles:
         is_seen = markers.counts.sums[-1, markers.features] != 0
         status = {}
         for column, (type_id, cell_type) in enumerate(siblings.types.items()):
-            index = markers.columns(cell_type.index)
+            index = markers.columns(cell_type.index, cell_type.negative)
             is_index[index, column] = True
-            is_own[index + markers.columns(cell_type.predictors), column] = True
+            is_own[index + markers.columns(cell_type.predictors, cell_type.negative), column] = True
             is_negative[markers.columns(cell_type.negative), column] = True
             if siblings.shares.get(type_id) == 0 or (index and not is_seen[index].any()):
                 status[type_id] = Status.ABSENT.value
@@ -150,7 +157,7 @@ def fit_markers(context: Context, hierarchy: str, names: tuple[str, ...], counts
     panel.require(names, what=f"the markers of {hierarchy!r}")
     feature_of = {name: int(feature) for name, feature in zip(names, panel.find(names), strict=True) if feature >= 0}
     # Parents' markers come first, so that editing a level leaves the sums above it in their order.
-    position = {feature: column for column, feature in enumerate(dict.fromkeys(feature_of.values()))}
+    position = {feature: column for column, feature in enumerate(panel.features(names))}
     features, column_of = np.array(list(position), np.intp), {name: position[f] for name, f in feature_of.items()}
     values = ops.select(features, counts.mean_total)
     found = np.asarray(panel.names[features], object)

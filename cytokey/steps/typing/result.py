@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
-from cytokey.markers.panel import foreign_markers
+from cytokey.markers.panel import features_by_marker, foreign_markers
 from cytokey.results import Concern, Section, StepResult, SummaryLine
 from cytokey.results.colours import GREY, children_of, stored_colours, type_colours
 from cytokey.spec.base import UNKNOWN, count
@@ -77,7 +77,7 @@ class TypingResult(StepResult):
 
     def methods(self) -> str:
         name, fit = IN_WORDS[self.settings["method"]]
-        n_markers = len(self.tables["matches"])
+        n_markers = self.tables["matches"]["marker"].nunique()
         priors = f" Expected shares came from {self.document_in_words('priors')}." if "priors" in self.settings else ""
         return (
             f"{self.cells_in_words()} were typed by {name}, using "
@@ -144,16 +144,15 @@ class TypingResult(StepResult):
         return {type_id: fields for markers in lists for type_id, fields in markers["types"].items()}
 
     @cached_property
-    def features(self) -> dict[str, str]:
-        """The data's name for each marker that it has."""
+    def features(self) -> dict[str, list[str]]:
+        """The data's names for each marker that it has."""
         matches = self.tables["matches"]
-        found = matches[~matches["feature"].isin({"", *self.missing_genes})]
-        return dict(zip(found["marker"], found["feature"], strict=True))
+        return features_by_marker(matches[~matches["feature"].isin(self.missing_genes)])
 
     def index_features(self, type_id: str) -> list[str]:
         """The type's index markers that the data has, as the data names them."""
         index = self.definitions[type_id].get("index", ())
-        return list(dict.fromkeys(self.features[marker] for marker in index if marker in self.features))
+        return list(dict.fromkeys(one for marker in index for one in self.features.get(marker, ())))
 
     def expected_index(self, type_id: str) -> list[str]:
         """The type's index markers, less those that a list for two species has for the other one."""

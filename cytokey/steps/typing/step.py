@@ -129,15 +129,16 @@ class TypingStep(Step):
 
     def relied_on(self, name: str, output: Any) -> Iterator[Reliance]:
         """A type can hang on one gene that is nothing among the hierarchy's, so each type is judged apart."""
-        matches = output.tables["matches"]
-        found = dict(matches.loc[matches["feature"] != "", ["marker", "feature"]].to_numpy())
+        from cytokey.markers.panel import features_by_marker
+
+        found = features_by_marker(output.tables["matches"])
         for type_id, cell_type in self.tree.types.items():
             if output.uns["types"]["status"][type_id] == Status.FITTED:
                 for what, markers in (
                     ("index markers", cell_type.index),
                     ("markers", cell_type.index + cell_type.predictors or cell_type.negative),
                 ):
-                    features = list(dict.fromkeys(found[marker] for marker in markers if marker in found))
+                    features = list(dict.fromkeys(one for marker in markers for one in found.get(marker, ())))
                     yield Reliance(f"the {what} of {type_id!r} in step {name!r}", features, self.max_marker_loss)
 
     def compile(self, name: str, builder: Builder) -> str:
