@@ -101,13 +101,17 @@ def parse_table(text: str, source: StrPath, *, is_header: HeaderTest | None = No
 
 def table_of(cells: Iterable[Sequence[object]], source: StrPath, *, is_header: HeaderTest | None = None) -> TextTable:
     """The rows of a spreadsheet as a table."""
-    texts = (_trimmed("" if cell is None else str(cell) for cell in row) for row in cells)
-    rows = [(line, row) for line, row in enumerate(texts, 1) if row]
-    if not rows:
+    if not (rows := numbered_rows(cells)):
         raise _empty(source)
     if not (found := _find_header(rows[:PROBED_LINES], is_header)):
         raise _no_header(source)
     return _table(found[1], (row for row in rows if row[0] > found[0]))
+
+
+def numbered_rows(cells: Iterable[Sequence[object]]) -> list[NumberedRow]:
+    """The rows of a spreadsheet that are not blank, without their trailing empty cells."""
+    texts = (_trimmed("" if cell is None else str(cell) for cell in row) for row in cells)
+    return [(line, row) for line, row in enumerate(texts, 1) if row]
 
 
 def split_rows(

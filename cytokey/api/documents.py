@@ -143,13 +143,16 @@ def convert(
     kind: str | None = None,
     species: str | None = None,
     organs: Iterable[str] | None = None,
+    type_column: importers.Columns | None = None,
+    gene_column: importers.Columns | None = None,
+    top: int | None = None,
 ) -> Convertible:
     """Make a document of another tool's file, with an `ImportNote` warning for each thing lost or chosen.
 
     Parameters
     ----------
     source
-        A file, or anything else that `load` takes. `format`, `species` and `organs` need a local file.
+        A file, or anything else that `load` takes. All options but `name` and `kind` need a local file.
     name
         The document's name. By default, the file's.
     format
@@ -158,6 +161,11 @@ def convert(
         `"markers"`, `"hierarchy"` or `"gene_sets"`. By default, what suits the format.
     species, organs
         The rows to take, where the file covers several species, or several organs or tissues (`"all"` takes all).
+    type_column, gene_column
+        The columns of a table that hold the types and their markers, by title or by number from 1. By default, their
+        titles and content decide. Several type columns, from the widest down, make a hierarchy.
+    top
+        How many genes to keep for each type, the best first. By default, 20 of differential genes, or else all.
 
     Returns
     -------
@@ -168,10 +176,12 @@ def convert(
     >>> convert({"T cell": ["CD3D", "CD3E"], "B cell": ["MS4A1"]}, kind="gene_sets", name="mine")
     <gene_sets mine: 2 sets>
     """
-    if format or species or organs:
+    options: dict[str, Any] = {"format": format, "species": species, "organs": organs or None, "top": top}
+    options |= {"type_column": type_column, "gene_column": gene_column}
+    if given := [option for option, value in options.items() if value not in (None, "", [])]:
         if not isinstance(source, str | PathLike):
-            raise CytokeyError("format, species and organs apply to a file. Give its path, or leave them out.")
-        imported = importers.import_file(source, format=format, kind=kind, species=species, organs=organs)
+            raise CytokeyError(f"Only a file takes {', '.join(given)}. Give its path, or leave that out.")
+        imported = importers.import_file(source, kind=kind, **options)
         document, notes = imported.document, list(imported.notes)
     else:
         loaded = _loaded(source, kind)

@@ -86,12 +86,29 @@ def convert_command(
     organ: Annotated[
         list[str] | None, Option("--organ", "--tissue", help="An organ or tissue to take, or all. Repeatable.")
     ] = None,
+    type_column: Annotated[
+        list[str] | None, Option(help="A table's column of types, by title or number. Repeat it for subtypes.")
+    ] = None,
+    gene_column: Annotated[
+        list[str] | None, Option(help="A table's column of markers, by title or number. Repeatable.")
+    ] = None,
+    top: Annotated[int | None, Option(help="How many genes to keep for each type. Of differential genes, 20.")] = None,
     force: ForceFile = False,
 ) -> None:
     """Convert markers or gene sets from or to another format."""
 
     require_writable(output, force=force)
-    document = ck.convert(file, name=name, format=format, kind=kind, species=species, organs=organ)
+    document = ck.convert(
+        file,
+        name=name,
+        format=format,
+        kind=kind,
+        species=species,
+        organs=organ,
+        type_column=type_column,
+        gene_column=gene_column,
+        top=top,
+    )
     if to is None and output.name.lower().endswith((".json", ".json.gz")):
         ck.save(document, output, force=force)
     else:

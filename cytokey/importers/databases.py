@@ -3,14 +3,15 @@
 import re
 from collections import Counter, defaultdict
 
-from cytokey.importers.marker_file import MarkerFile, split_genes
+from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.outline import Convertible, Entry, Outline, as_kind
 from cytokey.importers.rows import ExpectedColumns, NamedRow, choose_organs, choose_species, rows_of_organs
+from cytokey.importers.typed_lists import split_genes
 from cytokey.markers.symbols import is_symbol, species_name
 from cytokey.spec import GeneSets
 from cytokey.text import NumberedRow, split_rows
 
-_GMT_WEIGHT = re.compile(r",-?[\d.]+$")  # Enrichr writes ISG15,1.0.
+_GMT_WEIGHT = re.compile(r",(-?)[\d.]+$")  # Enrichr writes ISG15,1.0.
 _GMT_SHAPE = "Write a name, a description and the genes, with tabs between them."
 
 SCTYPE = ExpectedColumns(required=("cellName", "geneSymbolmore1"), optional=("tissueType", "geneSymbolmore2"))
@@ -58,7 +59,9 @@ def read_gmt(file: MarkerFile) -> Outline:
         if not name:
             raise file.error("This set has no name. Start the line with one.", line)
         genes = rest if lacks_descriptions else rest[1:]
-        entry = Entry(name, positive=[_GMT_WEIGHT.sub("", gene) if "," in gene else gene for gene in genes if gene])
+        # A repressed gene still belongs to a pathway, but speaks against a type.
+        sign = "" if file.kind in (None, "gene_sets") else r"\1"
+        entry = Entry(name, positive=[_GMT_WEIGHT.sub(sign, gene) if "," in gene else gene for gene in genes if gene])
         if not entry.positive:
             if sets and not rest and " " in name:
                 raise file.error(f"This line has no tabs. {_GMT_SHAPE}", line)
@@ -75,7 +78,8 @@ def read_gmt(file: MarkerFile) -> Outline:
 def write_gmt(document: Convertible) -> tuple[str, list[str]]:
     gene_sets, notes = as_kind(document, "gene_sets")
     assert isinstance(gene_sets, GeneSets)
-    return "".join("\t".join([name, "na", *genes]) + "\n" for name, genes in gene_sets.sets.items()), notes
+    rows = ([name, "na", *genes] for name, genes in gene_sets.sets.items())
+    return "".join("\t".join(f'"{cell}"' if _is_quoted(cell) else cell for cell in row) + "\n" for row in rows), notes
 
 
 def read_sctype(file: MarkerFile) -> Outline:
@@ -148,10 +152,19 @@ def read_decoupler(file: MarkerFile) -> Outline:
 def _gmt_rows(file: MarkerFile) -> list[NumberedRow]:
     # GMT has no quoting, but a spreadsheet that saves it puts quotes around some cells.
     rows = (
-        (line, [cell[1:-1] if cell.startswith('"') and cell.endswith('"') else cell for cell in cells])
+        (line, [cell[1:-1] if _is_quoted(cell) else cell for cell in cells])
         for line, cells in split_rows(file.text, "\t", file.path, quoted=False)
     )
-    return [(line, cells) for line, cells in rows if not cells[0].startswith("#")]
+    return [(line, cells) for line, cells in rows if not _is_comment(cells)]
+
+
+def _is_quoted(cell: str) -> bool:
+    return cell.startswith('"') and cell.endswith('"')
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A set may be named #1."""
+    return cells[0].startswith("#") and not (cells[2:] and (cells[1] in ("na", "") or any(map(is_symbol, cells[2:]))))
 
 
 def _holds_for(row: NamedRow) -> set[str]:

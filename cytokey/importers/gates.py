@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cytokey.errors import suggestion
-from cytokey.importers.marker_file import MarkerFile, split_genes, split_signs
+from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.outline import Entry, Outline
 from cytokey.importers.rows import ExpectedColumns, NamedRow
+from cytokey.importers.typed_lists import split_genes, split_signs
 
 SCGATE = ExpectedColumns(required=("levels", "use_as", "name"), optional=("signature",))
 _MASTER = ExpectedColumns(required=("name", "signature"))
@@ -30,7 +31,7 @@ def read_garnett(file: MarkerFile) -> Outline:
     bounded, left_out = [], []
     for line, statement in _garnett_statements(file.text):
         if statement.startswith(">"):
-            name = statement[1:].strip()
+            name = " ".join(statement[1:].split())
             if not name or name in opened:
                 raise file.error(f"{statement!r} does not name a new type. Give each type a name of its own.", line)
             opened[name] = Entry(name), line
@@ -57,7 +58,7 @@ def read_garnett(file: MarkerFile) -> Outline:
             case "subtype of":
                 if len(items) != 1 or entry in parents:
                     raise file.error(f"{entry.name!r} must be a subtype of exactly one type. Name one.", line)
-                parents[entry] = items[0], line
+                parents[entry] = " ".join(items[0].split()), line
             case "references":
                 outline.references += items
             case _:

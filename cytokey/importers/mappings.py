@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Collection, Mapping, Set
-from typing import Annotated, Any
+from itertools import cycle
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from cytokey.errors import CytokeyError, suggestion
-from cytokey.importers.marker_file import MarkerFile, split_signs
+from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.outline import Convertible, Entry, Outline, as_kind
+from cytokey.importers.typed_lists import split_signs
 from cytokey.spec import Hierarchy
 from cytokey.spec.lists import PROTEIN_PREFIX
 
@@ -29,16 +31,20 @@ _OR_EMPTY = BeforeValidator(lambda value: {} if value in _NOTHING else value)
 _OR_NONE = BeforeValidator(lambda value: None if value in _NOTHING else value)
 _Parents = Annotated[dict[str, Annotated[str | None, _AS_ONE, _OR_NONE]], _OR_EMPTY]
 
+_SIGNS = dict.fromkeys(("+", "pos", "positive"), 1) | dict.fromkeys(("-", "neg", "negative"), -1)
+_Sign = Annotated[float, BeforeValidator(lambda value: _SIGNS.get(str(value).lower(), value)), _AS_ONE]
+
 _ASTIR_SECTIONS = {"types": r"cell[\W_]*type", "states": r"cell[\W_]*state", "hierarchy": r".*hierarch"}
 
 
 def is_hieratype(file: MarkerFile) -> bool:
-    return isinstance(file.data, dict) and "markerslists" in file.data
+    return isinstance(file.data, dict) and ("markerslists" in file.data or _is_markers_list(file.data))
 
 
 def read_hieratype(file: MarkerFile) -> Outline:
-    """HieraType's pipelines, as R's jsonlite writes them."""
-    pipeline = file.parse(_HieraTypePipeline, file.data)
+    """HieraType's pipelines, or the list of one level by itself, as R's jsonlite writes them."""
+    is_bare = isinstance(file.data, dict) and _is_markers_list(file.data)
+    pipeline = file.parse(_HieraTypePipeline, {"markerslists": {"root": file.data}} if is_bare else file.data)
     levels = {
         level: {name: _hieratype_entry(name, level, fields) for name, fields in types.items()}
         for level, types in pipeline.markerslists.items()
@@ -56,7 +62,7 @@ def read_hieratype(file: MarkerFile) -> Outline:
             )
         for entry in entries.values():
             entry.parent = parent
-    outline = Outline([entry for entries in levels.values() for entry in entries.values()], has_levels=True)
+    outline = Outline([entry for entries in levels.values() for entry in entries.values()], has_levels=not is_bare)
     models = [pipeline, *(fields for types in pipeline.markerslists.values() for fields in types.values())]
     outline.note("Keys left out", [key for model in models for key in model.model_extra or ()])
     return outline
@@ -156,12 +162,30 @@ def read_lists(file: MarkerFile) -> Outline:
     return outline
 
 
+def _as_signs(value: Any) -> Any:
+    return [] if value in _NOTHING else value if isinstance(value, list | dict) else [value]
+
+
 class _HieraTypeType(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
     index_marker: Annotated[tuple[str, ...], _AS_LIST]
     predictors: Annotated[tuple[str, ...], _AS_LIST] = ()
     use_offclass_markers_as_negative_predictors: Annotated[bool, _AS_ONE] = True
+    signs: Annotated[dict[str, _Sign] | tuple[_Sign, ...], BeforeValidator(_as_signs)] = ()
+    """Of the predictors: by name, in their order, or one for all."""
+
+    @model_validator(mode="after")
+    def _has_a_sign_for_each(self) -> Self:
+        if isinstance(self.signs, tuple) and len(self.signs) not in (0, 1, len(self.predictors)):
+            raise ValueError(
+                f"It has {len(self.signs)} signs for {len(self.predictors)} predictors. Give one for each."
+            )
+        return self
+
+    @property
+    def sign_of(self) -> dict[str, float]:
+        return self.signs if isinstance(self.signs, dict) else dict(zip(self.predictors, cycle(self.signs)))
 
 
 class _HieraTypePipeline(BaseModel):
@@ -197,12 +221,18 @@ class _PegasusLevel(_PegasusPart):
     cell_types: tuple[_PegasusType, ...]
 
 
+def _is_markers_list(data: dict[Any, Any]) -> bool:
+    return any(isinstance(fields, dict) and "index_marker" in fields for fields in data.values())
+
+
 def _hieratype_entry(name: str, level: str, fields: _HieraTypeType) -> Entry:
+    signs = fields.sign_of
     return Entry(
         name,
         level=level,
         index=list(map(_from_hieratype_name, fields.index_marker)),
-        positive=list(map(_from_hieratype_name, fields.predictors)),
+        positive=[_from_hieratype_name(marker) for marker in fields.predictors if signs.get(marker, 1) > 0],
+        negative=[_from_hieratype_name(marker) for marker, sign in signs.items() if sign < 0],
         yields_to=list(_YIELDS.get(name, ())),
         siblings_negative=fields.use_offclass_markers_as_negative_predictors,
     )

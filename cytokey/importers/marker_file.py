@@ -1,6 +1,5 @@
 """A file to import, seen as text, as JSON or YAML, or as sheets of cells, and the lists of markers typed into it."""
 
-import re
 import warnings
 from dataclasses import dataclass
 from datetime import date
@@ -11,21 +10,17 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from cytokey.errors import CytokeyError
-from cytokey.markers.symbols import is_symbol
+from cytokey.importers.separators import split_cells
+from cytokey.importers.typed_lists import split_genes
 from cytokey.spec import limits
 from cytokey.spec.problems import DocumentError, Problem, explain, printable
 from cytokey.spec.serial import decode, inspect
-from cytokey.text import MAX_TEXT_BYTES, read_text
+from cytokey.text import MAX_TEXT_BYTES, NumberedRow, numbered_rows, read_text
 
 M = TypeVar("M", bound=BaseModel)
 
-_SEPARATOR = re.compile(r"[,;|\n\t]|///")
-_SYMBOL = re.compile(r"(?!II$)[A-Z][\w.+-]+")
-_DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{NON-BREAKING HYPHEN}", "-"))
-_CODE = re.compile(r"""(?:c\(|[\[({])\s*(["'].*["']),?\s*[\])}]""")
-_AFTER_SIGN = re.compile(r"(?<=\w[+-])/|(?<=\w\+)(?=[A-Z])|(?<=\w-)(?=CD\d)")
-
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MAX_LINES = 1_000_000
 _MAX_YAML_LENGTH = 2**20
 
 
@@ -37,6 +32,9 @@ class MarkerFile:
     kind: str | None = None
     species: str | None = None
     organs: tuple[str, ...] = ()
+    type_columns: tuple[str, ...] = ()
+    gene_columns: tuple[str, ...] = ()
+    top: int | None = None
 
     @classmethod
     def of_data(cls, data: Any, name: str, kind: str | None) -> "MarkerFile":
@@ -70,6 +68,19 @@ class MarkerFile:
         if self.suffix not in (".xlsx", ".xlsm"):
             return None
         return _read_workbook(self.path)
+
+    @cached_property
+    def grids(self) -> dict[str, list[NumberedRow]]:
+        """The rows of each sheet that are not blank. Text counts as one sheet, without a name."""
+        if self.sheets is not None:
+            return {name: numbered_rows(cells) for name, cells in self.sheets.items()}
+        return {} if self.data is not None else {"": split_cells(self.table_text, self.path)}
+
+    @property
+    def table_text(self) -> str:
+        if self.text.count("\n") > _MAX_LINES:
+            raise self.error(f"It has more than the limit of {_MAX_LINES:,} lines. Keep only the rows that you need.")
+        return self.text
 
     @cached_property
     def data(self) -> Any:
@@ -107,32 +118,6 @@ class MarkerFile:
         if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in (owner, *names)):
             raise self.error(f'{owner!r} is not a name with a list of names. Write it as "name": ["one", "two"].')
         return [name.strip() for name in names if name.strip()]
-
-
-def split_genes(text: str) -> list[str]:
-    """The markers in `text`. Spaces separate `CD3D CD3E`, but not `MHC I` or `protein:HLA DR`."""
-    text = text.strip().translate(_DASHES).removesuffix(".")
-    if code := _CODE.fullmatch(text):  # A list as R or Python prints it.
-        text = re.sub("[\"']", ",", code[1])
-    return [gene for item in _SEPARATOR.split(text) for gene in _split_item(item.strip()) if gene != "NA"]
-
-
-def split_signs(genes: list[str]) -> tuple[list[str], list[str]]:
-    """The positive genes, and those that a trailing `-` marks as negative, without their signs."""
-    positive = [gene.removesuffix("+") for gene in genes if not gene.endswith("-")]
-    negative = [gene.removesuffix("-") for gene in genes if gene.endswith("-")]
-    return list(filter(None, positive)), list(filter(None, negative))
-
-
-def _split_item(item: str) -> list[str]:
-    if item.endswith(("+", "-")):  # A gate, such as CD3+CD4+CD8-.
-        item = _AFTER_SIGN.sub(" ", item)
-    words = [word for word in item.split() if word not in ("and", "or", "&")]
-    if all(_SYMBOL.fullmatch(word) or (len(words) > 1 and is_symbol(word.rstrip("+-"))) for word in words):
-        return words
-    # A combined probe, such as FCGR3A/B, stays whole.
-    parts = [part.strip() for part in item.split("/")]
-    return parts if len(parts) > 1 and all(map(is_symbol, parts)) else [" ".join(item.split())]
 
 
 def _read_workbook(path: Path) -> dict[str, list[list[str]]]:

@@ -3,27 +3,29 @@
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cached_property
 from string import digits
 from unicodedata import normalize
 
 from cytokey.errors import CytokeyError, suggestion
 from cytokey.importers.marker_file import MarkerFile
-from cytokey.importers.outline import Outline
 from cytokey.markers.symbols import species_name
 from cytokey.spec.base import abridged
 from cytokey.text import HeaderTest, TextTable, find_layout, parse_table, table_of
 
-_MAX_LINES = 1_000_000
-_MISSING = ("NA", "#N/A", "NaN", "nan")
-_FORMULA = re.compile(r"'*[-=+@]")
+MISSING = ("NA", "#N/A", "NaN", "nan")
+_NAMES = ("parent", "yields_to", "cellName", "cell type", "cell_name", "source")
+_NUMBER = re.compile(r"[<>]? ?([-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf))%?", re.IGNORECASE)
 _PROBED_ROWS = 1_000
 _ALL = "all"
 _MOST_LISTED = 40
+
+
+class Verbatim(str):
+    """A cell that began with an apostrophe, which marks text in a spreadsheet: one name, just as it stands."""
 
 
 @dataclass(slots=True)
@@ -33,6 +35,10 @@ class NamedRow:
     file: MarkerFile
     line: int
     cells: dict[str, str]
+    follows_genes: bool = False
+    """Whether its type stands to the right of its genes, as in the annotation of a panel."""
+    is_ancestor: bool = False
+    """Whether it only stands for a wider type that a row names beside its own."""
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -45,9 +51,9 @@ class NamedRow:
 
     def number(self, column: str, default: float) -> float:
         """A finite number, with a decimal point or comma."""
-        with suppress(ValueError):
-            if math.isfinite(number := float(self[column].replace(",", ".") or default)):
-                return number
+        number = as_number(self[column]) if self[column] else default
+        if number is not None and math.isfinite(number):
+            return number
         raise self.error(f"{self[column]!r} under {column!r} is not a number. Write one, as in 0.5.")
 
     def error(self, message: str) -> CytokeyError:
@@ -59,7 +65,6 @@ class ExpectedColumns:
     """The columns of a format. A header matches whatever its letter case, spaces, dots and dashes."""
 
     required: tuple[str, ...]
-    one_of: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     numbered: tuple[str, ...] = ()
@@ -69,55 +74,59 @@ class ExpectedColumns:
         """Whether the file has a table with these columns."""
         return bool(_find_tables(file, self._is_header))
 
-    def rows(self, file: MarkerFile, *, account: Outline | None = None, quoted: bool = True) -> list[NamedRow]:
-        """The rows below the header. `account` is told of the columns and sheets that are not read."""
+    def rows(self, file: MarkerFile, *, quoted: bool = True) -> list[NamedRow]:
+        """The rows below the header."""
         if not (found := _find_tables(file, self._is_header)):
-            needed = ", ".join(map(repr, self.required + self.one_of[:1]))
+            needed = ", ".join(map(repr, self.required))
             raise file.error(f"No header with the columns {needed} was found. Check their names.")
         table = _read_table(file, found[0], self._is_header, quoted=quoted)
         positions: dict[str, list[int]] = {}
         for position, title in enumerate(table.header):
-            if column := self._column(title):
+            if column := self.column(title):
                 if column in positions and _key(title) in self._by_key:
                     first = table.header[positions[column][0]]
                     raise file.error(f"The columns {first!r} and {title!r} mean the same. Rename or remove one.")
                 positions.setdefault(column, []).append(position)
-        if account:
-            unknown = [title for title in table.header if title and not self._column(title)]
-            self._refuse_misspelt(unknown, [column for column in self.optional if column not in positions], file)
-            account.note("Columns left out", unknown)
-            account.note(f"Only the sheet {found[0]!r} is read, and not", found[1:])
-        return list(_named_rows(table, positions, file))
+        rows = (named_row(file, line, cells, positions) for line, cells in table.rows)
+        return [row for row in rows if any(row.cells.values())]
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
-        columns = self.required + self.one_of + self.optional
+        columns = self.required + self.optional
         return {key: name for name in columns for key in map(_key, (name, *self.aliases.get(name, ()))) if key}
 
-    def _column(self, title: str) -> str | None:
+    def column(self, title: str) -> str | None:
+        """The column that a title names, if any."""
         spread = self._by_key.get(_key(title).rstrip(digits))
         return spread if spread in self.numbered else self._by_key.get(_key(title))
 
-    @staticmethod
-    def _refuse_misspelt(titles: list[str], absent: list[str], file: MarkerFile) -> None:
-        """Leaving out a column of roles or parents would change what the rest means."""
-        for title in titles:
-            for meant in get_close_matches(title.casefold()[:100], absent, n=1, cutoff=0.8):
-                raise file.error(f"The column {title!r} is not known. Did you mean {meant!r}? Rename or remove it.")
-
     def _is_header(self, cells: list[str]) -> bool:
-        present = set(map(self._column, cells))
-        return present.issuperset(self.required) and not (self.one_of and present.isdisjoint(self.one_of))
+        return set(map(self.column, cells)).issuperset(self.required)
 
 
-def first_table(file: MarkerFile) -> TextTable | None:
-    """The first table of the file, whatever its columns."""
-    return next((_read_table(file, sheet, None) for sheet in _find_tables(file, None)), None)
+def named_row(file: MarkerFile, line: int, cells: list[str], positions: Mapping[str, list[int]]) -> NamedRow:
+    """The cells at these positions. Those of a list that is spread over several are joined."""
+    row = {}
+    for column, at in positions.items():
+        read = as_name if column in _NAMES else cleaned
+        row[column] = read(cells[at[0]]) if len(at) == 1 else ", ".join(filter(None, (read(cells[i]) for i in at)))
+    return NamedRow(file, line, row)
 
 
-def as_text_cell(text: str) -> str:
-    """`text` for a CSV file, with an apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+def as_name(cell: str) -> str:
+    """A name is text, even NA, and stands on one line."""
+    return Verbatim(cell[1:]) if cell.startswith("'") else normalize("NFC", " ".join(cell.split())) * (cell != "#N/A")
+
+
+def cleaned(cell: str) -> str:
+    """A cell of genes or numbers. The lines within it are items of a list."""
+    return "" if cell in MISSING else as_name(cell.replace("\n", ", "))
+
+
+def as_number(cell: str) -> float | None:
+    """With a decimal point or comma, and also as in <0.001, 45% and Inf."""
+    match = _NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-"))
+    return float(match[1].replace(",", ".")) if match else None
 
 
 def choose_species(file: MarkerFile, present: Iterable[str]) -> str | None:
@@ -179,10 +188,8 @@ def _read_table(file: MarkerFile, sheet: str, is_header: HeaderTest | None, *, q
     """One of the tables that `_find_tables` names. Every row has as many cells as the header."""
     if file.sheets:
         table = table_of(file.sheets[sheet], file.path, is_header=is_header)
-    elif file.text.count("\n") > _MAX_LINES:
-        raise file.error(f"It has more than the limit of {_MAX_LINES:,} lines. Keep only the rows that you need.")
     else:
-        table = parse_table(file.text, file.path, is_header=is_header, quoted=quoted)
+        table = parse_table(file.table_text, file.path, is_header=is_header, quoted=quoted)
     # Only the columns before the first name, such as R's row numbers, need none.
     first_named = next(position for position, title in enumerate(table.header) if title)
     gaps = [position for position, title in enumerate(table.header) if position > first_named and not title]
@@ -195,20 +202,6 @@ def _read_table(file: MarkerFile, sheet: str, is_header: HeaderTest | None, *, q
             )
     # Files that were joined repeat their header.
     return TextTable(table.header, [row for row in table.rows if row[1] != table.header])
-
-
-def _named_rows(table: TextTable, positions: dict[str, list[int]], file: MarkerFile) -> Iterator[NamedRow]:
-    for line, cells in table.rows:
-        row = {column: ", ".join(filter(None, (_cleaned(cells[i]) for i in at))) for column, at in positions.items()}
-        if any(row.values()):
-            yield NamedRow(file, line, row)
-
-
-def _cleaned(cell: str) -> str:
-    if cell in _MISSING:
-        return ""
-    is_escaped = cell.startswith("'") and _FORMULA.match(cell)
-    return normalize("NFC", " ".join(cell[1 if is_escaped else 0 :].replace("\n", ", ").split()))
 
 
 def _key(title: str) -> str:

@@ -2,6 +2,8 @@
 
 import json
 
+from cytokey.spec import Hierarchy
+
 MARKERS = {
     "Epithelial": ["EPCAM", "KRT8", "KRT18", "KRT19"],
     "Endothelial": ["PECAM1", "VWF", "CDH5", "CLDN5"],
@@ -70,6 +72,14 @@ def write_sample(format, write):
 def markers_of(cell_type):
     """Index, other positive and negative markers, as three texts."""
     return tuple(" ".join(genes) for genes in (cell_type.index, cell_type.predictors, cell_type.negative))
+
+
+def signed_markers(document):
+    """By label: a type's positive markers, and its negative ones with a minus."""
+    return {
+        fields.label: {*fields.index, *fields.predictors, *(f"{gene}-" for gene in fields.negative)}
+        for fields in Hierarchy.of(document).types.values()
+    }
 
 
 def parents_of(hierarchy):

@@ -108,7 +108,7 @@ def test_index_markers_are_those_that_siblings_lack(read):
         (CLEAN + "T cell,,CD5,indx", "line 7: There is no role 'indx'. Did you mean 'index'"),
         (CLEAN + "T cell,,cd2,negative", "CD2 is both a positive and a negative marker of 'T cell'"),
         (CLEAN + "T cell,CD8 T,CD5,index", "cycle"),
-        (CLEAN + "B cell,,CD2,negative\n,,CD5,", "line 8: It is unclear"),
+        ("type,gene,role\nB,CD19,index\n,CD2,negative\n,CD5,", "line 4: It is unclear"),
         (CLEAN + 'B cell,,"CD19,index\nB cell,,MS4A1,index\n', "unclosed quotation mark"),
         ("type,gene\nT,CD2,CD5", "line 2: There is no column for CD5"),
         ("type,gene\n,CD2", "line 2: The cell under 'type' is empty"),

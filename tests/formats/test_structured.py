@@ -177,12 +177,6 @@ def test_a_group_is_not_defined_by_a_marker_that_its_sibling_has_too(read):
     assert (document.kind, list(document.types)) == ("markers", ["Luminal", "Killer", "Helper"])
 
 
-def test_a_gene_of_both_signs_stays_positive(read):
-    imported = read("markers.txt", "> T\nexpressed: CD2\nnot expressed: Cd2, CD19")
-    assert markers_of(imported.document.types["T"]) == ("CD2", "", "CD19")
-    assert has_note(imported, "kept as positive: Cd2 of T")
-
-
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 2)}]\n" for n in range(1, 40))
 
 

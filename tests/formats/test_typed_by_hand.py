@@ -6,7 +6,7 @@ import pytest
 
 from cytokey import CytokeyError
 from cytokey.importers import import_mapping
-from cytokey.importers.marker_file import split_genes
+from cytokey.importers.typed_lists import split_genes
 from tests.formats.samples import has_note, markers_of
 
 EXPECTED = {"T cell": ("CD3D CD3E", "", ""), "B cell": ("MS4A1", "", "")}
@@ -63,11 +63,10 @@ def test_a_gene_that_is_lower_in_a_type_speaks_against_it(read, content):
     ("content", "message"),
     [
         ("type,markers,,notes\nT,CD3D,CD3E,x\n", "line 2: There is no column for CD3E"),
-        ("type,gene,roles\nT,CD3D,index\nT,CD19,negative\n", "'roles' is not known. Did you mean 'role'"),
+        ("type,gene,roles\nT,CD3D,index\nT,CD19,against\n", "'roles' is not known. Did you mean 'role'"),
         ("type,gene,parnet\nT,CD3D,\nCD8,CD8A,T\n", "'parnet' is not known. Did you mean 'parent'"),
         ("type,gene,negative\nT,CD3D,no\nT,CD19,yes\n", "line 2: 'no' under 'negative' is not a marker"),
         ("index,type,gene\n0,T,CD3D\n1,B,CD19\n", "line 2: '0' under 'index' is not a marker"),
-        ("T cell,CD3D,CD3E\nB cell,MS4A1,CD19\n", "not recognised"),
     ],
 )
 def test_what_would_be_misread_is_refused(read, content, message):
