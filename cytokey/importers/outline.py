@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from cytokey.errors import suggestion
+from cytokey.importers.entry import Children, gene_key, times_listed
+from cytokey.importers.entry import Entry as Entry
+from cytokey.importers.index_choice import pick_index
 from cytokey.importers.marker_file import MarkerFile
+from cytokey.importers.relatives import gather_relatives
 from cytokey.markers.symbols import species_name
 from cytokey.spec import Document, GeneSets, Hierarchy, Markers, limits
 from cytokey.spec.base import UNKNOWN, abridged
@@ -19,48 +23,6 @@ KINDS = ("markers", "hierarchy", "gene_sets")
 Convertible = Markers | Hierarchy | GeneSets
 
 _ROOM_FOR_A_NUMBER = 6
-
-_MOST_PICKED = 8
-
-_INDEX_RULE = (
-    "A marker scores its weight in the file (1 if it has none), divided by the number of sibling types that list it. "
-    "Those with more than half of the type's best score qualify; if some of these are the type's alone, only they do. "
-    f"The best {_MOST_PICKED} are taken, ties in the order of the file."
-)
-
-
-@dataclass(eq=False)
-class Entry:
-    """One cell type or gene set, under the name that the file gives it."""
-
-    name: str
-    parent: "Entry | None" = field(default=None, repr=False)
-    level: str | None = None
-    label: str | None = None
-    ontology: str | None = None
-    index: list[str] = field(default_factory=list)
-    positive: list[str] = field(default_factory=list)
-    negative: list[str] = field(default_factory=list)
-    remainder: bool = False
-    yields_to: list[str] = field(default_factory=list)
-    """Names of siblings. Those that are not there are ignored."""
-    siblings_negative: bool = True
-    weights: dict[str, float] = field(default_factory=dict)
-    """How good the file holds each positive marker to be: the more the better, and 1 where it does not say."""
-
-    def add_weighted(self, weights: Mapping[str, float]) -> None:
-        """Add positive markers. One that comes twice keeps its higher weight."""
-        self.positive += [gene for gene in weights if gene not in self.weights]
-        self.weights |= {gene: max(weight, self.weights.get(gene, 0)) for gene, weight in weights.items()}
-
-    @property
-    def genes(self) -> list[str]:
-        """The index markers and the other positive ones, each once."""
-        return list(dict.fromkeys([*self.index, *self.positive]))
-
-
-Children = dict[Entry | None, list[Entry]]
-"""The types under each type, parents first. `None` stands for the root."""
 
 
 @dataclass
@@ -128,11 +90,6 @@ def as_kind(document: Convertible, kind: str) -> tuple[Convertible, list[str]]:
     return converted.model_copy(update=common), outline.notes
 
 
-def _times_listed(entries: Iterable[Entry]) -> Counter[str]:
-    """By gene, in folded case: how many of the entries have it as a positive marker."""
-    return Counter(gene for entry in entries for gene in set(map(str.casefold, entry.genes)))
-
-
 def _gene_sets_fields(outline: Outline, file: MarkerFile) -> dict[str, Any]:
     """One set for each entry: its positive markers."""
     filled = [entry for entry in outline.entries if entry.genes]
@@ -158,7 +115,9 @@ def _hierarchy_fields(outline: Outline, file: MarkerFile) -> dict[str, Any]:
     tree = {parent: siblings for parent, siblings in tree.items() if siblings}
     if not tree:
         raise file.error("No markers were found. List at least one type with a positive marker.")
-    _settle_markers(tree, outline)
+    if file.kind != "markers" and not outline.has_levels:
+        tree = _with_relatives_gathered(tree, outline, file)
+    _settle_index(tree, outline)
     ids, level_names = _ids_and_levels(tree)
     outline.note("Renamed, to be safe and unique as ids", [f"{e.name} -> {i}" for e, i in ids.items() if e.name != i])
     levels = {
@@ -193,19 +152,28 @@ def _tree(entries: list[Entry], file: MarkerFile) -> Children:
     return tree
 
 
-def _settle_markers(tree: Children, outline: Outline) -> None:
+def _settle_index(tree: Children, outline: Outline) -> None:
+    picked = [entry.name for siblings in tree.values() for entry in siblings if entry.positive and not entry.index]
+    outline.note("Index markers were picked for", picked)
+    bare = [entry.name for parent, siblings in tree.items() for entry in pick_index(siblings, parent)]
+    outline.note("Hard to tell, with no marker beyond their parent's", bare)
+
+
+def _with_relatives_gathered(tree: Children, outline: Outline, file: MarkerFile) -> Children:
+    """A level whose author chose no index markers may hold a lineage beside its own subtypes."""
     entries = [entry for siblings in tree.values() for entry in siblings]
-    contradicted = []
-    for entry in entries:
-        positive = set(map(str.casefold, entry.genes))
-        contradicted += [f"{gene} of {entry.name}" for gene in entry.negative if gene.casefold() in positive]
-        entry.negative = [gene for gene in entry.negative if gene.casefold() not in positive]
-    outline.note("Both positive and negative, and kept as positive", contradicted)
-    if without_index := [entry.name for entry in entries if entry.positive and not entry.index]:
-        outline.note("Index markers were picked for", without_index)
-        outline.notes[-1] += f" {_INDEX_RULE}"
-    for siblings in tree.values():
-        _pick_index(siblings)
+    listed_under = {entry: entry.parent for entry in entries}
+    for parent, siblings in tree.items():
+        for entry in siblings:
+            entry.parent = parent
+        if not any(entry.index or entry.remainder or entry.level or entry.yields_to for entry in siblings):
+            entries += gather_relatives(siblings, parent)
+    outline.note("Parents added to types that share markers", [e.name for e in entries if e not in listed_under])
+    moved = [e for e in listed_under if e.parent in listed_under and e not in tree.get(e.parent, ())]
+    outline.note(
+        "Placed under a broader type", [f"{entry.name} under {entry.parent.name}" for entry in moved if entry.parent]
+    )
+    return _tree(entries, file)
 
 
 def _ids_and_levels(tree: Children) -> tuple[dict[Entry, str], dict[Entry | None, str]]:
@@ -266,24 +234,25 @@ def _settle_groups(tree: Children, outline: Outline) -> None:
     """
     bare = [entry for siblings in tree.values() for entry in siblings if not entry.genes and not entry.remainder]
     groups = [entry for entry in bare if entry in tree or not entry.negative]
-    everywhere = _times_listed(outline.entries)
+    everywhere = times_listed(outline.entries)
     theirs_alone = {
-        group: {gene for gene, times in _times_listed(_below(group, tree)).items() if times == everywhere[gene]}
+        group: {gene for gene, times in times_listed(_below(group, tree)).items() if times == everywhere[gene]}
         for group in groups
     }
     dissolved: list[str] = []
     empty: list[str] = []
     for group in reversed(groups):
         members = tree.get(group, [])
-        shared = {gene for gene, times in _times_listed(members).items() if times == len(members) > 1}
+        shared = {gene for gene, times in times_listed(members).items() if times == len(members) > 1}
         if defining := shared & theirs_alone[group]:
             genes = dict.fromkeys(gene for member in members for gene in member.genes)
-            group.index = [gene for gene in genes if gene.casefold() in defining]
-            group.positive = [gene for gene in genes if gene.casefold() not in defining]
+            group.index = [gene for gene in genes if gene_key(gene) in defining]
+            group.positive = [gene for gene in genes if gene_key(gene) not in defining]
             continue
         for member in members:
             member.level = group.level
-            member.negative += group.negative
+            own = set(map(gene_key, member.genes))
+            member.negative += [gene for gene in group.negative if gene_key(gene) not in own]
         position = tree[group.parent].index(group)
         tree[group.parent][position : position + 1] = tree.pop(group, [])
         (dissolved if members else empty).append(group.name)
@@ -298,17 +267,3 @@ def _below(entry: Entry, tree: Children) -> Iterator[Entry]:
     for child in tree.get(entry, []):
         yield child
         yield from _below(child, tree)
-
-
-def _pick_index(siblings: Sequence[Entry]) -> None:
-    """Give index markers, by `_INDEX_RULE`, to each of the types of one level that has none."""
-    listed = _times_listed(siblings)
-    for entry in siblings:
-        if entry.index or not entry.positive:
-            continue
-        scores = {gene: entry.weights.get(gene, 1) / listed[gene.casefold()] for gene in entry.positive}
-        best = max(scores.values())
-        good = [gene for gene in sorted(scores, key=scores.__getitem__, reverse=True) if scores[gene] > best / 2]
-        own = [gene for gene in good if listed[gene.casefold()] == 1]
-        entry.index = (own or good or entry.positive)[:_MOST_PICKED]
-        entry.positive = [gene for gene in entry.positive if gene not in entry.index]

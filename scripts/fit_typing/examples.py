@@ -24,8 +24,11 @@ from cytokey.steps.typing.nodes import MarkerCounts, Roles, fit_markers
 from cytokey.steps.typing.refined import RefinedTyping, evidence, expression, network
 from cytokey.steps.typing.refined.classifier import fit_classifier
 from cytokey.steps.typing.refined.expression import Expression
+from cytokey.steps.typing.refined.inheritance import without_inherited
 from cytokey.steps.typing.refined.likeness import signs_of_calls
-from cytokey.steps.typing.refined.signs import Members, signs_of_types
+from cytokey.steps.typing.refined.lists import Lists
+from cytokey.steps.typing.refined.members import Members
+from cytokey.steps.typing.refined.signs import signs_of_types
 from cytokey.steps.typing.step import Siblings
 from scripts.fit_typing.lists import Levels, listings, markers_of
 from scripts.fit_typing.samples import Sample, samples_of
@@ -135,9 +138,10 @@ def trials_of(study: Study, *, applied: bool) -> Iterator[Trial]:
         def on_panel(genes: tuple[str, ...], find: object = panel.find) -> list[str]:
             return [gene for gene, feature in zip(genes, find(genes), strict=True) if feature >= 0]
 
-        for kind, levels in listings(study, sample.kind, on_panel, expressed, rng):
+        for kind, written in listings(study, sample.kind, on_panel, expressed, rng):
+            levels = without_inherited(written)
             try:
-                markers = fit_markers(context, kind, markers_of(levels), counts)
+                markers = fit_markers(context, kind, markers_of(written), counts)
             except DataError:  # A run would be refused.
                 continue
             with patch.object(expression, "usual_levels", _no_levels) if is_other_species else nullcontext():
@@ -158,9 +162,9 @@ def evidence_examples(study: Study) -> list[Examples]:
             trial.drawn(members.rows, 24 if trial.is_ordinary else 6, rng),
         )
         if competes.any() and len(cells):
-            fitted = trial.expression, trial.markers, trial.graph, members, roles
+            fitted = trial.markers, trial.graph, members, roles, Lists.of(trial.expression, roles, members)
             scores = evidence.own_scores(*fitted)[0](trial.judged)[members.rows]
-            signs = signs_of_types(*fitted, children, scores)
+            signs = signs_of_types(trial.expression, *fitted, children, scores)
             values = evidence.stacked(signs, names := tuple(signs), scores.shape, cells.index.to_numpy())
             is_right = np.array([[t in trial.right[name] for t in roles.status] for name in cells["class"]])
             cells["weight"] *= cells["size"] ** 0.5

@@ -90,17 +90,6 @@ def test_any_name_becomes_a_safe_id_and_stays_the_label(read):
     assert has_note(imported, "Renamed", "unknown -> root_unknown")
 
 
-def test_index_markers_are_those_that_siblings_lack(read):
-    many = " ".join(f"G{n}" for n in range(10))
-    imported = read("my.csv", f"type,gene\nT4,CD3D CD4\nT8,CD3D {many}\nT,CD3D\n")
-    assert [markers_of(fields)[:2] for fields in imported.document.types.values()] == [
-        ("CD4", "CD3D"),
-        ("G0 G1 G2 G3 G4 G5 G6 G7", "CD3D G8 G9"),
-        ("CD3D", ""),
-    ]
-    assert has_note(imported, "Index markers were picked for: T4, T8, T.", "sibling types that list it")
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [

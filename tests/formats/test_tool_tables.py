@@ -131,7 +131,7 @@ def test_the_real_panglaodb(shared):
     assert sets.keys().isdisjoint(["Beta cells", "Gamma delta T cells", "Endothelial cells (aorta)"])
     assert "INS" in import_file(path, species="human", organs=["Pancreas"]).document.types["Beta cells"].index
     everything = import_file(path, species="mouse", organs=["all"]).document
-    assert len(everything.types) == len({row[2] for row in rows if "Mm" in row[0]})
+    assert {fields.label for fields in everything.types.values()} >= {row[2] for row in rows if "Mm" in row[0]}
 
 
 NET = "source;target;weight\nPath;G1;1,5\nPATH;G2;-1\nPath;G3;0\nPath;G4;0.1\nOther;G5;1\n"

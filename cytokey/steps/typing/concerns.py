@@ -42,7 +42,8 @@ _STATUS_ADVICE = {
 
 
 def concerns_of(typing: "TypingResult", key: str) -> list[Concern]:
-    return [*_unknown(typing), *_without_cells(typing), _unsure_regions(typing, key), _missing_markers(typing)]
+    markers = _missing_markers(typing), _contradicted_markers(typing)
+    return [*_unknown(typing), *_without_cells(typing), _unsure_regions(typing, key), *markers]
 
 
 def _without_cells(typing: "TypingResult") -> Iterator[Concern]:
@@ -116,6 +117,17 @@ def _missing_markers(typing: "TypingResult") -> Concern:
         if missing and 2 * len(missing) >= n_listed:
             items.append((name, f"lacks {len(missing)} of {n_listed}: {', '.join(missing)}"))
     return Concern("Missing markers", "The data lacks half or more of the index markers of these types.", items)
+
+
+def _contradicted_markers(typing: "TypingResult") -> Concern:
+    evidence, items = typing.tables["evidence"], []
+    if "contradicted" in evidence and not typing.record.get("applied"):  # Stored results may lack the column.
+        defining = evidence[evidence["contradicted"] & (evidence["role"] != "predictor")]
+        signed = defining["marker"].astype(str) + np.where(defining["role"] == "negative", "-", "")
+        by_type = signed.groupby(defining["type"].astype(str), sort=False)
+        items = [(typing.types["name"][str(type_id)], abridged(tuple(markers))) for type_id, markers in by_type]
+    advice = "These are twice as high in the type's siblings as in it or, with a minus, the reverse. Check the list."
+    return Concern("Contradicted markers", advice, items)
 
 
 def _unsure_regions(typing: "TypingResult", key: str) -> Concern:

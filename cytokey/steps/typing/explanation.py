@@ -19,6 +19,9 @@ PSEUDOCOUNT = 0.05
 
 CELLS_PER_TYPE = 1000
 
+COMMON = 0.1
+"""A marker must be in this share of the cells where it should not be, to count as contradicted."""
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -73,6 +76,11 @@ def _marker_table(
     # Candidates are picked for their stray counts too, so being above the siblings is not enough.
     is_strong = (compared.mean_inside[entry] >= markers.counts.typical_gene) | markers.is_protein[entry[0]]
     is_shown = is_strong & (detected > 0) & ((folds >= 1) | ~has_siblings)
+    is_contradicted = np.where(
+        roles.is_own[row_of, type_of],
+        (folds <= -1) & (compared.detected_outside[entry] >= COMMON),
+        (folds >= 1) & (detected >= COMMON),
+    )
     return pd.DataFrame(
         {
             "level": level.level,
@@ -84,6 +92,7 @@ def _marker_table(
             "detected_in_siblings": compared.detected_outside[entry],
             "log2_fold_change": folds,
             "is_lacking": roles.is_own[row_of, type_of] & ~is_shown,
+            "contradicted": is_called[type_of] & is_contradicted,
         }
     )
 

@@ -94,7 +94,7 @@ class Roles:
         is_seen = markers.counts.sums[-1, markers.features] != 0
         status = {}
         for column, (type_id, cell_type) in enumerate(siblings.types.items()):
-            index = markers.columns(cell_type.index, cell_type.negative)
+            index = markers.columns([g for g in cell_type.index if g not in siblings.inherited], cell_type.negative)
             is_index[index, column] = True
             is_own[index + markers.columns(cell_type.predictors, cell_type.negative), column] = True
             is_negative[markers.columns(cell_type.negative), column] = True

@@ -34,6 +34,9 @@ class Siblings(NamedTuple):
     shares: dict[str, float]
     """The expected shares of those types that have one."""
 
+    inherited: tuple[str, ...] = ()
+    """Markers of the whole level, which tell none of its types apart."""
+
 
 class TypingStep(Step):
     """Give each cell a type, with a probability at every level."""

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from cytokey.spec.step import Builder
+from cytokey.steps.typing.refined.inheritance import without_inherited
 from cytokey.steps.typing.step import Siblings, TypingStep
 
 
@@ -32,6 +33,10 @@ class RefinedTyping(TypingStep):
 
     smoothing: float = Field(default=0.6, ge=0, le=1)
     """The neighbours' share in a cell's probabilities."""
+
+    @property
+    def levels(self) -> tuple[Siblings, ...]:
+        return without_inherited(super().levels)
 
     def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
         from cytokey.steps.typing.refined import classifier, evidence, expression, verdict

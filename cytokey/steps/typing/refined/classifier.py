@@ -17,7 +17,7 @@ from cytokey.engine.threads import map_slices
 from cytokey.steps.typing.nodes import expected_shares
 from cytokey.steps.typing.refined.evidence import Evidence, favour
 from cytokey.steps.typing.refined.expression import CHUNK, Expression, degree, high_values
-from cytokey.steps.typing.refined.signs import NEGATIVE_SHARE
+from cytokey.steps.typing.refined.lists import NEGATIVE_SHARE
 
 EVIDENCE_WEIGHT, CONTRAST_WEIGHT = 1.4, 25
 """Of two terms of the first guess, in log-odds."""
@@ -148,8 +148,11 @@ def _contrast(evidence: Evidence, expression: Expression, graph: Graph) -> np.nd
         is_listed[np.ix_(used, is_present)] for is_listed in (roles.is_index, roles.is_own, roles.is_negative)
     )
     n_listing = is_own.sum(axis=1, keepdims=True)
-    divided = _averaging(is_own * ((n_listing < max(is_present.sum(), 2)) | is_index) / np.maximum(n_listing, 1))
-    weights = (np.where(is_index.any(axis=0), _averaging(is_index), divided) + divided) / 2
+    agreement = evidence.lists.agreement[np.ix_(used, is_present)]
+    divided = _averaging(
+        agreement * is_own * ((n_listing < max(is_present.sum(), 2)) | is_index) / np.maximum(n_listing, 1)
+    )
+    weights = (np.where(is_index.any(axis=0), _averaging(agreement * is_index), divided) + divided) / 2
     weights -= NEGATIVE_SHARE * _averaging(is_negative)
 
     columns, markers = roles.columns[used], evidence.markers

@@ -17,7 +17,9 @@ from cytokey.errors import DataError
 from cytokey.steps.typing.nodes import MIN_LEVEL_CELLS, MarkerCounts, Roles
 from cytokey.steps.typing.refined import network
 from cytokey.steps.typing.refined.expression import CHUNK, ON_FROM, Expression, high_values
-from cytokey.steps.typing.refined.signs import NEGATIVE_SHARE, Members, signs_of_types
+from cytokey.steps.typing.refined.lists import NEGATIVE_SHARE, Lists
+from cytokey.steps.typing.refined.members import Members
+from cytokey.steps.typing.refined.signs import signs_of_types
 from cytokey.steps.typing.step import Siblings, Status
 
 MAX_TYPES = 500
@@ -43,6 +45,7 @@ class Evidence:
     markers: MarkerCounts
     roles: Roles
     members: Members
+    lists: Lists
 
     scores: Op
     """Cells by types: the weighted sum of a cell's own log counts of each list, z-scored over the level's cells."""
@@ -86,14 +89,15 @@ def fit_evidence(
         )
     cells, roles, children = graph.landmarks.cells, Roles.of(siblings, markers), [Roles.of(b, markers) for b in below]
     members = Members.of(parent(cells))
-    scores, coefficients = own_scores(expression, markers, graph, members, roles)
+    lists = Lists.of(expression, roles, members)
+    scores, coefficients = own_scores(markers, graph, members, roles, lists)
     shares = np.array([siblings.shares.get(type_id, USUAL_SHARE) for type_id in siblings.types])
     is_measured, n_inside = measured(roles, children), members.is_inside.sum()
     competes = is_measured & (shares > 0) & ~roles.is_default
     log_odds, is_present = np.full((len(members.rows), len(shares)), RULED_OUT, np.float32), np.zeros_like(competes)
     child_lead = np.zeros_like(log_odds)
     if n_inside >= MIN_CELLS and competes.any():
-        signs = signs_of_types(expression, markers, graph, members, roles, children, scores(cells)[members.rows])
+        signs = signs_of_types(expression, markers, graph, members, roles, lists, children, scores(cells)[members.rows])
         child_lead = signs["a child's lead"]
         priors = PRIOR_WEIGHT * np.log(shares[competes] / USUAL_SHARE)
         log_odds[:, competes] = _weighed(signs, log_odds.shape)[:, competes] + priors
@@ -102,13 +106,20 @@ def fit_evidence(
         is_present = _is_favoured(log_odds[members.is_inside], roles.yields, len(cells)) if test_presence else competes
 
     is_absent = _is_ruled_out(expression, markers, roles, members)
+    is_listed = np.array([bool(markers.columns(cell_type.index)) for cell_type in siblings.types.values()])
     status = np.select(
-        [shares == 0, ~is_measured, is_present, is_absent, np.full(len(shares), n_inside < MIN_LEVEL_CELLS)],
+        [
+            shares == 0,
+            ~is_measured & ~is_listed,
+            is_present,
+            is_absent,
+            np.full(len(shares), n_inside < MIN_LEVEL_CELLS),
+        ],
         [Status.ABSENT, Status.NOT_ON_PANEL, Status.FITTED, Status.ABSENT, Status.TOO_FEW_CELLS],
         Status.UNTOLD,
     )
     by_id = dict(zip(siblings.types, status.tolist(), strict=True))
-    return Evidence(markers, roles, members, scores, coefficients, log_odds, child_lead, by_id)
+    return Evidence(markers, roles, members, lists, scores, coefficients, log_odds, child_lead, by_id)
 
 
 def measured(roles: Roles, children: list[Roles]) -> np.ndarray:
@@ -118,10 +129,10 @@ def measured(roles: Roles, children: list[Roles]) -> np.ndarray:
 
 
 def own_scores(
-    expression: Expression, markers: MarkerCounts, graph: Graph, members: Members, roles: Roles
+    markers: MarkerCounts, graph: Graph, members: Members, roles: Roles, lists: Lists
 ) -> tuple[Op, pd.DataFrame]:
     """`Evidence.scores`, and its coefficients laid out like those of the published metagenes."""
-    lists, cell_weights = expression.lists(roles), members.weights * graph.landmarks.weights
+    cell_weights = members.weights * graph.landmarks.weights
     logs, weights = markers.logs(graph.landmarks.cells), lists.positive - NEGATIVE_SHARE * lists.negative
     _, variances = weighted_moments(logs, cell_weights)
     coefficients = np.zeros((len(markers.features), weights.shape[1]), np.float32)

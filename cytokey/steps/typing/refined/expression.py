@@ -1,7 +1,6 @@
 """Each marker's level around each landmark, and the scales that say whether it is on."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +12,7 @@ from cytokey.engine.sparse import dense_product, dense_rows, dot, row_range
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices
 from cytokey.markers.usual_levels import usual_levels
-from cytokey.steps.typing.nodes import MarkerCounts, Roles
+from cytokey.steps.typing.nodes import MarkerCounts
 
 OFF_BELOW, ON_FROM = 0.3, 0.6
 """On the scale of `Expression.on`: about a tenth and a third of the way to a marker's peak."""
@@ -22,20 +21,6 @@ BACKGROUND_QUANTILE = 0.2
 QUANTILE_CELLS = 2000
 CHUNK = 512
 """Rows at a time, so that a table of them by markers stays in the cache."""
-
-
-class Lists(NamedTuple):
-    """Markers by types: weights that average each type's markers, the more telling ones counting more."""
-
-    defining: np.ndarray
-    """Its index markers. All of its markers stand in if the panel has none of those."""
-
-    every: np.ndarray
-    negative: np.ndarray
-
-    @property
-    def positive(self) -> np.ndarray:
-        return (self.defining + self.every) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,13 +80,6 @@ class Expression:
     def expected(self) -> np.ndarray:
         """The level to look for: the sample's peak or, where no cell may have the marker, a part of the usual one."""
         return np.maximum(self.peak, 0.3 * self.usual_on)
-
-    def lists(self, roles: Roles) -> Lists:
-        telling = self.telling[roles.columns, None]
-        index, every, negative = (
-            as_shares(is_listed * telling) for is_listed in (roles.is_index, roles.is_own, roles.is_negative)
-        )
-        return Lists(np.where(roles.is_index.any(axis=0), index, every), every, negative)
 
     @property
     def telling(self) -> np.ndarray:

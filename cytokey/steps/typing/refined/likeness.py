@@ -75,7 +75,7 @@ class _Populations:
         n_others, noise = len(self.cells) - self.held.sum(axis=0), expression.noise[columns, None]
         outside = np.maximum(in_others + 5 * expression.background[columns, None], 0) / (n_others + 5)
         folds = np.log((inside + noise) / (outside + noise)).clip(0)
-        listed = expression.lists(self.evidence.roles).positive[:, self.evidence.is_present]
+        listed = self.evidence.lists.positive[:, self.evidence.is_present]
         weights = self._by_marker(as_shares(listed * (folds**2 + 0.01)) / (inside + noise))
         levels = self.evidence.markers.values(self.cells) @ weights + 0.2 * expression.noise @ weights
         return ops.pick(self.around(np.sqrt(levels), 0), self.call)
@@ -86,7 +86,7 @@ class _Populations:
         Absent types count too. That is how a B cell is noticed by a model that was fitted on none.
         """
         roles, expression = self.evidence.roles, self.expression
-        listed, in_full = expression.lists(roles).positive, np.log1p(np.maximum(expression.expected, expression.unit))
+        listed, in_full = self.evidence.lists.positive, np.log1p(np.maximum(expression.expected, expression.unit))
         shown = ops.linear(
             self.evidence.markers.logs, self._by_marker(listed / (in_full[roles.columns] @ listed + 1e-6))
         )

@@ -1,7 +1,6 @@
 """What speaks for each type at each landmark. A type's signs come from its own list and its children's alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,44 +8,12 @@ import numpy as np
 from cytokey.engine.graph import Graph
 from cytokey.engine.sparse import dot
 from cytokey.engine.threads import map_slices
-from cytokey.steps.typing.nodes import NEGLIGIBLE, MarkerCounts, Roles
-from cytokey.steps.typing.refined.expression import CHUNK, Expression, Lists, as_shares
-
-NEGATIVE_SHARE = 0.5
-"""What negative markers weigh against positive ones."""
+from cytokey.steps.typing.nodes import MarkerCounts, Roles
+from cytokey.steps.typing.refined.expression import CHUNK, Expression, as_shares
+from cytokey.steps.typing.refined.lists import NEGATIVE_SHARE, Lists
+from cytokey.steps.typing.refined.members import Members
 
 DIFFUSION_STEPS = 6
-
-
-@dataclass(frozen=True, eq=False)
-class Members:
-    """The landmarks that may belong to a level."""
-
-    rows: np.ndarray
-
-    weights: np.ndarray
-    """By landmark, not by member: the probability of the level's parent, or 0 where that is negligible."""
-
-    @classmethod
-    def of(cls, weights: np.ndarray) -> "Members":
-        return cls(np.flatnonzero(weights > NEGLIGIBLE), weights * (weights > NEGLIGIBLE))
-
-    @property
-    def is_inside(self) -> np.ndarray:
-        """By member: whether it more likely than not belongs."""
-        return self.weights[self.rows] > 0.5
-
-    def best(self, scores: np.ndarray) -> np.ndarray:
-        """For each column of `scores`, the few members inside that score highest: its best candidates."""
-        inside = np.flatnonzero(self.is_inside)
-        size = min(int(np.clip(len(inside) // 10, 2, max(8, len(inside) // 400))), len(inside))
-        return inside[np.argpartition(-scores[inside], size - 1, axis=0)[:size]]
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """A row for every landmark, from one for each member."""
-        spread = np.zeros((len(self.weights), *values.shape[1:]), np.float32)
-        spread[self.rows] = values
-        return spread
 
 
 class Shown(NamedTuple):
@@ -65,7 +32,7 @@ class Shown(NamedTuple):
 
     @classmethod
     def of(cls, expression: Expression, rows: np.ndarray, roles: Roles, lists: Lists) -> "Shown":
-        columns, positive, signed = roles.columns, np.hstack(lists[:2]), np.hstack(lists)
+        columns, positive, signed = roles.columns, np.hstack(lists[:2]), np.hstack(lists[:3])
         defining = [np.flatnonzero(weights) for weights in lists.defining.T]
 
         def averages(part: slice) -> np.ndarray:
@@ -94,11 +61,12 @@ def signs_of_types(
     graph: Graph,
     members: Members,
     roles: Roles,
+    lists: Lists,
     children: Sequence[Roles],
     own_scores: np.ndarray,
 ) -> dict[str, Any]:
     """Each sign broadcasts to members by types. `own_scores` are standardised, and of each cell's own counts."""
-    cells, columns, lists = graph.landmarks.cells, roles.columns, expression.lists(roles)
+    cells, columns = graph.landmarks.cells, roles.columns
     shown, is_inside = Shown.of(expression, members.rows, roles, lists), members.is_inside
     on, n_inside = shown.on, is_inside.sum()
     best = members.best(on)
@@ -170,7 +138,10 @@ def _best_child(
     found = np.zeros((3, *shown.index_on.shape), np.float32)
     for below in children:
         column = list(roles.status).index(below.siblings.parent)
-        child, parent_on = Shown.of(expression, members.rows, below, expression.lists(below)), shown.index_on[:, column]
+        child, parent_on = (
+            Shown.of(expression, members.rows, below, Lists.of(expression, below, members)),
+            shown.index_on[:, column],
+        )
         in_best = parent_on[members.best(child.on + shown.on[:, [column]])].mean(axis=0)
         enough = expression.telling[below.columns] @ below.is_own
         belongs = np.minimum((parent_on[:, None] + 0.1) / (in_best + 0.1), 1) * (enough / (enough + 0.3))
