@@ -11,7 +11,7 @@ from cytokey.files import StrPath
 from cytokey.text import PROBED_LINES, NumberedRow, split_rows
 
 _NAME_AND_COLON = re.compile(r"^([^\t\n,;:]+):(?: +|$)", re.MULTILINE)
-_RULE = re.compile(r"[-:= ]*")
+_RULE = re.compile(r"[-:= ]*|```\w*")
 
 
 def split_cells(text: str, source: StrPath) -> list[NumberedRow]:

@@ -44,6 +44,7 @@ LAYOUTS = {
     "headings in one column": "T cell\nCD3D\nCD3E\n\nB cell:\nMS4A1\nCD79A\n",
     "sections": 'Cell,Markers\nImmune,\nT cell,"CD3D, CD3E"\nOthers,\nB cell,MS4A1 (CD20); CD79A\n',
     "comments": long("# My markers, v2\n# by Ann, 2020\n# for blood\n# and marrow\n", "{t}\t{g}") + "# end\n",
+    "remarks beside a column a type": "T cell,B cell,Checked by\nCD3D,MS4A1,Ann and Bob\nCD3E,CD79A,\n",
     "R's own titles": long("V1,V2\n", "{t},{g}"),
     "row numbers called index": long("index,group,names\n", "{n},{t},{g}"),
     "a sheet a type": {
@@ -82,6 +83,9 @@ def test_types_that_look_like_genes_or_numbers(read, content, names):
         ("T,CD3EE\nB,MS4A1\nNK,NKG7\n", "T", {"CD3EE"}),
         ("names,group\nhbbe1.1,0\nhbae3,0\nmyl10,1\n", "0", {"hbbe1.1", "hbae3"}),
         ("T4,T8\nCD3D,CD3D\nCD3E,CD3E\nCD4,CD8A\n", "T8", {"CD3D", "CD3E", "CD8A"}),
+        ("1,Lin\n2,MS4A1 CD19\n3,NKG7 GNLY\n", "1", {"Lin"}),
+        ("cluster,gene\n0.0,CD3D\n1.0,MS4A1\n", "0.0", {"CD3D"}),
+        (",T,B\n0,Lin,FOO\n1,CD3D,MS4A1\n2,CD3E,CD19\n", "T", {"Lin", "CD3D", "CD3E"}),
         ("n,X,cluster,gene\n0,1,0,CD3D\n1,0,0,CD2\n1,1,1,MS4A1\n", "0", {"CD3D", "CD2"}),
     ],
 )
@@ -153,6 +157,7 @@ def test_options_name_the_genes_of_other_species(write, content):
         ("my.csv", long("", "{t},{g}"), {"top": 0}, "top is 0"),
         ("my.gmt", "a\tna\tCD3D\n", {"gene_column": 3}, "cannot be chosen in the format 'gmt'"),
         ("my.csv", "CD4,CD3D,IL7R\nCD19,MS4A1,CD79A\n", {}, "No column names the types"),
+        ("my.csv", "annotation,gene\n,CD3D\n,MS4A1\n", {}, "No column names the types"),
         ("my.csv", "gene,Tcell,Bcell\nCD3D,5.2,0.1\nMS4A1,0.2,7.5\n", {}, "No column names the types"),
     ],
 )

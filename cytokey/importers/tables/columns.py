@@ -50,6 +50,10 @@ def is_hinted_as_genes(column: Column) -> bool:
     return column.meaning in MARKER_COLUMNS or bool(titles.GENE_HINT.search(column.words))
 
 
+def is_hinted_as_types(column: Column) -> bool:
+    return _type_rank(column) is not None and not (column.holds_numbers or titles.ASIDE_HINT.search(column.words))
+
+
 def may_name_types(column: Column) -> bool:
     """Whether its title speaks of types, or its cells are words that could be their names."""
     if column.meaning in ("type", "set"):
@@ -58,7 +62,8 @@ def may_name_types(column: Column) -> bool:
     if is_aside or not column.sample or any(map(_LINK.match, column.sample)) or _holds_roles(column):
         return False
     if column.holds_numbers:
-        return _type_rank(column) is not None and all(map(str.isdecimal, column.sample))
+        is_hinted = _type_rank(column) is not None and column.holds_whole_numbers
+        return is_hinted or bool(titles.CLUSTER_TITLE.fullmatch(column.words))
     return not _holds_flags(column) and (_type_rank(column) is not None or not column.holds_genes)
 
 
@@ -147,7 +152,7 @@ def _agree(genes: list[str], others: list[str]) -> bool:
 
 def _shaped_like_types(words: list[Column], free: list[Column], genes: list[Column], table: Table) -> list[Column]:
     """Beside one gene a row, the names of types repeat. Beside lists of genes, they come first."""
-    whole = [column for column in free if column.sample and all(map(str.isdecimal, column.sample))]
+    whole = [column for column in free if column.holds_whole_numbers]
     whole = [column for column in whole if not column.meaning and not measure_of(column.title)[0]]
     whole = [column for column in whole if not titles.ASIDE_HINT.search(column.words)]
     has_lists = len(genes) > 1 or any(re.search("[,;| \n]", cell) for cell in genes[0].sample)

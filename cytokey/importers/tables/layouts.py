@@ -13,6 +13,7 @@ from cytokey.importers.tables.columns import (
     ONTOLOGY_ID,
     gene_columns,
     is_hinted_as_genes,
+    is_hinted_as_types,
     may_name_types,
     meanings_of,
     type_columns,
@@ -142,8 +143,9 @@ def _from_rows(table: Table, outline: Outline) -> Iterator[NamedRow]:
 
 def _require_one_list(table: Table, meanings: dict[str, list[Column]]) -> None:
     """Without types, a table must be one list of genes, or one test of them: not, say, the levels in several types."""
-    has_numbers = any(column.holds_numbers for column in table.columns if column.title)
-    if len(meanings.get("gene", ())) > 1 or (has_numbers and meanings.keys().isdisjoint(titles.MEASURES)):
+    has_numbers = any(column.holds_numbers for column in table.columns if column.title or not table.has_header)
+    is_unclear = len(meanings.get("gene", ())) > 1 or any(map(is_hinted_as_types, table.columns))
+    if is_unclear or (has_numbers and meanings.keys().isdisjoint(titles.MEASURES)):
         raise table.file.error(
             "No column names the types. Choose it with --type-column (type_column). "
             "A table of genes by types needs their names in the header, and only 0 and 1 below."
@@ -213,7 +215,8 @@ def _from_columns(table: Table, outline: Outline) -> Iterator[NamedRow]:
         blocks = [(name, "gene", genes[0]) for name in measures]
     else:
         lists = [column for column in table.columns if column.title and column.sample and not column.holds_numbers]
-        lists = [column for column in lists if column in genes or not titles.ASIDE_HINT.search(column.words)]
+        if genes:  # One that knows no gene at all holds remarks.
+            lists = [column for column in lists if column in genes or any(are_genes([cell]) for cell in column.sample)]
         blocks = list(_types_and_roles(genes if table.file.gene_columns else lists))
     used = {column.position for *_, column in blocks}
     used |= {at for name, *_ in blocks for (at,) in measures.get(name, {}).values()}

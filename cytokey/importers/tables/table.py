@@ -48,6 +48,10 @@ class Column:
     def holds_numbers(self) -> bool:
         return 2 * sum(as_number(cell) is not None for cell in self.sample) > len(self.sample)
 
+    @property
+    def holds_whole_numbers(self) -> bool:
+        return bool(self.sample) and all((as_number(cell) or 0) % 1 == 0 for cell in self.sample) and self.holds_numbers
+
     @cached_property
     def holds_genes(self) -> bool:
         return not self.holds_numbers and are_genes(self.sample)
@@ -133,12 +137,9 @@ def _header_and_start(rows: list[NumberedRow]) -> tuple[int | None, int]:
         return at, at + 1
     least = min(2, max(len(cells) for _, cells in rows[start:]))
     above = [at for at in range(start) if len(top[at]) >= least]
-    if titled := [at for at in above if any(map(names_genes, top[at]))]:
-        above = titled
-    if not above:
-        return None, start
-    at = above[-1]
-    return (None, at) if not titled and _is_like(top[at], top[start]) else (at, at + 1)
+    titled = [at for at in above if any(map(names_genes, top[at]))]
+    headers = titled or [at for at in above if not _is_like(top[at], top[start])]
+    return (headers[-1], headers[-1] + 1) if headers else (None, min([*above, start]))
 
 
 def _is_like(cells: list[str], data: list[str]) -> bool:
@@ -146,7 +147,8 @@ def _is_like(cells: list[str], data: list[str]) -> bool:
     pairs = list(zip(cells, data, strict=False))
     above_genes = [cell for cell, below in pairs if are_genes([below])]
     is_symbol_shaped = len(above_genes) == 1 and _SYMBOL_SHAPE.fullmatch(above_genes[0]) and cells[0]
-    return bool(is_symbol_shaped) or any(cell and cell == below for cell, below in pairs)
+    shares_numbers = any(None not in map(as_number, pair) for pair in pairs)
+    return bool(is_symbol_shaped) or shares_numbers or any(cell and cell == below for cell, below in pairs)
 
 
 def _first_row_of_genes(rows: list[NumberedRow]) -> int | None:
