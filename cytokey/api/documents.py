@@ -186,7 +186,7 @@ def convert(
     else:
         loaded = _loaded(source, kind)
         document, notes = as_kind(loaded, kind or loaded.kind)
-    warn_of(notes, stacklevel=3)
+    warn_of(notes)
     return type(document)(**to_data(document) | {"name": name}) if name else document
 
 
@@ -205,7 +205,7 @@ def export(source: Source, path: StrPath, *, format: str | None = None, force: b
     text, notes = importers.writer(format or Path(path).suffix[1:])(_loaded(source, None))
     with atomic_path(path, force=force) as draft:
         draft.write_bytes(text.encode())
-    warn_of(notes, stacklevel=3)
+    warn_of(notes)
 
 
 def _loaded(source: Source, kind: str | None) -> Convertible:

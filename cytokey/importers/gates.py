@@ -114,6 +114,7 @@ def _models_in(folder: Path) -> list[Path]:
 def _scgate_entry(model: MarkerFile, master: MarkerFile) -> Entry:
     entry = Entry(_MODEL_SUFFIX.sub("", model.stem))
     filters: dict[str, list[str]] = {}
+    of_rivals: set[str] = set()
     for row in SCGATE.rows(model):
         genes, minus_genes = split_signs(re.split(r"[;,\s]+", row["signature"] or _master_signature(row, master)))
         match row["use_as"].lower():
@@ -123,12 +124,17 @@ def _scgate_entry(model: MarkerFile, master: MarkerFile) -> Entry:
             case "negative":
                 # The minus genes of a rival's signature say nothing about this type.
                 entry.negative += genes
+                of_rivals.update(genes)
             case _:
                 raise row.error(f"use_as is {row['use_as']!r}. Write 'positive' or 'negative'.")
+    # A gene that a rival's signature has too says nothing either way.
+    shared = of_rivals.intersection(gene for genes in filters.values() for gene in genes)
     # Sorting by length first puts level10 after level9.
     last_first = sorted(filter(filters.get, filters), key=lambda level: (len(level), level), reverse=True)
     for position, level in enumerate(last_first):
-        entry.add_weighted(dict.fromkeys(filters[level], _EARLIER_FILTER if position else 1))
+        weight = _EARLIER_FILTER if position else 1
+        entry.add_weighted({gene: weight for gene in filters[level] if gene not in shared})
+    entry.negative = [gene for gene in entry.negative if gene not in shared]
     return entry
 
 

@@ -1,10 +1,12 @@
 """Loading a document: reading it, filling in its references, and gathering every problem on the way."""
 
+import sys
 import tempfile
+import traceback
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, takewhile
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,12 +59,14 @@ def resolve(source: Source, *, kind: str | None = None, place: Place | None = No
         raise DocumentError([*resolver.problems, *error.problems]) from None
     if resolver.problems:
         raise DocumentError(resolver.problems)
-    warn_of(resolver.notes, stacklevel=5)
+    warn_of(resolver.notes)
     return document
 
 
-def warn_of(notes: Iterable[str], *, stacklevel: int = 4) -> None:
-    """Pass an importer's notes on to the user, each once."""
+def warn_of(notes: Iterable[str]) -> None:
+    """Pass an importer's notes on to the user, each once, as warnings about the user's own line of code."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    stacklevel = 1 + sum(1 for _ in takewhile(lambda module: module.startswith("cytokey."), modules))
     for note in dict.fromkeys(notes):
         warnings.warn(printable(note), ImportNote, stacklevel=stacklevel)
 

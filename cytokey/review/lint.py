@@ -1,6 +1,6 @@
 """Warnings about a valid document: gene names that will not be found, and types that will not separate."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, reduce
 from operator import and_, or_
@@ -81,10 +81,33 @@ def _findings(document: Document, within: str, species: str | None) -> Iterator[
         hierarchy = Hierarchy.of(document)
         listed = {type_id: (*_positive(fields), *fields.negative) for type_id, fields in hierarchy.types.items()}
         yield from _symbols(f"{within}type", listed, names)
-        for _, _, types in hierarchy.walk():
-            places = {type_id: f"{within}type {type_id!r}" for type_id in types}
-            yield from _shared_index(types, places, names)
-            yield from _indistinct(types, places, names)
+        levels = [types for _, _, types in hierarchy.walk()]
+        yield from _as_one(
+            f"{within}type",
+            "shared-index",
+            [case for types in levels for case in _shared_index(types, names)],
+            "Index markers shared {}. Make them predictors of each, or index markers of a common parent.",
+        )
+        yield from _as_one(
+            f"{within}type",
+            "indistinct-type",
+            [case for types in levels for case in _indistinct(types, names)],
+            "Cannot be told {}, which all of its index markers also mark. "
+            "Give it an index marker of its own, a negative marker or `yields_to`.",
+        )
+
+
+def _as_one(what: str, rule: Rule, cases: list[tuple[str, str]], message: str) -> Iterator[Finding]:
+    """One finding for all cases of a rule. Each is a type, and what `message` says of it."""
+    owners = dict.fromkeys(owner for owner, _ in cases)
+    if cases:
+        told = [f"{text} (for {owner!r})" if len(owners) > 1 else text for owner, text in cases[:_MOST_NAMED]]
+        told += [f"and in {len(cases) - len(told):,} more cases"] * (len(cases) > len(told))
+        yield Finding(_place(what, owners), rule, message.format("; ".join(told)))
+
+
+def _place(what: str, owners: Collection[str]) -> str:
+    return f"{what}{'s' * (len(owners) > 1)} {_quoted_ids(owners)}"
 
 
 def _positive(cell_type: CellType) -> tuple[str, ...]:
@@ -106,11 +129,11 @@ def _symbols(what: str, lists: Mapping[str, Iterable[str]], names: _Names) -> It
         if doubt in found:
             if any("," in gene for gene in found[doubt]):
                 remedy = 'Give each gene quotes of its own, as in ["CD3D", "CD3E"].'
-            place = f"{what}{'s' * (len(owners[doubt]) > 1)} {_quoted_ids(owners[doubt])}"
-            yield Finding(place, rule, f"{cause}: {abridged(tuple(found[doubt]), _MOST_NAMED)}. {remedy}")
+            listed = abridged(tuple(found[doubt]), _MOST_NAMED)
+            yield Finding(_place(what, owners[doubt]), rule, f"{cause}: {listed}. {remedy}")
 
 
-def _shared_index(types: Mapping[str, CellType], places: Mapping[str, str], names: _Names) -> Iterator[Finding]:
+def _shared_index(types: Mapping[str, CellType], names: _Names) -> Iterator[tuple[str, str]]:
     owners: dict[str, dict[str, str]] = {}
     for type_id, cell_type in types.items():
         for identity, gene in names.identities(cell_type.index).items():
@@ -120,15 +143,10 @@ def _shared_index(types: Mapping[str, CellType], places: Mapping[str, str], name
         if len(spellings) > 1:
             shared.setdefault(tuple(spellings), []).append(next(iter(spellings.values())))
     for (first, *others), genes in shared.items():
-        yield Finding(
-            places[first],
-            "shared-index",
-            f"Index markers shared with {_quoted_ids(others)}: {abridged(tuple(dict.fromkeys(genes)), _MOST_NAMED)}. "
-            "Make them predictors of each, or index markers of a common parent.",
-        )
+        yield first, f"with {_quoted_ids(others)}: {abridged(tuple(dict.fromkeys(genes)), _MOST_NAMED)}"
 
 
-def _indistinct(types: Mapping[str, CellType], places: Mapping[str, str], names: _Names) -> Iterator[Finding]:
+def _indistinct(types: Mapping[str, CellType], names: _Names) -> Iterator[tuple[str, str]]:
     """Types whose index markers all belong to one sibling as well, with nothing said to keep its cells out."""
     # Sets of types are bits of an integer, so that a level of thousands needs no loop over pairs.
     bit = {type_id: 1 << position for position, type_id in enumerate(types)}
@@ -141,13 +159,7 @@ def _indistinct(types: Mapping[str, CellType], places: Mapping[str, str], names:
         kept_out = [expressed_by.get(gene, 0) for gene in names.identities(cell_type.negative)]
         kept_out += [bit.get(rival, 0) for rival in cell_type.yields_to]
         if alike := alike & ~reduce(or_, kept_out, bit[type_id]):
-            siblings = [other for other in types if alike & bit[other]]
-            yield Finding(
-                places[type_id],
-                "indistinct-type",
-                f"Cannot be told from {_quoted_ids(siblings)}, which all of its index markers also mark. "
-                "Give it an index marker of its own, a negative marker or `yields_to`.",
-            )
+            yield type_id, f"from {_quoted_ids(other for other in types if alike & bit[other])}"
 
 
 def _quoted_ids(type_ids: Iterable[str]) -> str:

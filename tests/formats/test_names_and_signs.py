@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import cytokey as ck
 from cytokey.spec import CellType, GeneSets, Hierarchy, Level, Markers
-from tests.formats.samples import has_note, signed_markers
+from tests.formats.samples import SCGATE_HEADER, has_note, signed_markers
 
 pytestmark = pytest.mark.filterwarnings("ignore::cytokey.registry.ImportNote")
 
@@ -20,6 +20,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::cytokey.registry.ImportNote")
 def test_a_name_is_text(read, written, name):
     document = read("my.csv", f"type,gene\nT,CD3D\n{written},MS4A1\n").document
     assert signed_markers(document) == {"T": {"CD3D"}, name: {"MS4A1"}}
+
+
+def test_a_note_points_at_the_line_that_asked_for_the_file(write):
+    with pytest.warns(ck.registry.ImportNote) as notes:
+        ck.compile(write("my.csv", "T,CD3D\nB,MS4A1\n"), threshold=0.6)
+    assert {note.filename for note in notes} == {__file__}
+    assert len({str(note.message) for note in notes}) == len(notes)
 
 
 def test_a_tab_in_a_key(read):
@@ -134,10 +141,15 @@ def test_signs_as_people_type_them(read, cell):
     assert signed_markers(read("my.csv", f'type,gene\nT,"{cell}"\n').document) == {"T": {"CD3D", "CD19-"}}
 
 
-def test_a_gene_listed_for_and_against_is_left_out(read):
+def test_a_gene_listed_for_and_against_counts_against(read):
     imported = read("markers.txt", "> T\nexpressed: CD2, CD5, CD25\nnot expressed: Cd2, CD19, IL2RA")
-    assert signed_markers(imported.document) == {"T": {"CD5", "CD19-"}}
-    assert has_note(imported, "for and against", "CD2 of T, CD25 of T")
+    assert signed_markers(imported.document) == {"T": {"CD5", "Cd2-", "CD19-", "IL2RA-"}}
+    assert has_note(imported, "kept as negative", "CD2 of T, CD25 of T")
+
+
+def test_a_gene_that_a_rival_in_scgate_shares_counts_neither_way(read):
+    model = SCGATE_HEADER + "level1\tpositive\tB\tCD79A;MS4A1\nlevel1\tnegative\tPlasma\tCD79A;MZB1\n"
+    assert signed_markers(read("B_scGate_Model.tsv", model).document) == {"B": {"MS4A1", "MZB1-"}}
 
 
 def test_hieratype_needs_a_sign_for_each_predictor(read):

@@ -44,6 +44,13 @@ def test_a_shared_index_marker_is_found_under_any_of_its_names():
     assert str(shared).startswith("type 'a': Index markers shared with 'b': CXCL8.")
 
 
+def test_each_rule_is_one_line():
+    types = {name: {"index": [gene]} for name, gene in zip("abcd", ["CD4", "CD4", "CD19", "CD19"], strict=True)}
+    shared, indistinct = map(str, ck.lint(markers(**types)))
+    assert shared.startswith("types 'a', 'c': Index markers shared with 'b': CD4 (for 'a'); with 'd': CD19 (for 'c').")
+    assert indistinct.startswith("types 'a', 'b', 'c', 'd': Cannot be told from 'b' (for 'a'); from 'a' (for 'b');")
+
+
 def test_a_parent_may_share_an_index_marker_with_its_child():
     levels = {
         "top": {"markers": {"types": {"t": {"index": ["CD3E", "CD8A"]}, "b": {"index": ["CD19"]}}}},

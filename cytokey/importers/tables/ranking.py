@@ -30,14 +30,14 @@ def strongest(rows: list[NamedRow], file: MarkerFile, outline: Outline) -> list[
     ranked: dict[tuple[str, str], list[tuple[float, NamedRow]]] = defaultdict(list)
     for row in rows:
         key = row["type"].casefold(), row["parent"].casefold()
-        values = {name: _number(row, name) for name in (*given, "weight") if row[name]}
         own = kept[key]
-        if not row["gene"] or role_of(row["role"]) == "index" or not values:
+        if not row["gene"] or role_of(row["role"]) == "index" or not any(map(row.__getitem__, given)):
             own.append(row)
             continue
         if not own:  # A type without a significant gene is named too, so that its loss is reported.
             own.append(NamedRow(file, row.line, {"type": row["type"], "parent": row["parent"]}))
-        if not test or values.get(test, 1) <= SIGNIFICANT:
+        if not test or (row[test] and _number(row, test) <= SIGNIFICANT):
+            values = {name: _number(row, name) for name in (*given, "weight") if row[name]}
             ranked[key].append((_strength(values, row), row))
     n_kept = 0
     for key, scored in ranked.items():

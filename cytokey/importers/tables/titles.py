@@ -1,6 +1,7 @@
 """What the title of a column says about it."""
 
 import re
+from functools import lru_cache
 
 from cytokey.importers.rows import ExpectedColumns
 
@@ -92,6 +93,7 @@ def words_of(title: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).casefold()))
 
 
+@lru_cache
 def role_of(word: str) -> str | None:
     return _ROLE_BY_WORD.get(words_of(word) or word.replace("\N{MINUS SIGN}", "-"))
 
