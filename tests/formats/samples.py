@@ -76,9 +76,10 @@ def markers_of(cell_type):
 
 def signed_markers(document):
     """By label: a type's positive markers, and its negative ones with a minus."""
+    types = Hierarchy.of(document).types.values()
+    assert not [gene for fields in types for gene in (*fields.index, *fields.predictors) if gene.endswith("-")]
     return {
-        fields.label: {*fields.index, *fields.predictors, *(f"{gene}-" for gene in fields.negative)}
-        for fields in Hierarchy.of(document).types.values()
+        fields.label: {*fields.index, *fields.predictors, *(f"{gene}-" for gene in fields.negative)} for fields in types
     }
 
 

@@ -97,6 +97,7 @@ def test_what_was_guessed_is_said(read):
     imported = read("my.csv", LAYOUTS["a lab's titles"])
     assert has_note(imported, "types are read from 'Zelltyp'", "markers from: 'Gen'")
     assert has_note(imported, "Columns left out: Quelle")
+    assert has_note(read("my.csv", "kind,has,lacks\nT,CD3D,CD19\n"), "'has', 'lacks' (negative)")
 
 
 @pytest.mark.parametrize(
@@ -158,6 +159,7 @@ def test_options_name_the_genes_of_other_species(write, content):
         ("my.gmt", "a\tna\tCD3D\n", {"gene_column": 3}, "cannot be chosen in the format 'gmt'"),
         ("my.csv", "CD4,CD3D,IL7R\nCD19,MS4A1,CD79A\n", {}, "No column names the types"),
         ("my.csv", "annotation,gene\n,CD3D\n,MS4A1\n", {}, "No column names the types"),
+        ("my.csv", LAYOUTS["a matrix on its side"], {"format": "sheet"}, "No table of genes was found"),
         ("my.csv", "gene,Tcell,Bcell\nCD3D,5.2,0.1\nMS4A1,0.2,7.5\n", {}, "No column names the types"),
     ],
 )

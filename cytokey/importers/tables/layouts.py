@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import takewhile
 
 from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.outline import Outline
@@ -57,10 +58,12 @@ def tables_to_read(file: MarkerFile, outline: Outline, shape: Shape | None = Non
     """The first table of genes, or all of a workbook that has a sheet for each type."""
     tables = list(tables_in(file))
     tables = [table for table in tables if _has_chosen_columns(table)] or tables
-    # A layout that the user names holds for the genes of any species.
-    found = list(filter(shape_of, tables)) or (tables[:1] if shape in (Shape.COLUMNS, Shape.MATRIX) else [])
-    found = [table for table in found if {"type", "gene"} <= {column.meaning for column in table.columns}] or found
-    if len(found) > 1 and None not in (names := list(map(_only_type, found))) and len(set(names)) == len(names):
+    if shape == Shape.ROWS:
+        found = list(filter(gene_columns, tables))
+    else:  # A layout that the user names holds for the genes of any species.
+        found = list(filter(shape_of, tables)) or (tables[:1] if shape else [])
+    found = [table for table in found if titles.is_own_header(column.title for column in table.columns)] or found
+    if len(found) > 1 and len(set(takewhile(bool, map(_only_type, found)))) == len(found):
         return found
     if found:
         outline.note(f"Only the sheet {found[0].sheet!r} is read, and not", [table.sheet for table in found[1:]])
@@ -108,7 +111,8 @@ def _from_rows(table: Table, outline: Outline) -> Iterator[NamedRow]:
     is_guessed = not all(column.meaning for column in genes)
     if is_guessed or not (path and all(column.meaning for column in path)):
         source = ", ".join(map(str, path)) or f"the name of the {'sheet' if table.sheet else 'file'}"
-        outline.note(f"The types are read from {source}, and the markers from", list(map(str, genes)))
+        named = [f"{column}{' (negative)' * (column in meanings.get('negative', ()))}" for column in genes]
+        outline.note(f"The types are read from {source}, and the markers from", named)
     outline.note("Columns left out", [column.title for column in table.columns if column.title and column not in used])
 
     positions = {name: [column.position for column in columns] for name, columns in meanings.items()}

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from cytokey.errors import suggestion
 from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.rows import MISSING, as_number
-from cytokey.importers.tables.titles import MARKER_COLUMNS, SHEET, names_genes, words_of
+from cytokey.importers.tables.titles import SHEET, is_own_header, names_genes, words_of
 from cytokey.importers.typed_lists import split_genes, split_sign
 from cytokey.markers.symbols import COMMON_NAME, is_symbol, meaning_of
 from cytokey.spec.base import abridged
@@ -128,8 +128,7 @@ def _header_and_start(rows: list[NumberedRow]) -> tuple[int | None, int]:
     """The positions of the header and of the first row of data."""
     top = [cells for _, cells in rows[:PROBED_LINES]]
     for at, cells in enumerate(top):
-        meanings = set(map(SHEET.column, cells))
-        if meanings & {"type", "set"} and meanings & set(MARKER_COLUMNS):
+        if is_own_header(cells):
             return at, at + 1
     if (start := _first_row_of_genes(rows)) is None:
         filled = [len(cells) - cells.count("") for cells in top]

@@ -1,6 +1,7 @@
 """What the title of a column says about it."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from cytokey.importers.rows import ExpectedColumns
@@ -43,7 +44,9 @@ SHEET = ExpectedColumns(
 # The hints are searched for in `words_of` a title.
 GENE_HINT = re.compile(r"gene|marker|symbol|feature|ensembl|\bnames\b")
 SECOND_BEST_GENES = re.compile(r"protein|antibod|alias|synonym|nickname")
-NEGATIVE_HINT = re.compile(r"\b(neg|negatives?|not|non|no|absent|lacks?|lacking|exclu\w+|against|down\w*|low|minus)\b")
+NEGATIVE_HINT = re.compile(
+    r"\b(neg|negatives?|not|non expressed|absent|lacks?|lacking|exclu\w+|against|down\w*|low(?! confidence)|minus)\b"
+)
 POSITIVE_HINT = re.compile(r"\b(pos|positive|up|upregulated|expressed)\b")
 SUBTYPE_HINT = re.compile(r"\bsub ?(type|set|class|population)")
 TYPE_HINTS = (
@@ -96,6 +99,12 @@ def words_of(title: str) -> str:
 @lru_cache
 def role_of(word: str) -> str | None:
     return _ROLE_BY_WORD.get(words_of(word) or word.replace("\N{MINUS SIGN}", "-"))
+
+
+def is_own_header(titles: Iterable[str]) -> bool:
+    """Whether the types and the markers have the titles of cytokey's own sheets."""
+    meanings = set(map(SHEET.column, titles))
+    return bool(meanings & {"type", "set"} and meanings & set(MARKER_COLUMNS))
 
 
 def names_genes(title: str) -> bool:
