@@ -47,6 +47,7 @@ def test_one_community_is_divided_among_its_types():
     adata = ck.simulate(1500)
     clusters = ck.annotate(adata, MARKERS, resolution=1e-6).steps["annotate"].tables["clusters"]
     assert set(clusters["annotation"]) == {"epithelial", "fibroblast", "bcell", "unassigned"}
+    assert set(clusters["runner_up"]) <= set(MARKERS)
     assert clusters["n_cells"].is_monotonic_decreasing
 
 
@@ -77,7 +78,8 @@ def test_sets_in_a_tree_give_their_own_names(monkeypatch):
     adata = ck.simulate(1500)
     ck.annotate(adata, sets)
     expected = adata.obs["label"].astype(str).map({"cd4t": "T", "cd8t": "CD8 T", "bcell": "B"}).fillna("unassigned")
-    assert (adata.obs["cytokey_annotation"].astype(str) == expected).groupby(expected).mean().min() > 0.8
+    is_right = adata.obs["cytokey_annotation"].astype(str) == expected
+    assert is_right.groupby(adata.obs["label"], observed=True).mean().min() > 0.8
 
 
 def test_a_model_needs_the_markers_of_its_types():

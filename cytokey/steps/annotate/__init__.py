@@ -49,17 +49,18 @@ class RefinedAnnotation(AnnotateStep):
 
     def compile(self, name: str, builder: Builder) -> str:
         from cytokey.importers.outline import as_kind
-        from cytokey.steps.annotate import refined
+        from cytokey.steps.annotate.clusters import fit_cells, fit_clusters
+        from cytokey.steps.annotate.refined import fit_annotation
 
-        cells = builder.add(f"{name}/cells", refined.fit_cells, weights=self.add_weights(name, builder))
+        cells = builder.add(f"{name}/cells", fit_cells, weights=self.add_weights(name, builder))
         hierarchy = cast(Hierarchy, as_kind(self.collection, "hierarchy")[0])
         typing = _SetTyping(do="typing", hierarchy=hierarchy, cells=cells)
         inputs = {"typed": typing.compile(f"{name}/types", builder)}
         settings = {"n_neighbours": self.n_neighbours, "resolution": self.resolution, "max_cells": self.max_cells}
         graph = typing.add_graph(f"{name}/types", builder, f"{name}/types/markers")
-        clusters = builder.add(f"{name}/clusters", refined.fit_clusters, settings, graph=graph, cells=cells, **inputs)
+        clusters = builder.add(f"{name}/clusters", fit_clusters, settings, graph=graph, cells=cells, **inputs)
         limits = {"sets": self.collection, "min_genes": self.limits["min_genes"], "min_score": self.min_score}
-        return builder.add(f"{name}/annotation", refined.fit_annotation, limits, clusters=clusters, **inputs)
+        return builder.add(f"{name}/annotation", fit_annotation, limits, clusters=clusters, **inputs)
 
 
 class _SetTyping(RefinedTyping):

@@ -10,10 +10,12 @@ from cytokey.engine.model import Output, Score
 from cytokey.steps.annotate.result import UNASSIGNED
 
 
-def named_clusters(cluster: Score, sets: Sequence[str], means: np.ndarray, min_score: float) -> Output:
-    """Each cell's cluster, and the set that scores highest in that. `means` is clusters by sets."""
-    # Two columns for "unassigned" at the limit come first, so that they win ties and there is always a runner-up.
-    scores = np.pad(means, ((0, 0), (2, 0)), constant_values=min_score)
+def named_clusters(cluster: Score, sets: Sequence[str], means: np.ndarray, limits: np.ndarray) -> Output:
+    """Each cell's cluster, and the set that scores highest in that. `means` is clusters by sets.
+
+    `limits` has two columns of scores for "unassigned", which win ties. With two, there is always a runner-up.
+    """
+    scores = np.hstack([limits, means])
     types = np.array([UNASSIGNED, UNASSIGNED, *sets], object)
     best, second = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
     clusters = np.arange(len(scores))

@@ -40,7 +40,8 @@ class AnnotationResult(StepResult):
             return (
                 f"{self.cells_in_words()} were typed by {name}, using the marker sets of {sets}: {fit}. Leiden "
                 f"communities in that embedding, divided by the cells' types, gave {clusters}. Each was named after "
-                "the set with its highest mean probability, or left unassigned."
+                "the set with its highest mean probability, weighed by the enrichment of the set's genes in the "
+                "cluster, or left unassigned."
             )
         return (
             f"{self.cells_in_words()} were annotated by the MAYA method, {MAYA_VARIANTS[self.settings['method']]}: "
