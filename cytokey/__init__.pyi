@@ -1,9 +1,11 @@
 from . import pl, registry, spec, tables
 from .api.apply import apply
 from .api.demo import simulate
-from .api.documents import compile, convert, diff, export, lint, load, save
+from .api.diff import diff
+from .api.documents import compile, convert, export, lint, load, save
 from .api.learn import learn
 from .api.recording import Result
+from .api.refine import refine
 from .api.run import annotate, check, run
 from .api.typing import metagenes, mixture, set_threshold, unknown_markers
 from .engine.model import Model
@@ -15,6 +17,6 @@ from .spec.problems import DocumentError
 __version__: str
 __all__ = [
     "CytokeyError", "DataError", "DocumentError", "Model", "Result", "annotate", "apply", "check", "compile", "convert",
-    "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "pl", "read", "registry", "run", "save",
-    "set_threshold", "simulate", "spec", "tables", "unknown_markers", "write", "write_report",
+    "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "pl", "read", "refine", "registry", "run",
+    "save", "set_threshold", "simulate", "spec", "tables", "unknown_markers", "write", "write_report",
 ]  # fmt: skip

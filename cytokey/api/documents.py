@@ -11,7 +11,6 @@ from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path
 from cytokey.importers.outline import Convertible, as_kind
 from cytokey.registry.resolve import Source, resolve, warn_of
-from cytokey.review.diff import diff_documents
 from cytokey.review.lint import Finding, lint_document
 from cytokey.spec.arguments import checks_options
 from cytokey.spec.base import Document
@@ -116,23 +115,6 @@ def lint(source: Source) -> list[Finding]:
     []
     """
     return lint_document(load(source))
-
-
-def diff(old: Source, new: Source) -> list[str]:
-    """Compare two documents, each in any form that `load` takes.
-
-    References and `extend` are resolved first, so what is compared is what would run.
-
-    Returns
-    -------
-    One sentence for each change from `old` to `new`.
-
-    Examples
-    --------
-    >>> diff("blood", {"kind": "hierarchy", "format": 1, "name": "blood", "extend": "blood", "drop_types": ["pdc"]})[-1]
-    "Removed type 'pdc' from the root."
-    """
-    return diff_documents(load(old), load(new))
 
 
 def convert(

@@ -1,6 +1,5 @@
 """Learning a marker list or a hierarchy from labelled cells, for the genes of a panel."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from anndata import AnnData
 from cytokey.api.progress import progress
 from cytokey.data import DataOptions, Dataset, panel_of
 from cytokey.data.opening import Data, open_data
-from cytokey.engine.marker_choice import Sums, choose_markers, sum_by_group
+from cytokey.engine.marker_choice import UNSUITED, Sums, choose_markers, sum_by_group
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError, DataError
 from cytokey.files import StrPath
@@ -33,13 +32,6 @@ from cytokey.text import read_text, split_rows
 MIN_CELLS = 10
 
 _NO_LABEL = {"", UNKNOWN, "unassigned", "unlabeled", "unlabelled", "na", "n/a", "nan", "none"}
-# These follow a sample's handling, its donor's sex or one genome build, so they would not carry over to other data.
-_UNSUITED = re.compile(
-    r"MT[-._].+|RP[LS]P?\d+[ALXY]?\d?|RPSA|MALAT1|NEAT1"
-    r"|XIST|DDX3Y|EIF1AY|EIF2S3Y|KDM5D|UTY|USP9Y"
-    r"|(RP\d+|CT[A-D])[-.]\d+[A-Z]\d+\.\d+|A[CLP]\d{6}\.\d+",
-    re.IGNORECASE,
-)
 
 PanelSource: TypeAlias = Iterable[str] | AnnData | StrPath
 
@@ -154,7 +146,7 @@ def _tidy(column: pd.Series) -> np.ndarray:
 def _candidates(measured: Panel, panel: PanelSource | None) -> np.ndarray:
     """The features that may become markers, by name, so that the order of genes decides no tie."""
     names = measured.names
-    usable = np.array([bool(name.strip()) and not _UNSUITED.fullmatch(name) for name in names], dtype=bool)
+    usable = np.array([bool(name.strip()) and not UNSUITED.fullmatch(name) for name in names], dtype=bool)
     if panel is not None:
         target = target_panel(panel, measured)
         measured.require(target.names, what="panel")

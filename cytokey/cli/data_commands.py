@@ -148,9 +148,7 @@ def learn_command(
     force: options.Force = False,
 ) -> None:
     """Learn a marker list or a hierarchy from labelled counts."""
-    if not out.name.lower().endswith((".json", ".json.gz")):
-        raise CytokeyError(f"-o {out}: end the name in .json.")
-    require_writable(out, force=force)
+    _require_document_path(out, force)
     name = name or Path(out.name.removesuffix(".gz")).stem
     document = ck.learn(
         data, labels, panel=panel, name=name, n_index=n_index, n_predictors=n_predictors, **_passed_on(context)
@@ -159,23 +157,37 @@ def learn_command(
     print(document)
 
 
+def refine_command(
+    result: Annotated[Path, Argument(help="The .h5ad or .zarr that run or apply wrote.", metavar="RESULT")],
+    out: Annotated[Path | None, Option("--out", "-o", help="Where the proposed hierarchy goes: a .json file.")] = None,
+    key: options.Key = "cytokey",
+    step: options.StepName = None,
+    layer: options.Layer = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Propose changes to the hierarchy of a run, and say why."""
+    if out:
+        _require_document_path(out, force)
+    refinement = ck.refine(result, key=key, step=step, layer=layer, threads=threads)
+    print(refinement)
+    if out:
+        ck.save(refinement.hierarchy, out, force=force)
+        print(f"\nWrote {out}: {refinement.hierarchy.summary()}")
+
+
 def report_command(
     result: Annotated[Path, Argument(help="The .h5ad or .zarr that run, annotate or apply wrote.", metavar="RESULT")],
     out: Annotated[Path, Option("--out", "-o", help="The page to write: .html.")],
-    key: Annotated[str, Option("--key", "--key-added", help="The prefix that the run used.")] = "cytokey",
+    key: options.Key = "cytokey",
     force: options.Force = False,
 ) -> None:
     """Write a saved result as one web page that works offline."""
-    from cytokey.data.opening import open_data
-    from cytokey.io.spatialdata import table_at
-    from cytokey.io.store import is_store
-    from cytokey.io.streaming import stored_matrices
+    from cytokey.data.opening import open_result
     from cytokey.report import require_report_path, write_report
 
     require_report_path(out, force=force)
-    if result.exists() and not is_store(result):
-        raise CytokeyError(f"{result}: only .h5ad and .zarr hold a whole result. Write one, or run with --report.")
-    adata = open_data(result, stream=bool(stored_matrices(table_at(result))))
+    adata = open_result(result)
     print(f"Wrote {write_report(adata, out, key=key, title=result.stem, force=force)}")
 
 
@@ -198,6 +210,12 @@ def demo_command(
     print(ck.run(adata, {"kind": "pipeline", "format": 1, "name": "demo", "steps": _DEMO_STEPS}))
     ck.write_report(adata, target, title="A simulated tissue", force=force)
     print(f"\nWrote {target}. Open it in a browser.")
+
+
+def _require_document_path(out: Path, force: bool) -> None:
+    if not out.name.lower().endswith((".json", ".json.gz")):
+        raise CytokeyError(f"-o {out}: end the name in .json.")
+    require_writable(out, force=force)
 
 
 def _passed_on(context: typer.Context) -> dict[str, Any]:

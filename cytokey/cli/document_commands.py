@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import cytokey as ck
+from cytokey.cli import options
 from cytokey.errors import CytokeyError
 from cytokey.files import atomic_path, require_writable
 
@@ -67,12 +68,33 @@ def show_command(
 
 
 def diff_command(
-    old: Annotated[str, Argument(help="The name, file or URL of a document.")],
-    new: Annotated[str, Argument(help="The document to compare it with.")],
+    old: Annotated[str, Argument(help="The name, file or URL of a document, or the file of a result.")],
+    new: Annotated[str, Argument(help="The document or result to compare it with.")],
+    out: Annotated[Path | None, Option("--out", "-o", help="Also list the cells that moved: a .csv file.")] = None,
+    key: Annotated[str | None, Option(help="The prefix that the runs used, if it was not cytokey.")] = None,
+    new_key: Annotated[str | None, Option(help="The prefix of the new result, if it differs.")] = None,
+    step: options.StepName = None,
+    force: ForceFile = False,
 ) -> None:
-    """Say in words what differs between two documents."""
+    """Say what differs between two documents, or which cells moved between two results."""
+    from cytokey.api.diff import is_result
 
-    print("\n".join(ck.diff(old, new)) or "No differences.")
+    if out:
+        if out.suffix.lower() != ".csv" or not is_result(old):
+            raise CytokeyError(f"-o {out}: this lists the cells that moved between two results. Name a .csv for those.")
+        if out.resolve() in (Path(old).resolve(), Path(new).resolve()):
+            raise CytokeyError(f"-o {out} would overwrite an input. Choose another path.")
+        require_writable(out, force=force)
+    found = ck.diff(old, new, key=key, new_key=new_key, step=step)
+    if isinstance(found, list):
+        print("\n".join(found) or "No differences.")
+        return
+    print(found)
+    if out:
+        from cytokey.io.cell_tables import write_text
+
+        with atomic_path(out, force=force) as draft:
+            write_text(dict(found.cells.reset_index(names="cell_id").items()), draft, ",", gzipped=False)
 
 
 def convert_command(

@@ -27,6 +27,8 @@ GraphOption = Annotated[str | None, Option(help="A key of obsp: your own neighbo
 Proteins = Annotated[str | None, Option(help="The key of a protein table in obsm, if it is not 'protein'.")]
 GeneColumn = Annotated[str | None, Option(help="The column of gene metadata that holds symbols.")]
 KeyAdded = Annotated[str, Option(help="The prefix of the result's columns.")]
+Key = Annotated[str, Option("--key", "--key-added", help="The prefix that the run used.")]
+StepName = Annotated[str | None, Option("--step", help="The step's name, if the run had several of its kind.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.")]
 DataFiles = Annotated[
     list[Path],

@@ -16,6 +16,7 @@ from cytokey.files import StrPath
 from cytokey.io import read
 from cytokey.io.assemble import join_slides
 from cytokey.io.spatialdata import table_at
+from cytokey.io.store import is_store
 from cytokey.io.streaming import as_streamed, read_streamed, stored_matrices
 
 Data: TypeAlias = AnnData | StrPath | Sequence[StrPath]
@@ -42,6 +43,15 @@ def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows
         if not stream:
             return _joined({path: read(path, cells_in=cells_in) for path in paths})
         return as_streamed(_joined({path: read_streamed(stores[path]) for path in paths}))
+
+
+def open_result(result: AnnData | StrPath) -> AnnData:
+    """What a run wrote, with its counts left on disk."""
+    if not isinstance(result, str | PathLike):
+        return result
+    if (path := Path(result).expanduser()).exists() and not is_store(path):
+        raise DataError(f"{path}: only .h5ad and .zarr hold a whole result. Have the run write one.")
+    return open_data(path, stream=bool(stored_matrices(table_at(path))))
 
 
 def _paths(data: Any) -> list[Path]:

@@ -1,5 +1,6 @@
 """Choosing markers from labelled cells. One pass gathers sums per group of cells; all else works on those."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,14 @@ from cytokey.engine.study import Study
 LIKELY, SURE = 2.0, 4.0
 LEAST_SHARE_OF_BEST = 1 / 4
 EXPRESSED_SHARE = 0.75
+
+# These follow a sample's handling, its donor's sex or one genome build, so they would not carry over to other data.
+UNSUITED = re.compile(
+    r"MT[-._].+|RP[LS]P?\d+[ALXY]?\d?|RPSA|MALAT1|NEAT1"
+    r"|XIST|DDX3Y|EIF1AY|EIF2S3Y|KDM5D|UTY|USP9Y"
+    r"|(RP\d+|CT[A-D])[-.]\d+[A-Z]\d+\.\d+|A[CLP]\d{6}\.\d+",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

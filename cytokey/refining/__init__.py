@@ -1,0 +1,1 @@
+"""From a typing and its counts to a better hierarchy."""
