@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from cytokey.markers.families import descent_of, words_of
+from cytokey.markers.families import Family, descent_of, words_of
 from cytokey.refining.profiles import Profiles
 from cytokey.registry.resolve import resolve
 from cytokey.registry.storage import built_ins
@@ -37,6 +37,12 @@ class KnownType:
 
     lists: tuple[frozenset[str], ...]
     """The ids in each built-in marker list that has it."""
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it is a whole family of unlike types, as immune cells are."""
+        family = _family_named(self.id, self.definition)
+        return family is not None and family.is_broad
 
 
 @dataclass(frozen=True)
@@ -83,9 +89,8 @@ def listed_as(types: Mapping[str, CellType], profiles: Profiles) -> dict[str, st
     """For each built-in type that a hierarchy has, its id there: by ontology id or name, or else by index markers."""
 
     def names(type_id: str, one: CellType) -> set[str]:
-        descent = descent_of(one.label or type_id, one.ontology)
-        family = descent.families[-1].ontology if descent and descent.is_head else None
-        return {" ".join(words_of(name)) for name in (type_id, one.label, one.ontology, family) if name} - {""}
+        term = family.ontology if (family := _family_named(type_id, one)) else None
+        return {" ".join(words_of(name)) for name in (type_id, one.label, one.ontology, term) if name} - {""}
 
     found: dict[str, str] = {}
     known_names = [(known.id, names(known.id, known.definition)) for known in known_types()]
@@ -132,12 +137,23 @@ def clear_match(ranked: Sequence[Likeness]) -> KnownType | None:
     if best.n_shown < (min(MIN_SHOWN, best.n_measured) if best.beside >= AT_HOME_FROM else STRANGER_NAMED):
         return None
     lineage = [one for one in ranked if one is best or one.known.id in best.known.ancestors]
-    fitting = [one for one in lineage if one.beside > best.beside or one.score >= CLEAR_FROM]
+    fitting = [
+        one
+        for one in lineage
+        if one.fit >= best.fit - CLEAR_LEAD
+        or (not one.known.is_broad and (one.beside > best.beside or one.score >= CLEAR_FROM))
+    ]
     match = max(fitting, key=lambda one: (one.beside, -len(one.known.ancestors))).known
     others = (one for one in ranked if match.id not in (one.known.id, *one.known.ancestors))
-    rival = next((one.score for one in others if one.known.id not in match.ancestors), 0)
+    rivals = (one for one in others if one.known.id not in match.ancestors and 2 * one.n_shown > best.n_shown)
+    rival = next((one.score for one in rivals), 0)
     return match if best.score >= rival + CLEAR_LEAD else None
 
 
 def _overlap(one: set[str], other: frozenset[str]) -> float:
     return len(one & other) / max(len(one) * len(other), 1) ** 0.5
+
+
+def _family_named(type_id: str, cell_type: CellType) -> Family | None:
+    descent = descent_of(cell_type.label or type_id, cell_type.ontology)
+    return descent.families[-1] if descent and descent.is_head else None

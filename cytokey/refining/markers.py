@@ -86,7 +86,7 @@ class Revision:
         is_novel = (folds >= NOVEL_FOLD) & self.is_level_explained & (size >= MIN_CELLS_TO_DEFINE)
         chosen = own[is_novel | (is_usual & (folds >= MIN_FOLD))]
         room = max(N_MARKERS - len(profiles.features(cell_type.index + cell_type.predictors)), 0)
-        if new := self.draft.unlisted(self.type_id, profiles.panel.names[chosen])[:room]:
+        if new := self.draft.unlisted(self.type_id, profiles.symbols(chosen))[:room]:
             least = int(profiles.folds(self.population, self.rivals)[profiles.features(new)].min())
             why = f"At least {least} times as high in its {size:,} cells as in any sibling."
             self.draft.add_predictors(self.type_id, new, why)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cytokey.refining.cells import TypedCells, Unexplained
 from cytokey.refining.draft import Draft
-from cytokey.refining.known import KnownType, clear_match, likenesses
+from cytokey.refining.known import KnownType, clear_match, known_types, likenesses
 from cytokey.refining.profiles import MIN_CELLS_TO_DEFINE
 from cytokey.spec.lists import CellType
 
@@ -66,8 +66,13 @@ class Search:
         company, within = (
             {k for k, own in self.listed.items() if own in ids} for ids in (self.siblings, [self.parent])
         )
+        # A type cannot stand beside one of its own subtypes.
+        too_broad = {
+            above for k in known_types() if k.id in {*company, *self._named} for above in k.ancestors
+        } - company
         ranked = likenesses(profiles, one.population, is_shown, company, within)
-        genes = tuple(profiles.panel.names[profiles.own_markers(one.population, rivals, N_GENES)])
+        ranked = [likeness for likeness in ranked if likeness.known.id not in too_broad]
+        genes = profiles.symbols(profiles.own_markers(one.population, rivals, N_GENES))
         nearest, type_id = ", ".join(map(str, ranked[:N_SUGGESTIONS])), ""
         cells = f"The {n_cells:,} cells {f'of {one.group}' if one.group else 'that the level leaves over'}"
         if known := clear_match(ranked):
@@ -88,14 +93,13 @@ class Search:
         return Finding(one.group, self.parent, n_cells, ", ".join(genes), nearest, type_id)
 
     def _take_as(self, known: KnownType, shown: list[str], why: str, *, is_group: bool) -> str:
+        if added := next((self._named[one] for one in (known.id, *known.ancestors) if one in self._named), ""):
+            return added
         owner = next((self.listed[one] for one in (known.id, *known.ancestors) if one in self.listed), "")
         if known.id not in self.listed and owner in self.cells.lineage(self.parent):
-            if known.id not in self._named:
-                rivals = [self.listed.get(rival) for rival in known.definition.yields_to]
-                new = known.definition.model_copy(
-                    update={"yields_to": tuple(one for one in self.siblings if one in rivals)}
-                )
-                self._named[known.id] = self.draft.add_type(self.level, known.id, new, shown, why)
+            rivals = tuple(one for one in self.siblings if one in map(self.listed.get, known.definition.yields_to))
+            new = known.definition.model_copy(update={"yields_to": rivals})
+            self._named[known.id] = self.draft.add_type(self.level, known.id, new, shown, why)
             return self._named[known.id]
         # They are of a listed type, whose markers missed them. What a level leaves over is too mixed to mend those.
         type_id = next((one for one in self.cells.lineage(owner) if one in self.siblings), "")

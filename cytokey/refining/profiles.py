@@ -13,6 +13,7 @@ from cytokey.data import Dataset
 from cytokey.engine.marker_choice import UNSUITED, Sums, choose_markers, sum_by_group
 from cytokey.markers.panel import Panel
 from cytokey.markers.specificity import specificity
+from cytokey.markers.symbols import symbol_status
 from cytokey.markers.usual_levels import UsualLevels, usual_levels
 
 MIN_FOLD, MAX_FOLD = 2.0, 100.0
@@ -74,6 +75,15 @@ class Profiles:
         """The distinct features of those markers that the data has."""
         found = pd.unique(self.panel.find(markers))
         return found[found >= 0]
+
+    def symbols(self, features: np.ndarray) -> tuple[str, ...]:
+        """Each one's current symbol if that finds it again, and else the data's own name."""
+
+        def symbol(feature: int) -> str:
+            current = symbol_status(name := self.panel.names[feature], self.panel.species).symbols
+            return next((one for one in current if self.panel.match(one).feature == feature), name)
+
+        return tuple(map(symbol, features))
 
     def is_on(self, population: Sequence[int]) -> np.ndarray:
         abundance = self.abundance(population)

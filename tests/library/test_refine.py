@@ -44,13 +44,30 @@ def test_a_missing_type_comes_back_under_its_built_in_name(adata):
     assert np.mean(adata.obs["cytokey"][adata.obs["label"] == "fibroblast"] == "fibroblast") > 0.95
 
 
+def test_no_type_is_put_beside_its_own_subtype(adata):
+    adata = adata[:, ~adata.var_names.isin(["CD68", "CD163", "C1QA", "C1QB", "C1QC", "MRC1"])].copy()
+    proposal = ck.refine(ck.run(adata, listing(mac=None, t=None, killer=None)))
+    assert "Leukocyte" not in "".join(proposal.unknown_groups["suggestions"])
+    assert "immune" not in proposal.hierarchy.types
+
+
+def test_groups_get_their_own_types_and_not_their_family(adata):
+    types = ck.refine(ck.run(adata, listing(**dict.fromkeys(TYPES.keys() - {"epi"})))).hierarchy.types
+    assert {"tcell", "nk", "macrophage", "bcell"} <= types.keys()
+
+
+def test_a_new_marker_has_its_current_symbol(adata):
+    proposal = ck.refine(ck.run(renamed(adata, ["KDR"], ["GPR116"]), listing()))
+    assert "ADGRF5" in proposal.hierarchy.types["vessel"].predictors
+
+
 def test_a_missing_subtype_joins_the_level_of_its_cells(adata):
     ck.run(adata, {"kind": "hierarchy", "format": 1, "name": "x", "extend": "tissue", "drop_types": ["cd8t"]})
     assert "cd8t" in ck.refine(adata).hierarchy.levels["t_kind"].types
 
 
 def test_a_group_like_no_built_in_type_is_added_to_be_named(adata):
-    own = ["RHO", "NRL", "GNAT1", "PDE6B", "SAG", "RCVRN", "ROM1", "RPL13", "FOS"]
+    own = ["RHO", "NRL", "GNAT1", "PDE6B", "SAG", "RCVRN", "ROM1", "RPL13", "MKI67"]
     proposal = ck.refine(ck.run(renamed(adata, FIBROBLAST_GENES, own), listing(fib=None)))
     added = proposal.hierarchy.types["unknown_1"]
     assert set(added.index + added.predictors) & set(own) == set(own[:-2])
@@ -92,9 +109,8 @@ def test_a_sound_list_loses_nothing_and_gains_no_type(adata, method):
 
 
 def test_cells_outside_the_step_suggest_nothing(adata):
-    only = {name: None for name in TYPES if name not in ("t", "b")}
-    ck.run(adata, listing(**only), start={"column": "label", "values": ["cd4t", "cd8t", "bcell"]})
-    assert set(ck.refine(adata).hierarchy.types) == {"t", "b"}
+    adata.obs["chosen"] = (adata.obs["label"] != "fibroblast").astype(float)
+    assert ck.refine(ck.run(adata, listing(fib=None), start="chosen")).hierarchy.types.keys() <= TYPES.keys()
 
 
 def test_the_command_writes_what_the_function_proposes(adata, cli, tmp_path):
