@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cytokey.markers.families import descent_of
 from cytokey.refining.cells import TypedCells, Unexplained
 from cytokey.refining.draft import Draft
-from cytokey.refining.known import KnownType, clear_match, known_types, likenesses
+from cytokey.refining.known import MIN_SHOWN, KnownType, clear_match, known_types, likenesses
 from cytokey.refining.profiles import MIN_CELLS_TO_DEFINE
 from cytokey.spec.lists import CellType
 
@@ -66,11 +67,8 @@ class Search:
         company, within = (
             {k for k, own in self.listed.items() if own in ids} for ids in (self.siblings, [self.parent])
         )
-        # A type cannot stand beside one of its own subtypes.
-        too_broad = {
-            above for k in known_types() if k.id in {*company, *self._named} for above in k.ancestors
-        } - company
         ranked = likenesses(profiles, one.population, is_shown, company, within)
+        too_broad = self._above(company | self._named.keys()) - company
         ranked = [likeness for likeness in ranked if likeness.known.id not in too_broad]
         genes = profiles.symbols(profiles.own_markers(one.population, rivals, N_GENES))
         nearest, type_id = ", ".join(map(str, ranked[:N_SUGGESTIONS])), ""
@@ -78,7 +76,8 @@ class Search:
         if known := clear_match(ranked):
             shown = [gene for gene in known.definition.index if is_shown[profiles.features([gene])].any()]
             why = f"{cells} show these index markers of the built-in type {known.definition.label!r}."
-            type_id = self._take_as(known, shown, why, is_group=bool(one.group))
+            if one.group or len(shown) >= MIN_SHOWN:
+                type_id = self._take_as(known, shown, why, is_group=bool(one.group))
         elif (
             one.group
             and n_cells >= MIN_CELLS_TO_DEFINE
@@ -91,6 +90,13 @@ class Search:
             new = CellType(index=genes[:N_INDEX], predictors=genes[N_INDEX:])
             type_id = self.draft.add_type(self.level, one.group, new, new.index, why)
         return Finding(one.group, self.parent, n_cells, ", ".join(genes), nearest, type_id)
+
+    def _above(self, known_ids: set[str]) -> set[str]:
+        """The built-in types that the level has a subtype of, and that could not stand beside it."""
+        descents = (descent_of(one.label or type_id, one.ontology) for type_id, one in self.siblings.items())
+        families = {family.ontology for descent in descents if descent for family in descent.families}
+        above = {ancestor for known in known_types() if known.id in known_ids for ancestor in known.ancestors}
+        return above | {known.id for known in known_types() if known.definition.ontology in families}
 
     def _take_as(self, known: KnownType, shown: list[str], why: str, *, is_group: bool) -> str:
         if added := next((self._named[one] for one in (known.id, *known.ancestors) if one in self._named), ""):

@@ -51,6 +51,12 @@ def test_no_type_is_put_beside_its_own_subtype(adata):
     assert "immune" not in proposal.hierarchy.types
 
 
+def test_a_subtype_is_known_by_its_name_too(adata):
+    proposal = ck.refine(ck.run(adata, listing(epi=None, **{"Ductal cells": ["TPSAB1"]})))
+    assert "KRT19" in proposal.hierarchy.types["Ductal cells"].predictors
+    assert "epithelial" not in proposal.hierarchy.types
+
+
 def test_groups_get_their_own_types_and_not_their_family(adata):
     types = ck.refine(ck.run(adata, listing(**dict.fromkeys(TYPES.keys() - {"epi"})))).hierarchy.types
     assert {"tcell", "nk", "macrophage", "bcell"} <= types.keys()
