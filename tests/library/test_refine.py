@@ -52,8 +52,8 @@ def test_no_type_is_put_beside_its_own_subtype(adata):
 
 
 def test_a_subtype_is_known_by_its_name_too(adata):
-    proposal = ck.refine(ck.run(adata, listing(epi=None, **{"Ductal cells": ["TPSAB1"]})))
-    assert "KRT19" in proposal.hierarchy.types["Ductal cells"].predictors
+    proposal = ck.refine(ck.run(adata, listing(epi=None, Hepatocytes=["TPSAB1"])))
+    assert "EPCAM" in proposal.unknown_groups["genes"][0]
     assert "epithelial" not in proposal.hierarchy.types
 
 
