@@ -10,6 +10,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from multiprocessing import Pool
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
 
 import cytokey as ck
 from cytokey.spec.serial import to_data
@@ -28,11 +30,11 @@ from cytokey.steps.typing.refined import network
 
 SHARED = Path(__file__).parents[2] / "shared"
 sys.path.insert(0, str(SHARED / "bench"))
-score, trust = map(importlib.import_module, ("score", "trust"))
+score, trust, foreign = map(importlib.import_module, ("score", "trust", "foreign"))
 
 TRUTH = SHARED / "bench" / "truth.json"
 WIDE = SHARED / "bench" / "wide.json"
-NOT_IDEAL = ["unlisted", "lone", "applied", "bystanders", "small", "minority", "nonsense", "tissue"]
+NOT_IDEAL = ["unlisted", "lone", "applied", "bystanders", "small", "minority", "nonsense", "tissue", "short", "noisy"]
 CASES = json.loads(TRUTH.read_text())
 SPATIAL = ["cosmx_nsclc", "merfish_mouse_hypothalamus"]
 Change = Callable[[ad.AnnData, np.random.Generator], sp.csr_matrix]
@@ -111,10 +113,34 @@ def stages() -> pd.DataFrame:
     return pd.DataFrame({stage: table.loc["mean"] for stage, table in rows.items()}).T
 
 
-def judged(name: str, networks: dict[str, Any] | None) -> pd.Series:
-    """Both scorers on one data set, with the shipped networks or with these."""
+def using(networks: dict[str, Any] | None) -> AbstractContextManager:
+    """The shipped networks, or these."""
     fitted = network.fitted if networks is None else lambda which: network.Network.from_data(networks[which])
-    with patch.object(network, "fitted", fitted):
+    return patch.object(network, "fitted", fitted)
+
+
+def unseen_by() -> dict[str, dict[str, Any]]:
+    """For each data set, the networks that were fitted without its study."""
+    folds = json.loads(Path(__file__).with_name("held_out_networks.json").read_text())
+    return {name: fold for fold in folds for name in fold["left_out"]}
+
+
+def published_lists() -> pd.DataFrame:
+    """Other people's marker files: the scorer's own cases, and twelve more whose classes are model-labelled."""
+    tables, without = {}, unseen_by()
+    for path in (SHARED / "bench" / "foreign.json", Path(__file__).with_name("more_lists.json")):
+        rows = {}
+        for name, case in json.loads(path.read_text()).items():
+            with using(without[case["cells"]]):
+                left_out = pd.Series(foreign.score(SHARED / "data", case)).add_suffix(", left out")
+            rows[name] = pd.concat([pd.Series(foreign.score(SHARED / "data", case)), left_out])
+        tables[path.stem] = pd.DataFrame(rows).assign(mean=lambda table: table.mean(axis=1)).T
+    return pd.concat(tables)
+
+
+def judged(name: str, networks: dict[str, Any] | None) -> pd.Series:
+    """Both scorers on one data set."""
+    with using(networks):
         parts = [score.table(WIDE, SHARED / "data", built_in=True, only=[name]).loc[name]]
         if name in CASES:
             parts.append(scores(only=[name]).loc[name].filter(["f1", "ghosts"]).add_suffix(", fixed lists"))
@@ -125,11 +151,9 @@ def judged(name: str, networks: dict[str, Any] | None) -> pd.Series:
 
 def wide() -> pd.DataFrame:
     """Each set by networks that have not seen its study. The means are over the RNA sets."""
-    folds = json.loads(Path(__file__).with_name("held_out_networks.json").read_text())
-    without = {name: fold for fold in folds for name in fold["left_out"]}
-    cases = json.loads(WIDE.read_text())
+    without, cases = unseen_by(), json.loads(WIDE.read_text())
     rna = [name for name, case in cases.items() if isinstance(case["hierarchy"], str)]
-    with Pool() as pool:
+    with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         table = pd.DataFrame(pool.starmap(judged, [(name, without[name]) for name in cases], 1), list(cases))
         shipped = pd.DataFrame(pool.starmap(judged, [(name, None) for name in rna], 1))
     means = {"mean, left out": table.loc[rna].mean(), "mean, shipped": shipped.mean()}
@@ -230,7 +254,8 @@ def negative_probes() -> pd.DataFrame:
 
 
 CONSTANTS = {
-    "evidence.PRESENT_FROM": (0.15, 0.4),
+    "evidence.PRESENT_FROM": (0.08, 0.3),
+    "lists.AGREES_FROM": (0.3, 0.9),
     "classifier.EVIDENCE_WEIGHT": (0.7, 2.8),
     "classifier.PRESENCE_WEIGHT": (2, 8),
     "classifier.CLEAR_LEAD": (0.1, 0.4),
@@ -251,7 +276,19 @@ def constants() -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-CHECKS = [wide, scores, seeds, stress, stages, extremes, doublets, proteins, negative_probes, constants]
+CHECKS = [
+    wide,
+    published_lists,
+    scores,
+    seeds,
+    stress,
+    stages,
+    extremes,
+    doublets,
+    proteins,
+    negative_probes,
+    constants,
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

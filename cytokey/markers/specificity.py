@@ -8,18 +8,22 @@ from cytokey.markers.symbols import key_of, meaning_of, table_row
 FAINT = 50
 """In counts per million: about what a droplet needs to show a gene in a tenth of its cells."""
 
-EVERYWHERE = 2000
+EVERYWHERE = 1000
 """A gene with this level in most cell types is in every droplet, and worth half."""
 
 UNKNOWN = 1.0
-"""For an antibody, or a gene that the profiles lack: that of a middling gene."""
+"""For an antibody, or a gene of another species: that of a middling gene."""
+
+UNPROFILED = 0.5
+"""For a known gene that the profiles lack. Most studies leave out faint genes, and some such as GAPDH and MALAT1."""
 
 
 @lru_cache(maxsize=2**16)
 def specificity(name: str) -> float:
-    """The log of its level in the types that express it most, over that in most others. ACTB has 0.4, CD3D 2.8."""
-    for spelling in (name, *(gene.symbol for gene in meaning_of(name).genes[:1])):
+    """The log of its level in the types that express it most, over that in most others. ACTB has 0.3, CD3D 2.7."""
+    genes = meaning_of(name).genes
+    for spelling in (name, *(gene.symbol for gene in genes[:1])):
         if row := table_row("usual_levels", key_of(spelling)):
             off, on = map(float, row[2:])
             return math.log((on + FAINT) / (off + FAINT)) / (1 + off / EVERYWHERE)
-    return UNKNOWN
+    return UNPROFILED if genes else UNKNOWN

@@ -24,7 +24,7 @@ from cytokey.steps.typing.nodes import MarkerCounts, Roles, fit_markers
 from cytokey.steps.typing.refined import RefinedTyping, evidence, expression, network
 from cytokey.steps.typing.refined.classifier import fit_classifier
 from cytokey.steps.typing.refined.expression import Expression
-from cytokey.steps.typing.refined.inheritance import without_inherited
+from cytokey.steps.typing.refined.inheritance import with_inheritance
 from cytokey.steps.typing.refined.likeness import signs_of_calls
 from cytokey.steps.typing.refined.lists import Lists
 from cytokey.steps.typing.refined.members import Members
@@ -138,15 +138,14 @@ def trials_of(study: Study, *, applied: bool) -> Iterator[Trial]:
         def on_panel(genes: tuple[str, ...], find: object = panel.find) -> list[str]:
             return [gene for gene, feature in zip(genes, find(genes), strict=True) if feature >= 0]
 
-        for kind, written in listings(study, sample.kind, on_panel, expressed, rng):
-            levels = without_inherited(written)
+        for kind, levels in listings(study, sample.kind, on_panel, expressed, rng):
             try:
-                markers = fit_markers(context, kind, markers_of(written), counts)
+                markers = fit_markers(context, kind, markers_of(levels), counts)
             except DataError:  # A run would be refused.
                 continue
             with patch.object(expression, "usual_levels", _no_levels) if is_other_species else nullcontext():
                 fitted = context, graph, markers, expression.fit_expression(context, markers, graph)
-            for siblings in levels:
+            for siblings in (levels := with_inheritance(levels)):
                 trial = Trial(sample, kind, *fitted, siblings, levels, judged, study.classes)
                 if trial.right and trial.parent(cells).sum() >= evidence.MIN_CELLS:
                     yield trial

@@ -1,4 +1,4 @@
-"""The lists that users bring: ours, short, noisy, without roles, gates, random, or for another tissue."""
+"""The lists that users bring: ours, short, noisy, without roles, gates, a database's, random, or for another tissue."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import cytokey as ck
+from cytokey.importers.entry import Entry
+from cytokey.importers.index_choice import pick_index
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType
 from cytokey.steps.typing.step import Siblings
@@ -15,7 +17,7 @@ from scripts.fit_typing.studies import SHARED, Study
 Levels = tuple[Siblings, ...]
 OnPanel = Callable[[Sequence[str]], list[str]]
 
-STYLES = ("short", "noisy", "flat", "gate")
+STYLES = ("short", "noisy", "flat", "gate", "database")
 ORGANS = ("blood", "tissue-deep", "brain", "pancreas", "liver", "colon", "lung", "kidney")
 
 ELSEWHERE = {
@@ -48,7 +50,7 @@ def listings(
     yield Listing("own", own)
     for style in (*STYLES, "short"):
         if sometimes(0.08):
-            yield Listing(style, restyled(own, style, on_panel, rng))
+            yield Listing(style, restyled(own, style, on_panel, expressed, rng))
     if isinstance(study.hierarchy, dict):
         return
     fixed = SHARED / "bench" / "lists" / f"{study.hierarchy.removesuffix('-deep')}.json"
@@ -62,8 +64,8 @@ def listings(
         yield Listing("foreign", _elsewhere(study))
     if sometimes(1 if sample == "panel" else 0.3):
         yield Listing("foreign", _misled(_elsewhere(study), on_panel(markers_of(own)), on_panel, rng))
-    for style in ("short", "flat") if sample == "whole" else ():
-        yield Listing("foreign", restyled(_elsewhere(study), style, on_panel, rng))
+    for style in ("short", "flat", "database") if sample == "whole" else ():
+        yield Listing("foreign", restyled(_elsewhere(study), style, on_panel, expressed, rng))
     # On a targeted panel a random gene is usually some type's marker.
     for _ in range((3 if sample == "whole" else sample != "pure") if len(expressed) > 1000 else 0):
         types = {f"t{n}": _type(rng.choice(expressed, rng.choice([3, 5, 5, 10, 20]), replace=False)) for n in range(10)}
@@ -88,7 +90,7 @@ def markers_of(levels: Levels) -> tuple[str, ...]:
     return tuple(dict.fromkeys(gene for t in types for gene in (*t.index, *t.predictors, *t.negative)))
 
 
-def restyled(levels: Levels, style: str, on_panel: OnPanel, rng: np.random.Generator) -> Levels:
+def restyled(levels: Levels, style: str, on_panel: OnPanel, expressed: np.ndarray, rng: np.random.Generator) -> Levels:
     leading = {name: on_panel(t.index + t.predictors) for level in levels for name, t in level.types.items()}
     anyones = sorted({gene for genes in leading.values() for gene in genes[:8]})
 
@@ -105,6 +107,17 @@ def restyled(levels: Levels, style: str, on_panel: OnPanel, rng: np.random.Gener
             return _type([*(kept := genes[: rng.integers(6, 20)]), *rng.choice(anyones, len(kept) // 2)])
         if style == "flat":
             return _type([*(index or genes[:1]), *some(genes[len(index) :], 0, 24)])
+        if style == "database":
+            # On a targeted panel, a random gene is usually some type's marker.
+            strays = some(expressed, 0, len(genes) // (1 if len(expressed) > 1000 else 4))
+            listed = [*some(genes, len(genes) // 2 + 1, len(genes)), *some(anyones, 0, len(genes) // 3), *strays]
+            entry = Entry(
+                name,
+                positive=list(map(str, listed)),
+                weights={gene: rng.lognormal(0.5 * (gene in genes), 0.5) for gene in listed},
+            )
+            pick_index([entry], None)
+            return _type(entry.index, entry.positive)
         rivals = [gene for other in level.types.values() for gene in on_panel(other.index)[:3] if gene not in genes]
         return _type((index or genes)[: rng.integers(1, 5)], some(genes[len(index) :], 0, 5), some(rivals, 1, 3))
 

@@ -8,7 +8,8 @@ import pytest
 
 import cytokey as ck
 from cytokey.engine import graph
-from cytokey.steps.typing.refined import evidence, network, remarks, signs
+from cytokey.steps.typing import refined
+from cytokey.steps.typing.refined import evidence, lists, network, remarks, signs, verdict
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -71,13 +72,16 @@ def test_lists_of_genes_that_do_not_go_together_name_no_cell(tissue):
 
 
 @pytest.mark.parametrize("other", [{"remainder": True}, {"negative": ["CD8A", "CD8B"]}])
-def test_a_type_without_markers_takes_what_its_siblings_leave(tissue, other):
+def test_a_type_without_markers_takes_what_its_siblings_leave(tissue, other, monkeypatch):
     ck.run(tissue, under_t_cells(cd8t=CD8, other=other))
     assert share_called(tissue, "cd8t", "cd8t") > 0.9
     assert share_called(tissue, "cd4t", "other") > 0.9
     assert share_called(tissue, "bcell", "other") == 0
     probabilities = tissue.obsm["cytokey_probabilities"]
     assert (probabilities["cd8t"] + probabilities["other"] <= probabilities["tcell"] + 1e-5).all()
+    monkeypatch.setattr(verdict, "with_defaults", lambda joint, weighed, *_: (joint, weighed.status))
+    ck.run(tissue, under_t_cells(cd8t=CD8, other=other))
+    assert share_called(tissue, "cd4t", "other") == 0
 
 
 def test_negative_markers_alone_keep_out_the_cells_that_have_them(tissue):
@@ -126,13 +130,45 @@ def test_a_parent_is_known_by_its_children(tissue, monkeypatch):
     assert share_called(tissue, "macrophage", "macrophage") < 0.1
 
 
-def test_absent_is_said_only_where_the_panel_could_have_shown_the_type(tissue):
+def test_a_marker_of_other_cells_counts_for_little_and_is_reported(tissue, monkeypatch):
+    noisy = markers(
+        bcell={"index": ["MS4A1", "CD79A", "CD19", "BANK1", "EPCAM"]}, epithelial={"index": ["KRT8", "KRT18", "KRT19"]}
+    )
+
+    def weight_of_the_stray(result):
+        weights = result.steps["typing"].tables["coefficients"].set_index(["type", "marker"])["weight"]
+        return weights["bcell", "EPCAM"] / weights["bcell", "MS4A1"]
+
+    result = ck.run(tissue, noisy)
+    assert weight_of_the_stray(result) < 0.25
+    assert concerns(result)["Contradicted markers"] == {"bcell": "EPCAM"}
+    monkeypatch.setattr(lists, "MIN_VOTERS", 100)
+    assert weight_of_the_stray(ck.run(tissue, noisy)) > 0.6
+
+
+def test_a_subtype_is_not_known_by_the_markers_of_its_parent(tissue, monkeypatch):
+    kinds = {
+        "cd8t": {"index": [*T_CELL["index"], "CD8A", "CD8B"]},
+        "gamma_delta": {"index": [*T_CELL["index"], "TRDC"]},
+    }
+    ck.run(tissue, under_t_cells(**kinds))
+    assert share_called(tissue, "cd4t", "tcell") > 0.9
+    assert (status(tissue, "gamma_delta"), share_called(tissue, "cd8t", "cd8t") > 0.9) == ("cannot be told", True)
+    monkeypatch.setattr(refined, "with_inheritance", tuple)
+    ck.run(tissue, under_t_cells(**kinds))
+    assert share_called(tissue, "cd4t", "gamma_delta") > 0.5
+
+
+def test_absent_is_said_only_where_the_panel_could_have_shown_the_type(tissue, monkeypatch):
     ck.run(tissue, "tissue")
     assert status(tissue, "mast") == "absent"
     ck.run(fewer := tissue[:, ~tissue.var_names.isin(["TPSAB1", "CPA3"])].copy(), "tissue")
     assert status(fewer, "mast") == "cannot be told"
     ck.run(tissue, markers(tcell=T_CELL, stroma={"index": ["COL1A1", "PECAM1", "RGS5"]}))
     assert status(tissue, "stroma") != "absent"
+    monkeypatch.setattr(evidence, "_is_ruled_out", lambda _, __, roles, ___: np.ones(len(roles.status), bool))
+    ck.run(fewer, "tissue")
+    assert status(fewer, "mast") == "absent"
 
 
 def test_a_few_cells_get_fewer_names_and_no_wrong_ones(tissue, monkeypatch):

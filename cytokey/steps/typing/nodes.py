@@ -94,9 +94,12 @@ class Roles:
         is_seen = markers.counts.sums[-1, markers.features] != 0
         status = {}
         for column, (type_id, cell_type) in enumerate(siblings.types.items()):
-            index = markers.columns([g for g in cell_type.index if g not in siblings.inherited], cell_type.negative)
-            is_index[index, column] = True
-            is_own[index + markers.columns(cell_type.predictors, cell_type.negative), column] = True
+            inherited = set(siblings.inherited.get(type_id, ()))
+            index, predictors = (
+                markers.columns([gene for gene in genes if gene not in inherited], cell_type.negative)
+                for genes in (cell_type.index, cell_type.predictors)
+            )
+            is_index[index, column] = is_own[index + predictors, column] = True
             is_negative[markers.columns(cell_type.negative), column] = True
             if siblings.shares.get(type_id) == 0 or (index and not is_seen[index].any()):
                 status[type_id] = Status.ABSENT.value

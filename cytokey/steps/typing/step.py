@@ -34,8 +34,8 @@ class Siblings(NamedTuple):
     shares: dict[str, float]
     """The expected shares of those types that have one."""
 
-    inherited: tuple[str, ...] = ()
-    """Markers of the whole level, which tell none of its types apart."""
+    inherited: Mapping[str, tuple[str, ...]] = {}
+    """By type: the markers that only repeat those of a type above, and do not count."""
 
 
 class TypingStep(Step):

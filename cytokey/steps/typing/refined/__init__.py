@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from cytokey.spec.step import Builder
-from cytokey.steps.typing.refined.inheritance import without_inherited
+from cytokey.steps.typing.refined.inheritance import with_inheritance
 from cytokey.steps.typing.step import Siblings, TypingStep
 
 
@@ -36,7 +36,7 @@ class RefinedTyping(TypingStep):
 
     @property
     def levels(self) -> tuple[Siblings, ...]:
-        return without_inherited(super().levels)
+        return with_inheritance(super().levels)
 
     def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
         from cytokey.steps.typing.refined import classifier, evidence, expression, verdict

@@ -25,7 +25,7 @@ EVIDENCE_WEIGHT, CONTRAST_WEIGHT = 1.4, 25
 CLEAR_LEAD = 0.2
 """A child speaks for its parent only with a lead beyond this. Naive CD8 genes are naive CD4 genes too."""
 
-PRESENCE_WEIGHT = 4
+PRESENCE_WEIGHT = 3
 """Of the log of a type's probability in its best cells. Contrast alone would give a doubtful type its full share."""
 
 NEUTRAL = 0.45

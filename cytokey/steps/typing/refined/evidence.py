@@ -27,8 +27,10 @@ MAX_TYPES = 500
 MIN_CELLS = 3
 """With fewer in a level, nothing is weighed."""
 
-PRESENT_FROM = 0.25
-"""The probability that a type must reach in two cells, or in one of a level that is too small for two."""
+PRESENT_FROM = 0.15
+"""The probability that a type must reach in two cells, or in one of a sample of up to `FEW_CELLS`."""
+
+FEW_CELLS = 150
 
 USUAL_SHARE = 0.1
 """The prior share at which the evidence stands as it is."""
@@ -176,7 +178,7 @@ def favour(log_odds: np.ndarray, yields: np.ndarray) -> np.ndarray:
 
 def _is_favoured(log_odds: np.ndarray, yields: np.ndarray, n_cells: int) -> np.ndarray:
     probabilities = favour(log_odds, yields)
-    return np.count_nonzero(probabilities > PRESENT_FROM, axis=0) >= (2 if n_cells > 150 else 1)
+    return np.count_nonzero(probabilities > PRESENT_FROM, axis=0) >= (2 if n_cells > FEW_CELLS else 1)
 
 
 def _is_ruled_out(expression: Expression, markers: MarkerCounts, roles: Roles, members: Members) -> np.ndarray:

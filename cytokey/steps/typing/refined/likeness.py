@@ -134,6 +134,8 @@ def signs_of_calls(evidence: Evidence, classifier: Classifier, expression: Expre
         "the type's share of the level": types.of_call(sizes / sizes.sum()),
         "cells of the type": types.of_call(np.log1p(np.minimum(sizes, 1000))),
         "evidence in its typical cells": types.of_call((types.typical * log_odds).sum(axis=0)),
+        "evidence in its best cells": types.of_call(np.sort(log_odds[members.rows], axis=0)[-5:].mean(axis=0)),
+        "markers of the type": types.of_call(np.log1p(evidence.roles.is_own.sum(axis=0)[present])),
         "evidence in all its cells": types.of_call((held * log_odds).sum(axis=0) / sizes),
         "depth": -np.log(expression.one_count.at_least(1 / 3).at_most(10)),
         "the level's share of the sample": types.of_call(members.is_inside.sum() / np.count_nonzero(~cells.is_empty)),
