@@ -254,7 +254,7 @@ def negative_probes() -> pd.DataFrame:
 
 
 CONSTANTS = {
-    "evidence.PRESENT_FROM": (0.08, 0.3),
+    "evidence.PRESENT_FROM": (0.15, 0.4),
     "lists.AGREES_FROM": (0.3, 0.9),
     "classifier.EVIDENCE_WEIGHT": (0.7, 2.8),
     "classifier.PRESENCE_WEIGHT": (2, 8),

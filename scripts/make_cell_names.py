@@ -23,6 +23,8 @@ def lineage(term: str, terms: dict[str, Any]) -> list[str]:
     def is_under(lower: str, upper: str) -> bool:
         return upper == lower or upper in terms[lower]["ancestors"]
 
+    if apart := [family for family in families() if families()[family].is_apart and is_under(term, family)]:
+        return apart[:1]
     kept: list[str] = []
     for family in sorted(families(), key=lambda family: (family != term, families()[family].is_broad)):
         if is_under(term, family) and all(is_under(family, other) or is_under(other, family) for other in kept):

@@ -10,7 +10,7 @@ MOST_PICKED = 8
 SPECIFIC_ENOUGH = 1.5
 """Among genes that are this specific in general, the file knows better which belong to the type."""
 
-LEAST_SHARE = 0.4
+LEAST_SHARE = 0.25
 """Of the score of a type's best marker, that another needs."""
 
 

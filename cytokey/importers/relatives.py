@@ -35,7 +35,7 @@ def _gather(
     for family in sorted((family for family in lines if family not in passed), key=lambda family: len(lines[family])):
         members = [entry for entry in loose if family in families[entry]]
         if head := next((entry for entry in members if descents[entry] == Descent(lines[family], True)), None):
-            members.remove(head)
+            members = [e for e in members if e is not head and (family.is_marked or _overlap(e, head) > 0.5)]
             loose.remove(head)
         elif not family.is_broad and not _core_of(members) and (shared := _shared(members, siblings)):
             yield (head := _parent(family.name, shared, members, parent, family.ontology))
@@ -75,6 +75,11 @@ def _gather_strangers(loose: list[Entry], level: list[Entry], parent: Entry | No
         for entry in members:
             entry.parent = head
         yield from _gather_strangers(members, members, head)
+
+
+def _overlap(one: Entry, other: Entry) -> float:
+    """The share of the shorter list that the longer has."""
+    return len(one.keys & other.keys) / min(len(one.keys), len(other.keys))
 
 
 def _core_of(members: list[Entry]) -> Entry | None:

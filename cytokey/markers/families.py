@@ -24,6 +24,12 @@ class Family(NamedTuple):
     is_broad: bool
     """Whether its members need have no marker in common, as immune cells."""
 
+    is_marked: bool
+    """Whether the markers that people give it are on in all members. "Monocyte" often means the classical ones."""
+
+    is_apart: bool
+    """Whether lists set it beside the families that the ontology puts it in, as microglia beside macrophages."""
+
 
 class Descent(NamedTuple):
     families: tuple[Family, ...]
@@ -35,7 +41,10 @@ class Descent(NamedTuple):
 
 @cache
 def families() -> dict[str, Family]:
-    return {row[0]: Family(row[0], row[1], len(row) > 2) for row in small_table("cell_families")}
+    return {
+        term: Family(term, name, "broad" in flags, "marked" in flags, "apart" in flags)
+        for term, name, *flags in small_table("cell_families")
+    }
 
 
 def descent_of(name: str, ontology: str | None = None) -> Descent | None:

@@ -14,7 +14,7 @@ EVERYWHERE = 1000
 UNKNOWN = 1.0
 """For an antibody, or a gene of another species: that of a middling gene."""
 
-UNPROFILED = 0.5
+UNPROFILED = 0.35
 """For a known gene that the profiles lack. Most studies leave out faint genes, and some such as GAPDH and MALAT1."""
 
 

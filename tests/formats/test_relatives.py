@@ -79,6 +79,19 @@ def test_subtypes_go_under_their_listed_lineage():
     assert "Placed under a broader type: Tregs under T cells, T8 under T cells." in found.notes
 
 
+@pytest.mark.parametrize(
+    "lists",
+    [
+        {"Mono": "CD14 LYZ S100A8", "CD16 Mono": "FCGR3A MS4A7 LYZ"},
+        {"Myeloid": "LYZ CD68 CD14", "Neutrophil": "S100A8 CXCR2"},
+        {"Macrophage": "MRC1 LYVE1", "Microglia": "P2RY12 TMEM119"},
+        {"Neurons": "SNAP25 RBFOX3", "Neuroendocrine": "CHGA"},
+    ],
+)
+def test_a_name_alone_puts_no_type_under_its_rival(lists):
+    assert set(parents_of(imported(lists).document).values()) == {None}
+
+
 def test_types_of_unknown_names_are_related_by_their_genes():
     lists = {"c1": "KRT8 KRT18 ESR1", "c2": "KRT8 KRT18 ERBB2", "c3": "DCN LUM", "c4": "DCN LUM ACTA2", "c5": "PTPRC"}
     parents = parents_of(imported(lists).document)

@@ -27,10 +27,13 @@ MAX_TYPES = 500
 MIN_CELLS = 3
 """With fewer in a level, nothing is weighed."""
 
-PRESENT_FROM = 0.15
+PRESENT_FROM = 0.25
 """The probability that a type must reach in two cells, or in one of a sample of up to `FEW_CELLS`."""
 
 FEW_CELLS = 150
+
+POPULATION_CELLS, POPULATION_SHARE = 15, 0.005
+"""A weak list is never sure. Half that probability will do in this many cells, if they are this share of the sample."""
 
 USUAL_SHARE = 0.1
 """The prior share at which the evidence stands as it is."""
@@ -178,7 +181,8 @@ def favour(log_odds: np.ndarray, yields: np.ndarray) -> np.ndarray:
 
 def _is_favoured(log_odds: np.ndarray, yields: np.ndarray, n_cells: int) -> np.ndarray:
     probabilities = favour(log_odds, yields)
-    return np.count_nonzero(probabilities > PRESENT_FROM, axis=0) >= (2 if n_cells > FEW_CELLS else 1)
+    n_sure, n_leaning = (np.count_nonzero(probabilities > bar, axis=0) for bar in (PRESENT_FROM, PRESENT_FROM / 2))
+    return (n_sure > (n_cells > FEW_CELLS)) | (n_leaning >= max(POPULATION_CELLS, POPULATION_SHARE * n_cells))
 
 
 def _is_ruled_out(expression: Expression, markers: MarkerCounts, roles: Roles, members: Members) -> np.ndarray:
