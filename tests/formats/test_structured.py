@@ -129,7 +129,7 @@ def test_garnett_errors(read, text, message):
 
 def test_pegasus():
     killer = {"name": "Killer", "markers": [{"genes": ["NKG7+"], "weight": 1.0, "comments": "any"}]}
-    groups = [{"genes": ["CD52+"], "weight": 0.2}, {"genes": ["HLA-A+", "EPCAM-"], "weight": 0.8, "comment": "broad"}]
+    groups = [{"genes": ["CD52+"], "weight": 0.05}, {"genes": ["HLA-A+", "EPCAM-"], "weight": 0.8, "comment": "broad"}]
     lymphoid = {"name": "Lymphoid", "markers": groups, "subtypes": {"title": "Kinds", "cell_types": [killer]}}
     imported = import_mapping({"title": "Toy", "cell_types": [lymphoid]}, name="toy")
     assert parents_of(imported.document) == {"Lymphoid": None, "Killer": "Lymphoid"}

@@ -74,8 +74,8 @@ def test_cellmarker(read):
     killer = ["Human", "Blood", "Normal cell", "Killer cell", "CL_0000623"]
     rows = [
         CELLMARKER_HEADER,
-        *[[*killer, "CD16", "FCGR3A", 1]] * 5,
-        *([*killer, "CD56", "NCAM1", paper] for paper in (1, 2, 3)),
+        *[[*killer, "CD16", "FCGR3A", 1]] * 9,
+        *([*killer, "CD56", "NCAM1", paper] for paper in range(1, 7)),
         [*killer, "Lin", None, 1],
         ["Mouse", "Spleen", "Normal cell", "B cell", None, "Cd19", "Cd19", 4],
     ]

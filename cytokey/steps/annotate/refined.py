@@ -17,7 +17,6 @@ from cytokey.spec.lists import GeneSets
 from cytokey.steps.annotate.clusters import TypedClusters
 from cytokey.steps.annotate.naming import named_clusters
 from cytokey.steps.typing.refined.evidence import VARIANCE_FLOOR
-from cytokey.steps.typing.step import Status
 
 HOLDS_FROM = 0.3
 """The probability that names a cluster. A cell needs more, but here many cells agree."""
@@ -42,8 +41,10 @@ def fit_annotation(
     table = pd.DataFrame(rows, columns=["gene_set", "n_listed", "n_measured"])
     table["tested"] = table["n_measured"] >= min_genes
 
-    types, joint = typed.uns["types"], clusters.means(typed.obsm["probabilities"].op(clusters.landmarks))
-    can_name = (types["label"].isin(table["gene_set"][table["tested"]]) & (types["status"] == Status.FITTED)).to_numpy()
+    types, probabilities = typed.uns["types"], typed.obsm["probabilities"].op(clusters.landmarks)
+    # A type that is sure of no cell may still have a third of every cell that nothing else explains.
+    joint, is_found = clusters.means(probabilities), probabilities.max(axis=0) > 0.5
+    can_name = types["label"].isin(table["gene_set"][table["tested"]]).to_numpy() & is_found
     names, scores = types["label"][can_name], _narrowest(joint, types["parent"], can_name)
     if scores.size:
         enrichment = _enrichment(clusters, [measured[name] for name in names], context.panel)

@@ -40,6 +40,9 @@ PRIOR_COUNTS = 3
 CELLS_PER_COMPONENT = 5
 SHRINKAGE = 0.01
 
+SOFTENING = 0.7
+"""Of the discriminant's log-odds. It is fitted to a guess that is cleaner than the cells, and is too sure."""
+
 BATCH_PRIOR_CELLS = 20
 """A batch's offset is shrunk as if this many more of its cells had none."""
 
@@ -125,7 +128,7 @@ def fit_classifier(
     batch, n_batches = cells.batch[members.rows], len(context.study.batches)
     logs = Discriminant.fit(features(cells)[members.rows], memberships, priors, batch, n_batches).logs(features)
     of_types = ops.arrange((logs,), np.arange(is_present.sum()))
-    own, lead = ops.softmax(of_types), ops.summarise(of_types, "max") - ops.pick(logs, -1)
+    own, lead = ops.softmax(SOFTENING * of_types), ops.summarise(of_types, "max") - ops.pick(logs, -1)
     landmarks = packed(own(cells), members.weights)
     lead(cells)
     del cells.scores[features]

@@ -100,7 +100,7 @@ def fit_evidence(
     is_measured, n_inside = measured(roles, children), members.is_inside.sum()
     competes = is_measured & (shares > 0) & ~roles.is_default
     log_odds, is_present = np.full((len(members.rows), len(shares)), RULED_OUT, np.float32), np.zeros_like(competes)
-    child_lead = np.zeros_like(log_odds)
+    child_lead, is_absent = np.zeros_like(log_odds), _is_ruled_out(expression, markers, roles, members)
     if n_inside >= MIN_CELLS and competes.any():
         signs = signs_of_types(expression, markers, graph, members, roles, lists, children, scores(cells)[members.rows])
         child_lead = signs["a child's lead"]
@@ -108,9 +108,9 @@ def fit_evidence(
         log_odds[:, competes] = _weighed(signs, log_odds.shape)[:, competes] + priors
         log_odds -= log_odds.clip(0) @ (roles.yields * competes).astype(np.float32)
         log_odds[:, competes] = log_odds[:, competes].clip(-30, 30)
-        is_present = _is_favoured(log_odds[members.is_inside], roles.yields, len(cells)) if test_presence else competes
+        is_sure, is_likely = _is_favoured(log_odds[members.is_inside], roles.yields, len(cells))
+        is_present = is_sure | (is_likely & ~is_absent) if test_presence else competes
 
-    is_absent = _is_ruled_out(expression, markers, roles, members)
     is_listed = np.array([bool(markers.columns(cell_type.index)) for cell_type in siblings.types.values()])
     status = np.select(
         [
@@ -179,10 +179,11 @@ def favour(log_odds: np.ndarray, yields: np.ndarray) -> np.ndarray:
     return odds / (1 + odds @ (~yields.T).astype(np.float32))
 
 
-def _is_favoured(log_odds: np.ndarray, yields: np.ndarray, n_cells: int) -> np.ndarray:
+def _is_favoured(log_odds: np.ndarray, yields: np.ndarray, n_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """By type: whether a few cells favour it, and whether a whole population leans to it."""
     probabilities = favour(log_odds, yields)
     n_sure, n_leaning = (np.count_nonzero(probabilities > bar, axis=0) for bar in (PRESENT_FROM, PRESENT_FROM / 2))
-    return (n_sure > (n_cells > FEW_CELLS)) | (n_leaning >= max(POPULATION_CELLS, POPULATION_SHARE * n_cells))
+    return n_sure > (n_cells > FEW_CELLS), n_leaning >= max(POPULATION_CELLS, POPULATION_SHARE * n_cells)
 
 
 def _is_ruled_out(expression: Expression, markers: MarkerCounts, roles: Roles, members: Members) -> np.ndarray:
