@@ -19,8 +19,9 @@ from cytokey.engine.marker_choice import UNSUITED, Sums, choose_markers, sum_by_
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError, DataError
 from cytokey.files import StrPath
+from cytokey.importers.entry import Entry
 from cytokey.importers.marker_file import MarkerFile
-from cytokey.importers.outline import Entry, Outline, to_document
+from cytokey.importers.outline import Outline, to_document
 from cytokey.markers.panel import Panel
 from cytokey.spec import limits
 from cytokey.spec.base import UNKNOWN, count

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from cytokey.errors import CytokeyError, suggestion
 from cytokey.files import StrPath
 from cytokey.importers import databases, gates, mappings
+from cytokey.importers.entry import Entry
 from cytokey.importers.marker_file import MarkerFile
-from cytokey.importers.outline import Convertible, Entry, Outline, to_document
+from cytokey.importers.outline import Convertible, Outline, to_document
 from cytokey.importers.signs import settle_signs
 from cytokey.importers.tables import has_shape, read_table
 from cytokey.importers.tables.layouts import Shape

@@ -3,8 +3,9 @@
 import re
 from collections import Counter, defaultdict
 
+from cytokey.importers.entry import Entry
 from cytokey.importers.marker_file import MarkerFile
-from cytokey.importers.outline import Convertible, Entry, Outline, as_kind
+from cytokey.importers.outline import Convertible, Outline, as_kind
 from cytokey.importers.rows import ExpectedColumns, NamedRow, choose_organs, choose_species, rows_of_organs
 from cytokey.importers.typed_lists import split_genes
 from cytokey.markers.symbols import is_symbol, species_name

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cytokey.errors import suggestion
+from cytokey.importers.entry import Entry
 from cytokey.importers.marker_file import MarkerFile
-from cytokey.importers.outline import Entry, Outline
+from cytokey.importers.outline import Outline
 from cytokey.importers.rows import ExpectedColumns, NamedRow
 from cytokey.importers.typed_lists import split_genes, split_signs
 

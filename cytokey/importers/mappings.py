@@ -9,8 +9,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from cytokey.errors import CytokeyError, suggestion
+from cytokey.importers.entry import Entry
 from cytokey.importers.marker_file import MarkerFile
-from cytokey.importers.outline import Convertible, Entry, Outline, as_kind
+from cytokey.importers.outline import Convertible, Outline, as_kind
 from cytokey.importers.typed_lists import split_signs
 from cytokey.spec import Hierarchy
 from cytokey.spec.lists import PROTEIN_PREFIX

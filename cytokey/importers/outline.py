@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cytokey.errors import suggestion
-from cytokey.importers.entry import Children, gene_key, times_listed
-from cytokey.importers.entry import Entry as Entry
+from cytokey.importers.entry import Children, Entry, gene_key, times_listed
 from cytokey.importers.index_choice import pick_index
 from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.relatives import gather_relatives

@@ -1,9 +1,9 @@
 """Whatever the format, a marker that speaks against a type never speaks for it."""
 
+from cytokey.importers.entry import gene_key
 from cytokey.importers.outline import Outline
 from cytokey.importers.rows import Verbatim
 from cytokey.importers.typed_lists import split_sign
-from cytokey.markers.symbols import key_of, meaning_of
 
 
 def settle_signs(outline: Outline) -> None:
@@ -17,8 +17,8 @@ def settle_signs(outline: Outline) -> None:
         negative = [_split(written)[0] for written in entry.negative]
         negative += [gene for gene, is_minus in signs.values() if is_minus]
         plus = {written: gene for written, (gene, is_minus) in signs.items() if gene and not is_minus}
-        against = set(map(_identity, negative))
-        kept = {written: gene for written, gene in plus.items() if not against or _identity(gene) not in against}
+        against = set(map(gene_key, negative))
+        kept = {written: gene for written, gene in plus.items() if not against or gene_key(gene) not in against}
         contradicted += [f"{gene} of {entry.name}" for written, gene in plus.items() if written not in kept]
         entry.index = [kept[gene] for gene in entry.index if gene in kept]
         entry.positive = [kept[gene] for gene in entry.positive if gene in kept]
@@ -30,9 +30,3 @@ def settle_signs(outline: Outline) -> None:
 
 def _split(gene: str) -> tuple[str, bool]:
     return (gene, False) if isinstance(gene, Verbatim) else split_sign(gene)
-
-
-def _identity(name: str) -> str:
-    """The same for CD25 and IL2RA."""
-    genes = meaning_of(name).genes
-    return key_of(genes[0].symbol if len(genes) == 1 else name)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from cytokey.errors import suggestion
-from cytokey.importers.outline import Entry
+from cytokey.importers.entry import Entry
 from cytokey.importers.rows import NamedRow, Verbatim
 from cytokey.importers.tables.titles import FLAGS, MARKER_COLUMNS, ROLES, role_of
 from cytokey.importers.typed_lists import split_genes, split_signs
