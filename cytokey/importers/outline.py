@@ -160,19 +160,21 @@ def _settle_index(tree: Children, outline: Outline) -> None:
 
 def _with_relatives_gathered(tree: Children, outline: Outline, file: MarkerFile) -> Children:
     """A level whose author chose no index markers may hold a lineage beside its own subtypes."""
-    entries = [entry for siblings in tree.values() for entry in siblings]
-    listed_under = {entry: entry.parent for entry in entries}
+    listed, added = [entry for siblings in tree.values() for entry in siblings], list[Entry]()
     for parent, siblings in tree.items():
         for entry in siblings:
             entry.parent = parent
         if not any(entry.index or entry.remainder or entry.level or entry.yields_to for entry in siblings):
-            entries += gather_relatives(siblings, parent)
-    outline.note("Parents added to types that share markers", [e.name for e in entries if e not in listed_under])
-    moved = [e for e in listed_under if e.parent in listed_under and e not in tree.get(e.parent, ())]
-    outline.note(
-        "Placed under a broader type", [f"{entry.name} under {entry.parent.name}" for entry in moved if entry.parent]
-    )
-    return _tree(entries, file)
+            added += gather_relatives(siblings, parent)
+    outline.note("Parents added to types that share markers", [entry.name for entry in added])
+    moved = [
+        f"{entry.name} under {entry.parent.name}"
+        for parent, siblings in tree.items()
+        for entry in siblings
+        if entry.parent and entry.parent is not parent and entry.parent not in added
+    ]
+    outline.note("Placed under a broader type", moved)
+    return _tree(listed + added, file)
 
 
 def _ids_and_levels(tree: Children) -> tuple[dict[Entry, str], dict[Entry | None, str]]:

@@ -42,7 +42,7 @@ def _gather(
         else:
             continue
         # A name that the ontology lacks belongs where its genes do. One gene of a new parent is too little to go by.
-        needed = max(len(head.keys) / 2, head not in descents)
+        needed = max(len(head.keys) / 2, 0 if head in descents else 1)
         members += [entry for entry in loose if not descents[entry] and len(entry.keys & head.keys) > needed]
         loose = [entry for entry in loose if entry not in members]
         heads.append(head)

@@ -183,7 +183,7 @@ def _is_favoured(log_odds: np.ndarray, yields: np.ndarray, n_cells: int) -> tupl
     """By type: whether a few cells favour it, and whether a whole population leans to it."""
     probabilities = favour(log_odds, yields)
     n_sure, n_leaning = (np.count_nonzero(probabilities > bar, axis=0) for bar in (PRESENT_FROM, PRESENT_FROM / 2))
-    return n_sure > (n_cells > FEW_CELLS), n_leaning >= max(POPULATION_CELLS, POPULATION_SHARE * n_cells)
+    return n_sure >= (2 if n_cells > FEW_CELLS else 1), n_leaning >= max(POPULATION_CELLS, POPULATION_SHARE * n_cells)
 
 
 def _is_ruled_out(expression: Expression, markers: MarkerCounts, roles: Roles, members: Members) -> np.ndarray:
