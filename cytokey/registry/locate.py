@@ -12,7 +12,8 @@ from urllib.parse import unquote, urldefrag, urljoin
 
 from cytokey.errors import suggestion
 from cytokey.registry.downloads import RegistryError, checked_url, download, is_url, read_file, without_secrets
-from cytokey.registry.storage import Cache, IndexEntry, Wanted, built_ins
+from cytokey.registry.library import built_in_file, built_ins, is_reserved
+from cytokey.registry.storage import Cache, IndexEntry, Wanted
 
 
 class Trust(Enum):
@@ -41,7 +42,6 @@ class Place:
     url: str | None = None
     sha256: str | None = None
     entry: IndexEntry | None = None
-    wanted: Wanted | None = field(default=None, compare=False)
 
     @property
     def file_name(self) -> str:
@@ -66,8 +66,9 @@ def locate(reference: str, origin: Place) -> Place:
             "`cytokey registry publish` fills references in."
         )
     wanted = Wanted.parse(reference)
-    if wanted and (file := built_ins().get(wanted.name)):
-        return Place(wanted.name, Trust.BUILT_IN, path=file, wanted=wanted)
+    is_built_in = wanted is not None and wanted.name in built_ins()
+    if wanted and is_built_in and (origin.trust is Trust.BUILT_IN or is_reserved(wanted.name)):
+        return _built_in(wanted, origin)
     if origin.trust is Trust.BUILT_IN:
         raise RegistryError(f"{reference!r} is not a built-in document. {suggestion(reference, built_ins())}")
     if origin.url is None and is_url(reference):
@@ -78,6 +79,8 @@ def locate(reference: str, origin: Place) -> Place:
         return own_file(path)
     if wanted and (entry := Cache().index().newest(wanted)):
         return Place(entry.title, Trust.PUBLISHED, entry=entry)
+    if wanted and is_built_in and not Cache().index().versions(wanted.name):
+        return _built_in(wanted, origin)
     if origin.url is not None and not (wanted and (wanted.version or "." not in wanted.name)):
         return _on_the_same_site(reference, origin.url)
     if origin.url is None and (wanted is None or os.path.isdir(path)):
@@ -89,6 +92,11 @@ def own_file(path: Path) -> Place:
     if not os.path.exists(path):
         raise RegistryError(f"{path} does not exist. {_similar_file(path) or 'Check the path.'}")
     return Place(str(path), path=path.parent.resolve() / path.name)
+
+
+def _built_in(wanted: Wanted, origin: Place) -> Place:
+    beside = origin.path if origin.trust is Trust.BUILT_IN else None
+    return Place(wanted.name, Trust.BUILT_IN, path=built_in_file(wanted, beside))
 
 
 def _on_the_web(reference: str) -> Place:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
 from cytokey.registry.downloads import RegistryError, gunzip
-from cytokey.registry.locate import Place, locate, own_file
+from cytokey.registry.locate import Place, Trust, locate, own_file
 from cytokey.spec import limits
 from cytokey.spec.arguments import plain
 from cytokey.spec.base import Document, Reference, Strict
@@ -49,7 +49,7 @@ class _Context:
 
 
 def resolve(source: Source, *, kind: str | None = None, place: Place | None = None) -> Document:
-    """The document with nothing left to look up. `place` says where a dict came from, and so how far it is trusted."""
+    """The document with nothing left to look up. `place` says where it was written, and so how far it is trusted."""
     resolver = _Resolver()
     try:
         document = resolver.start(source, kind, place)
@@ -61,6 +61,11 @@ def resolve(source: Source, *, kind: str | None = None, place: Place | None = No
         raise DocumentError(resolver.problems)
     warn_of(resolver.notes)
     return document
+
+
+def resolve_built_in(name: str) -> Document:
+    """Today's built-in of this name, even where a file or a fetched document has the name too."""
+    return resolve(name, place=Place("document", Trust.BUILT_IN))
 
 
 def warn_of(notes: Iterable[str]) -> None:
@@ -92,7 +97,7 @@ class _Resolver:
             data = decode(source.encode(errors="surrogatepass"), "document")
             return self._from_data(data, _Context(Place("document")), kind)
         if isinstance(source, str) and source.strip():
-            return self._from_place(_Context(locate(source, Place("document"))), kind)
+            return self._from_place(_Context(locate(source, place or Place("document"))), kind)
         if isinstance(source, PathLike):
             return self._from_place(_Context(own_file(Path(source))), kind)
         found = "empty text" if isinstance(source, str) else type(source).__name__
@@ -116,8 +121,6 @@ class _Resolver:
                 copy = Path(scratch, place.file_name or "download")
                 copy.write_bytes(stored)
                 document = self._from_foreign_file(copy, context, kind)
-        if place.wanted and not place.wanted.accepts(document.version):
-            raise RegistryError(f"{place.wanted} is not in this release, which has {document.title}. Use that version.")
         return document
 
     def _from_foreign_file(self, path: Path, context: _Context, kind: str | None) -> Document:

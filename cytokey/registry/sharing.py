@@ -14,8 +14,8 @@ from pathlib import Path
 
 from cytokey.errors import CytokeyError, suggestion
 from cytokey.files import StrPath
-from cytokey.registry import providers
-from cytokey.registry.downloads import RegistryError, checked_url, gunzip, holds_password, is_url, read_file, sha256
+from cytokey.registry import library, providers
+from cytokey.registry.downloads import RegistryError, checked_url, holds_password, is_url, sha256
 from cytokey.registry.git import Clone, WorkingTree
 from cytokey.registry.locate import Place, Trust
 from cytokey.registry.resolve import Source, resolve
@@ -27,7 +27,6 @@ from cytokey.registry.storage import (
     IndexEntry,
     Site,
     Wanted,
-    built_ins,
     registries,
     set_registry,
 )
@@ -294,7 +293,7 @@ def _wanted(name: str) -> Wanted:
 
 
 def _require_free(name: str, remedy: str) -> None:
-    if name in built_ins() or providers.is_reserved(name):
+    if library.is_reserved(name) or providers.is_reserved(name):
         raise RegistryError(f"{name!r} is a built-in name. {remedy}")
 
 
@@ -303,13 +302,11 @@ def _listing(entry: IndexEntry, source: str, ready: bool) -> Listing:
 
 
 def _built_in_listings() -> list[Listing]:
-    listings = []
-    for name, file in built_ins().items():
-        content = read_file(file)
-        data = decode(gunzip(content, name) if file.suffix == ".gz" else content, name)
-        facts = {key: data.get(key) for key in ("version", "kind", "species", "description")}
-        listings.append(Listing(name=name, **facts, source="built-in", ready=True))
-    return listings
+    headers = (library.header(file) for name in library.built_ins() for file in library.files_of(name))
+    return [
+        Listing(one["name"], one["version"], one["kind"], one.get("species"), one["description"], "built-in", True)
+        for one in headers
+    ]
 
 
 def _location_of(registry: StrPath) -> str:

@@ -20,7 +20,6 @@ from cytokey.spec.problems import DocumentError, Problem, explain
 from cytokey.spec.serial import decode, inspect, to_json
 
 INDEX_FILE = "index.json"
-_BUILT_IN_FOLDER = Path(__file__).parents[1] / "markers" / "documents"
 _LOCK_SECONDS = 120
 
 Name = Annotated[str, StringConstraints(pattern=NAME)]
@@ -46,7 +45,7 @@ class Wanted:
         if self.version is None or version is None:
             return self.version is None
         length = self.version.count(".") + 1
-        return _version_key(version)[:length] == _version_key(self.version)[:length]
+        return version_key(version)[:length] == version_key(self.version)[:length]
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}" if self.version else self.name
@@ -76,7 +75,7 @@ class IndexEntry(Strict):
 
     @property
     def key(self) -> tuple[str, tuple[int, ...]]:
-        return self.name, _version_key(self.version)
+        return self.name, version_key(self.version)
 
 
 class Index(Strict):
@@ -227,12 +226,6 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def built_ins() -> dict[str, Path]:
-    """The file of each built-in document, by name."""
-    files = sorted([*_BUILT_IN_FOLDER.glob("*.json"), *_BUILT_IN_FOLDER.glob("*.json.gz")])
-    return {file.name.removesuffix(".gz").removesuffix(".json"): file for file in files}
-
-
 def registries() -> dict[str, str]:
     """The registries that were added.
 
@@ -259,7 +252,7 @@ def set_registry(name: str, location: str | None) -> None:
         _replace_file(file, to_json(Registries(kind="registries", format=FORMAT, locations=locations)).encode())
 
 
-def _version_key(version: str) -> tuple[int, ...]:
+def version_key(version: str) -> tuple[int, ...]:
     """Three numbers, so that 1.2 is 1.2.0 and comes before 1.10."""
     return (*map(int, version.split(".")), 0, 0)[:3]
 

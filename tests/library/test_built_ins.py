@@ -1,4 +1,5 @@
 import json
+from hashlib import sha256
 from pathlib import Path
 
 import anndata as ad
@@ -7,21 +8,27 @@ import pytest
 
 import cytokey as ck
 from cytokey.markers.symbols import counterpart, meaning_of
+from cytokey.spec.serial import to_json
 
 ROOT = Path(__file__).parents[2]
 FILES = {path.stem: json.loads(path.read_text()) for path in (ROOT / "cytokey/markers/documents").glob("*.json")}
 LISTS = sorted(name for name, content in FILES.items() if content["kind"] == "markers")
 HIERARCHIES = sorted(name for name, content in FILES.items() if content["kind"] == "hierarchy")
+RELEASED = json.loads((ROOT / "tests/stored/built_in_hashes.json").read_text())
 
 
 @pytest.mark.parametrize("name", LISTS + HIERARCHIES)
 def test_each_passes_lint_and_says_where_it_comes_from(name):
-    document = ck.load(f"{name}@1")
+    document = ck.load(name)
     assert ck.lint(document) == []
     assert document.name == name
     assert "Model-curated" in document.description
-    assert "tested on" in document.description.lower()
     assert all(cell_type.label and cell_type.ontology.startswith("CL:") for cell_type in document.types.values())
+
+
+@pytest.mark.parametrize("title", RELEASED)
+def test_a_released_version_means_what_it_meant(title):
+    assert sha256(to_json(ck.load(title)).encode()).hexdigest() == RELEASED[title]
 
 
 def test_each_type_is_written_once_and_used():

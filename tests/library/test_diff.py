@@ -100,5 +100,5 @@ def test_unlike_kinds_are_refused():
 
 
 def test_the_command(cli):
-    assert cli("diff", "blood", "blood@1").out == "No differences.\n"
+    assert cli("diff", "blood", "blood@2").out == "No differences.\n"
     assert "Added type 'at2' to the subtypes of 'epithelial'" in cli("diff", "tissue", "lung").out

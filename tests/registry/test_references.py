@@ -5,7 +5,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.registry.downloads import check_redirect, checked_url, sha256
-from cytokey.registry.storage import built_ins
+from cytokey.registry.library import built_ins
 from tests.spec.examples import SETS, TREE, document, hierarchy, markers, pipeline, write
 
 
@@ -26,8 +26,8 @@ def test_every_built_in_loads_under_its_own_name():
 
 
 def test_versions_of_a_built_in():
-    assert ck.load("tissue@1") == ck.load("Tissue")
-    with pytest.raises(ck.CytokeyError, match=r"tissue@99 is not in this release, which has tissue@1"):
+    assert ck.load("tissue@2") == ck.load("Tissue") != ck.load("tissue@1")
+    with pytest.raises(ck.CytokeyError, match=r"tissue@99 is not in this release, which has tissue@2.0.0 and @1.0.0"):
         ck.load("tissue@99")
 
 
