@@ -13,8 +13,9 @@ from cytokey.importers.outline import Convertible, as_kind
 from cytokey.registry.resolve import Source, resolve, warn_of
 from cytokey.review.lint import Finding, lint_document
 from cytokey.spec.arguments import checks_options
-from cytokey.spec.base import Document
+from cytokey.spec.base import Document, abridged
 from cytokey.spec.compile import Plan, as_pipeline, compile_document, with_options
+from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.pipeline import Pipeline, overriding_method
 from cytokey.spec.serial import to_data, to_json
 
@@ -34,7 +35,7 @@ def load(source: Source, *, kind: str | None = None) -> Document:
 
     Returns
     -------
-    A `Hierarchy`, `Markers`, `Priors`, `GeneSets` or `Pipeline` of `cytokey.spec`.
+    A `Hierarchy`, `Markers`, `States`, `Priors`, `GeneSets` or `Pipeline` of `cytokey.spec`.
 
     Raises
     ------
@@ -168,6 +169,7 @@ def convert(
     else:
         loaded = _loaded(source, kind)
         document, notes = as_kind(loaded, kind or loaded.kind)
+        notes += _lost_states(loaded) if document is not loaded else []
     warn_of(notes)
     return type(document)(**to_data(document) | {"name": name}) if name else document
 
@@ -184,10 +186,16 @@ def export(source: Source, path: StrPath, *, format: str | None = None, force: b
     format
         `"gmt"`, `"csv"` or `"hieratype"`. By default the suffix decides: `.gmt`, `.csv` or `.json`.
     """
-    text, notes = importers.writer(format or Path(path).suffix[1:])(_loaded(source, None))
+    write, document = importers.writer(format or Path(path).suffix[1:]), _loaded(source, None)
+    text, notes = write(document)
     with atomic_path(path, force=force) as draft:
         draft.write_bytes(text.encode())
-    warn_of(notes)
+    warn_of([*notes, *_lost_states(document)])
+
+
+def _lost_states(document: Convertible) -> list[str]:
+    states = tuple(document.states_by_id) if isinstance(document, Hierarchy) else ()
+    return [f"Only a cytokey hierarchy holds states; left out: {abridged(states)}."] if states else []
 
 
 def _loaded(source: Source, kind: str | None) -> Convertible:

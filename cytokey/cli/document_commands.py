@@ -140,7 +140,7 @@ def convert_command(
 
 def schema_command(
     kind: Annotated[
-        str, Argument(help="markers, hierarchy, priors, gene_sets or pipeline; document covers all five.")
+        str, Argument(help="markers, hierarchy, states, priors, gene_sets or pipeline; document covers all.")
     ] = "document",
     output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
     force: ForceFile = False,

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from typing import Any, TypeVar
 
 from cytokey.errors import CytokeyError
-from cytokey.spec.base import Document, Strict, count
+from cytokey.spec.base import Document, Strict, abridged, count
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType, GeneSets, Markers, Priors
 from cytokey.spec.pipeline import Pipeline
 from cytokey.spec.problems import printable
+from cytokey.spec.states import State, States
 
 T = TypeVar("T")
 
@@ -33,6 +34,8 @@ def _documents(old: Any, new: Any) -> Iterator[str]:
         yield from _gene_sets(old.sets, new.sets)
     elif isinstance(old, Priors):
         yield from _shares(old.shares, new.shares)
+    elif isinstance(old, States):
+        yield from _states(old.states, new.states, {})
     elif isinstance(old, Pipeline):
         yield from _pipelines(old, new)
     else:
@@ -96,19 +99,41 @@ def _hierarchies(old: Hierarchy, new: Hierarchy) -> Iterator[str]:
     for name, parent, _ in old.walk():
         if (new_name := level_under.get(parent and now.get(parent, parent), name)) != name:
             yield f"Renamed level {name!r} to {new_name!r}."
+    yield from _states(old.states_by_id, new.states_by_id, now)
+
+
+def _states(old: Mapping[str, State], new: Mapping[str, State], types_now: Mapping[str, str]) -> Iterator[str]:
+    now = _pair_up(old, new, lambda state: frozenset(_roles(state).items()))
+    for state_id in _only_in(old, now):
+        yield f"Removed state {state_id!r}."
+    for state_id in _only_in(new, now.values()):
+        yield f"Added state {state_id!r}, with index markers {abridged(new[state_id].index)}."
+    for was, state_id in now.items():
+        if was != state_id:
+            yield f"Renamed state {was!r} to {state_id!r}."
+        before, after = old[was], new[state_id]
+        types = [types_now.get(type_id, type_id) for type_id in before.within]
+        within = _members(types, after.within, "No longer within", "Now within")
+        yield from _prefixed(state_id, [*_fields(before, after, ["label"]), *_markers(before, after), *within])
 
 
 def _place(parent: str | None) -> str:
     return "the root" if parent is None else f"the subtypes of {parent!r}"
 
 
-def _roles(cell_type: CellType) -> dict[str, str]:
+def _roles(owner: CellType | State) -> dict[str, str]:
     """The role of each marker. An index marker is a predictor anyway, so listing it twice changes nothing."""
-    return {gene: role for role in reversed(_ROLES) for gene in getattr(cell_type, role)}
+    return {gene: role for role in reversed(_ROLES) for gene in getattr(owner, role)}
 
 
 def _cell_types(old: CellType, new: CellType, now: Mapping[str, str]) -> Iterator[str]:
     yield from _fields(old, new, ("label", "ontology", "remainder", "siblings_negative"))
+    yield from _markers(old, new)
+    rivals = [now.get(rival, rival) for rival in old.yields_to]
+    yield from _members(rivals, new.yields_to, "No longer yields to", "Now yields to")
+
+
+def _markers(old: CellType | State, new: CellType | State) -> Iterator[str]:
     before, after = _roles(old), _roles(new)
     moves: dict[tuple[str | None, str | None], list[str]] = {}
     for gene in before | after:
@@ -118,8 +143,6 @@ def _cell_types(old: CellType, new: CellType, now: Mapping[str, str]) -> Iterato
         verb = "Moved" if source and target else "Removed" if source else "Added"
         ends = [f"{word} the {_ROLES[role]}" for word, role in (("from", source), ("to", target)) if role]
         yield f"{verb} {', '.join(genes)} {' '.join(ends)}."
-    rivals = [now.get(rival, rival) for rival in old.yields_to]
-    yield from _members(rivals, new.yields_to, "No longer yields to", "Now yields to")
 
 
 def _members(old: Collection[str], new: Collection[str], lost: str, gained: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import PROTEIN_PREFIX, CellType, GeneSets, Markers
 from cytokey.spec.pipeline import Pipeline
 from cytokey.spec.problems import printable
+from cytokey.spec.states import State, States
 
 Rule = Literal["unknown-symbol", "outdated-symbol", "ambiguous-symbol", "shared-index", "indistinct-type"]
 
@@ -77,10 +78,13 @@ def _findings(document: Document, within: str, species: str | None) -> Iterator[
                     yield from _findings(value, f"step {step_name!r}, ", species)
     elif isinstance(document, GeneSets):
         yield from _symbols(f"{within}set", document.sets, names)
+    elif isinstance(document, States):
+        yield from _states(within, document.states, names)
     elif isinstance(document, Hierarchy | Markers):
         hierarchy = Hierarchy.of(document)
         listed = {type_id: (*_positive(fields), *fields.negative) for type_id, fields in hierarchy.types.items()}
         yield from _symbols(f"{within}type", listed, names)
+        yield from _states(within, hierarchy.states_by_id, names)
         levels = [types for _, _, types in hierarchy.walk()]
         yield from _as_one(
             f"{within}type",
@@ -95,6 +99,10 @@ def _findings(document: Document, within: str, species: str | None) -> Iterator[
             "Cannot be told {}, which all of its index markers also mark. "
             "Give it an index marker of its own, a negative marker or `yields_to`.",
         )
+
+
+def _states(within: str, states: Mapping[str, State], names: _Names) -> Iterator[Finding]:
+    return _symbols(f"{within}state", {state_id: state.markers for state_id, state in states.items()}, names)
 
 
 def _as_one(what: str, rule: Rule, cases: list[tuple[str, str]], message: str) -> Iterator[Finding]:

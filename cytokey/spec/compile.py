@@ -48,7 +48,8 @@ def as_pipeline(document: Document) -> Pipeline:
     for kind in kinds(built_in_names()):
         if step := kind.default.standing_for(document):
             return Pipeline(name=document.name, steps={step.do: step})
-    raise CytokeyError(f"{document.name!r} cannot run by itself. Name it in a step of a pipeline.")
+    holder = "the `states` of a hierarchy" if document.kind == "states" else "a step of a pipeline"
+    raise CytokeyError(f"{document.name!r} cannot run by itself. Name it in {holder}.")
 
 
 def option_names(dos: list[str]) -> list[str]:

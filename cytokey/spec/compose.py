@@ -9,6 +9,7 @@ from cytokey.spec.base import Document
 from cytokey.spec.hierarchy import Change, Hierarchy, Selection
 from cytokey.spec.lists import CellType, Markers, sibling_problems, without_absent_rivals
 from cytokey.spec.problems import Fault, JsonPath
+from cytokey.spec.states import State, States
 
 _ROLES = ("index", "predictors", "negative")
 
@@ -17,6 +18,7 @@ def compose(written: Hierarchy) -> tuple[Hierarchy, list[Fault]]:
     """The resolved hierarchy, and what is wrong with it. Every reference in `written` must be filled in."""
     draft = _Draft(written)
     edits = chain(draft.drop(), draft.add_levels(), draft.add_types(), draft.change_types(), draft.check_edited())
+    edits = chain(edits, draft.add_states(), draft.drop_states())
     faults = list(islice(edits, limits.MAX_PROBLEMS))
     resolved = draft.finished()
     if all(level.types for level in resolved.levels.values()):
@@ -33,6 +35,7 @@ class _Draft:
         self.levels = dict(self.base.levels) if self.base else {}
         self.types = {name: dict(level.types) for name, level in self.levels.items()}
         self.edited: dict[JsonPath, tuple[str, str]] = {}
+        self.states = dict(self.base.states_by_id) if self.base else {}
 
     def _homes(self) -> dict[str, str]:
         return {type_id: name for name, types in self.types.items() for type_id in types}
@@ -117,13 +120,44 @@ class _Draft:
             for _, message in sibling_problems(type_id, cell_type, self.types[name]):
                 yield path, message
 
+    def add_states(self) -> Iterator[Fault]:
+        """Only the states that are written here must suit the types. Those from elsewhere are cut to suit them."""
+        homes, sources = self._homes(), self.written.states
+        taken = set(map(str.casefold, homes))
+        for position, source in enumerate(sources if isinstance(sources, tuple) else [sources]):
+            if isinstance(source, str):
+                raise TypeError(f"The reference {source!r} is not filled in.")
+            self.states |= source.states if isinstance(source, States) else source
+            for state_id, state in () if isinstance(source, States) else source.items():
+                path: JsonPath = ("states", *([position] if isinstance(sources, tuple) else []), state_id)
+                if state_id.casefold() in taken:
+                    yield path, "Duplicate id: a type has it too. Rename one."
+                for place, type_id in enumerate(state.within):
+                    if type_id not in homes:
+                        yield (*path, "within", place), f"Unknown type {type_id!r}. {suggestion(type_id, homes)}"
+
+    def drop_states(self) -> Iterator[Fault]:
+        for position, state_id in enumerate(self.written.drop_states):
+            if self.states.pop(state_id, None) is None:
+                yield ("drop_states", position), f"There is no state {state_id!r}. {suggestion(state_id, self.states)}"
+
     def finished(self) -> Hierarchy:
         lists = {name: self._marker_list(name) for name in self.levels}
         levels = {name: level.model_copy(update={"markers": lists[name]}) for name, level in self.levels.items()}
         inherited = (self.base and self.base.species) or _agreed(markers.species for markers in lists.values())
         common = {name: getattr(self.written, name) for name in Document.model_fields}
         common["species"] = self.written.species or inherited
-        return Hierarchy.model_construct(**common, levels=levels)
+        return Hierarchy.model_construct(**common, levels=levels, states=self._possible_states())
+
+    def _possible_states(self) -> dict[str, State]:
+        """A state lapses with the last of its types, and gives way to a type of its own id."""
+        homes, possible = self._homes(), {}
+        taken = set(map(str.casefold, homes))
+        for state_id, state in self.states.items():
+            within = tuple(type_id for type_id in state.within if type_id in homes)
+            if (within or not state.within) and state_id.casefold() not in taken:
+                possible[state_id] = state.model_copy(update={"within": within})
+        return possible
 
     def _marker_list(self, name: str) -> Markers:
         """A list that is taken whole and unchanged keeps its name, version and credits."""

@@ -10,6 +10,7 @@ from cytokey.spec import limits
 from cytokey.spec.base import INLINE, NAMED, Document, Id, Line, Strict, count, named_or_inline, reference_to
 from cytokey.spec.lists import CellType, CellTypes, MarkerGenes, Markers, OntologyId, TypeIds
 from cytokey.spec.problems import Fault
+from cytokey.spec.states import State, StateSources, state_problems
 
 _SELECTION, _SEVERAL, _HIERARCHY = Tag("<selection>"), Tag("<several>"), Tag("<hierarchy>")
 
@@ -88,7 +89,10 @@ class Change(Strict):
 
 
 class Hierarchy(Document):
-    """A tree of cell types. Once resolved it has no `extend` and no edits, and each level is one inline list."""
+    """A tree of cell types, and the states that cut across them.
+
+    Once resolved it has no `extend` and no edits, each level is one inline list, and the states stand by id.
+    """
 
     kind: Literal["hierarchy"] = "hierarchy"
 
@@ -109,6 +113,15 @@ class Hierarchy(Document):
 
     change_types: Annotated[dict[Id, Change], Field(max_length=limits.MAX_TYPES)] = Field(default_factory=dict)
     """Edits, by type id."""
+
+    drop_states: TypeIds = ()
+    """States to remove."""
+
+    states: StateSources = Field(default_factory=dict)
+    """States by id, a document of states (inline, or a name, path or URL), or a list of those.
+
+    With `extend`: the states to add. One with the id of an earlier one replaces it.
+    """
 
     @classmethod
     def of(cls, document: "Hierarchy | Markers | str") -> "Hierarchy":
@@ -140,18 +153,30 @@ class Hierarchy(Document):
         return {type_id: cell_type for _, _, types in self.walk() for type_id, cell_type in types.items()}
 
     @property
+    def states_by_id(self) -> dict[str, State]:
+        """The states of a resolved hierarchy."""
+        if not isinstance(self.states, dict):
+            raise CytokeyError("These states still refer to other documents. Resolve their hierarchy with ck.load.")
+        return self.states
+
+    @property
     def is_resolved(self) -> bool:
-        """Whether all types stand in the levels themselves."""
-        edits = (self.extend, self.drop_levels, self.drop_types, self.add_types, self.change_types)
-        return not any(edits) and all(isinstance(level.markers, Markers) for level in self.levels.values())
+        """Whether all types stand in the levels themselves, and all states by their ids."""
+        edits = (self.extend, self.drop_levels, self.drop_types, self.add_types, self.change_types, self.drop_states)
+        are_inline = all(isinstance(level.markers, Markers) for level in self.levels.values())
+        return not any(edits) and are_inline and isinstance(self.states, dict)
 
     def summary(self) -> str:
         levels = count(len(self.levels), "level")
-        return f"{count(len(self.types), 'type')} in {levels}" if self.is_resolved else f"{levels}, not yet resolved"
+        if not self.is_resolved:
+            return f"{levels}, not yet resolved"
+        states = f", and {count(len(self.states_by_id), 'state')}" if self.states else ""
+        return f"{count(len(self.types), 'type')} in {levels}{states}"
 
     def outline(self) -> Iterator[str]:
         if not self.is_resolved:
-            return iter(self.levels)
+            yield from self.levels
+            return
         below = {parent: (name, types) for name, parent, types in self.walk()}
 
         def branch(parent: str | None, indent: str) -> Iterator[str]:
@@ -163,7 +188,11 @@ class Hierarchy(Document):
                 if type_id in below:
                     yield from branch(type_id, indent + stem)
 
-        return branch(None, "") if None in below else iter(())
+        if None in below:
+            yield from branch(None, "")
+        if self.states:
+            yield "states:"
+            yield from (f"   {state.describe(state_id)}" for state_id, state in self.states_by_id.items())
 
     def problems(self) -> Iterator[Fault]:
         if not self.levels:
@@ -181,6 +210,7 @@ class Hierarchy(Document):
                         f"Duplicate id: {type_id!r} is in level {first!r} too. Rename one.",
                     )
         yield from self._parent_problems()
+        yield from state_problems(self.states_by_id)
         for name, depth in self.depths().items():
             if depth == limits.MAX_TREE_DEPTH + 1:
                 yield ("levels", name), f"This level lies too deep. Keep to the limit of {limits.MAX_TREE_DEPTH}."

@@ -26,6 +26,7 @@ MAX_PROBLEMS = 100
 """Problems described for one document. Finding a remedy takes time."""
 
 MAX_TYPES = 2_000
+MAX_STATES = 100
 MAX_TREE_DEPTH = 16
 MAX_SOURCES = 100
 MAX_MARKERS = 5_000

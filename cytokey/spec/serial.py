@@ -16,6 +16,7 @@ from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType, GeneSets, Markers, Priors
 from cytokey.spec.pipeline import Pipeline
 from cytokey.spec.problems import DocumentError, Fault, JsonPath, Problem, UnknownKey, explain, place
+from cytokey.spec.states import States
 
 _TOO_DEEP = f"Objects and lists are nested too deeply. Keep to the limit of {limits.MAX_NESTING}."
 _TOO_MANY = f"This is too large. Keep to the limits of {limits.MAX_VALUES:,} values and {limits.MAX_KEYS:,} keys."
@@ -23,6 +24,7 @@ _TOO_MANY = f"This is too large. Keep to the limits of {limits.MAX_VALUES:,} val
 KINDS: dict[str, type[Document]] = {
     "markers": Markers,
     "hierarchy": Hierarchy,
+    "states": States,
     "priors": Priors,
     "gene_sets": GeneSets,
     "pipeline": Pipeline,
@@ -36,6 +38,7 @@ _KIND_BY_CONTENT = {
     "shares": "priors",
     "sets": "gene_sets",
     "steps": "pipeline",
+    "states": "states",
 }
 _MENDING_ROUNDS = 3
 
