@@ -1,24 +1,21 @@
 """Learning a marker list or a hierarchy from labelled cells, for the genes of a panel."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
-from os import PathLike
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
 from cytokey.api.progress import progress
-from cytokey.data import DataOptions, Dataset, panel_of
+from cytokey.data import DataOptions, Dataset
 from cytokey.data.opening import Data, open_data
+from cytokey.data.panels import PanelSource, open_panel
 from cytokey.engine.marker_choice import UNSUITED, Sums, choose_markers, sum_by_group
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError, DataError
-from cytokey.files import StrPath
 from cytokey.importers.entry import Entry
 from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.outline import Outline, to_document
@@ -26,18 +23,12 @@ from cytokey.markers.panel import Panel
 from cytokey.spec import limits
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.hierarchy import Hierarchy
-from cytokey.spec.lists import PROTEIN_PREFIX, Markers
+from cytokey.spec.lists import Markers
 from cytokey.spec.problems import printable
-from cytokey.text import read_text, split_rows
 
 MIN_CELLS = 10
 
 _NO_LABEL = {"", UNKNOWN, "unassigned", "unlabeled", "unlabelled", "na", "n/a", "nan", "none"}
-
-PanelSource: TypeAlias = Iterable[str] | AnnData | StrPath
-
-MAX_GENE_LIST_BYTES = 4 * 2**20
-_SEARCHED_COLUMNS = 32
 
 
 class LearnNote(UserWarning):
@@ -67,7 +58,7 @@ def learn(
     labels
         A column of `obs`, for a marker list; or several, from coarse to fine, for a hierarchy.
     panel
-        Use only these genes: their names, a text or CSV file that lists them, or a data set or its path.
+        Use only these genes: their names, a text file or workbook that lists them, or a data set or its path.
     name
         The document's name.
     n_index, n_predictors
@@ -149,7 +140,7 @@ def _candidates(measured: Panel, panel: PanelSource | None) -> np.ndarray:
     names = measured.names
     usable = np.array([bool(name.strip()) and not UNSUITED.fullmatch(name) for name in names], dtype=bool)
     if panel is not None:
-        target = target_panel(panel, measured)
+        target = open_panel(panel, lambda name: measured.match(name).feature >= 0, DataOptions())
         measured.require(target.names, what="panel")
         usable &= target.find(names) >= 0
     if not usable.any():
@@ -195,33 +186,3 @@ class _Tree:
             del members[smallest]
         for its in members.values():
             self.divide(parent, its, depth + 1)
-
-
-def target_panel(panel: PanelSource, measured: Panel) -> Panel:
-    """The panel that `panel` names. In a table, the genes are those that `measured` knows."""
-    if isinstance(panel, str | PathLike):
-        is_list = str(panel).lower().removesuffix(".gz").endswith((".txt", ".csv", ".tsv"))
-        panel = _listed_genes(panel, measured) if is_list else open_data(panel)
-    if isinstance(panel, AnnData):
-        return panel_of(panel, DataOptions())
-    names = list(dict.fromkeys(map(str, panel)))
-    is_protein = {name: name.startswith(PROTEIN_PREFIX) for name in names}
-    genes = pd.DataFrame(index=[name for name in names if not is_protein[name]])
-    return Panel.from_var(genes, proteins=list(filter(is_protein.get, names)))
-
-
-def _listed_genes(path: StrPath, measured: Panel) -> list[str]:
-    """The column, or the row, of a text file that names most of the data's genes. It needs no header."""
-    text = read_text(path, max_bytes=MAX_GENE_LIST_BYTES)
-
-    def lists() -> Iterator[Sequence[str]]:
-        for separator in "\t;, ":
-            try:
-                rows = [cells for _, cells in split_rows(text, separator, path)]
-            except CytokeyError:  # Quoted cells make no sense under the wrong separator.
-                continue
-            yield max(rows, key=len, default=[])
-            yield from zip_longest(*(row[:_SEARCHED_COLUMNS] for row in rows), fillvalue="")
-
-    best = max(lists(), key=lambda names: int((measured.find(set(names)) >= 0).sum()), default=[])
-    return list(filter(None, best))

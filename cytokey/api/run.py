@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cytokey.api.documents import load, pipeline_of, plan_of
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result, require_free_key, store
-from cytokey.data import DataOptions, Dataset, panel_of
+from cytokey.data import DataOptions, Dataset
 from cytokey.data.choice import Purpose
 from cytokey.data.opening import Data, open_data
+from cytokey.data.panels import PanelSource, open_panel
 from cytokey.engine import executor
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError
@@ -123,23 +124,40 @@ def run(
 
 
 @checks_options
-def check(adata: Data, spec: Source, *, proteins: str | None = None, gene_column: str | None = None) -> PanelCheck:
-    """Say which types and gene sets of `spec` the panel of `adata` can serve, and why not. Nothing is fitted.
+def check(
+    adata: PanelSource,
+    spec: Source,
+    *,
+    proteins: str | None = None,
+    gene_column: str | None = None,
+    cells_in: Literal["rows", "columns"] | None = None,
+) -> PanelCheck:
+    """Say which types, states and gene sets of `spec` a panel can serve, and which genes would help. Nothing is fitted.
 
-    The parameters mean what they do in `run`.
+    Parameters
+    ----------
+    adata
+        Gene names, a .txt, .csv, .tsv or .xlsx file that lists them, or any data that `run` takes.
+    spec, proteins, gene_column
+        As in `run`.
+    cells_in
+        As in `read`.
 
     Returns
     -------
-    Tables of `types`, `sets` and `matches`, which print as a summary. Nothing is written to `adata`.
+    Tables of `types`, `additions`, `states`, `sets` and `matches`, which print as a summary. Nothing is written.
 
     Examples
     --------
     >>> import cytokey as ck
-    >>> ck.check(ck.simulate(100), "tissue").types.loc["epithelial", "verdict"]
-    'distinct'
+    >>> found = ck.check(["EPCAM", "KRT8", "KRT18", "PECAM1", "PTPRC", "CD3E"], "tissue")
+    >>> found.types.loc[["epithelial", "endothelial"], "verdict"].tolist()
+    ['distinct', 'weak']
     """
     pipeline = as_pipeline(load(spec))
-    return PanelCheck.of(pipeline, panel_of(open_data(adata), DataOptions(proteins=proteins, gene_column=gene_column)))
+    named = {gene.casefold() for step in pipeline.steps.values() for gene in step.named_genes}
+    options = DataOptions(proteins=proteins, gene_column=gene_column)
+    return PanelCheck.of(pipeline, open_panel(adata, lambda name: name.casefold() in named, options, cells_in))
 
 
 def annotate(

@@ -112,16 +112,17 @@ def apply_command(
 
 
 def check_command(
-    data: options.DataFiles,
+    data: Annotated[
+        list[Path],
+        Argument(help="Gene names (.txt, .csv, .tsv, .xlsx), or counts as for run.", metavar="PANEL..."),
+    ],
     spec: options.Spec,
     proteins: options.Proteins = None,
     gene_column: options.GeneColumn = None,
     cells_in: options.CellsIn = None,
 ) -> None:
-    """Say which types and gene sets a panel can tell apart, without fitting."""
-    from cytokey.data.opening import open_data
-
-    report = ck.check(open_data(data, cells_in=cast(Any, cells_in)), spec, proteins=proteins, gene_column=gene_column)
+    """Say which types a panel can tell apart, and which genes would help most."""
+    report = ck.check(data, spec, proteins=proteins, gene_column=gene_column, cells_in=cast(Any, cells_in))
     print(report)
     if report.refusals:
         raise typer.Exit(1)
@@ -135,7 +136,7 @@ def learn_command(
     ],
     out: Annotated[Path, Option("--out", "-o", help="Where the document goes: a .json file.")],
     panel: Annotated[
-        Path | None, Option(help="Use only the genes of this list (.txt, .csv, .tsv) or data set.")
+        Path | None, Option(help="Use only the genes of this list (.txt, .csv, .tsv, .xlsx) or data set.")
     ] = None,
     name: Annotated[str | None, Option(help="The document's name. By default, that of its file.")] = None,
     n_index: Annotated[int, Option(min=1, help="The most index markers to choose for a type.")] = 6,

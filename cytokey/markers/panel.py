@@ -111,6 +111,13 @@ class Panel:
         kinds = np.concatenate([kinds, np.full(len(extra), Kind.PROTEIN, dtype=np.int8)])
         return cls(written + extra, kinds, keys + extra, names + extra, [] if gene_column else var.index.tolist())
 
+    @classmethod
+    def of_names(cls, names: Iterable[str]) -> "Panel":
+        """The panel of these genes, and of the proteins among them that are marked `protein:`."""
+        is_protein = {name: name.startswith(PROTEIN_PREFIX) for name in map(str.strip, names) if name}
+        genes = pd.DataFrame(index=[name for name in is_protein if not is_protein[name]])
+        return cls.from_var(genes, proteins=list(filter(is_protein.get, is_protein)))
+
     def find(self, names: Iterable[str]) -> np.ndarray:
         """The first feature of each marker, or -1. A marker's answer never depends on the markers beside it."""
         return np.array([self.match(name).feature for name in names], dtype=np.intp)
@@ -142,6 +149,15 @@ class Panel:
         ]
         return pd.DataFrame(rows, columns=["marker", "feature", "how"], dtype=object)
 
+    def names_for(self, marker: str) -> list[str]:
+        """A marker's features or, if it is missing, what to add for it: spelled for the species, where that has it."""
+        if found := self.features([marker]):
+            return self.names[found].tolist()
+        if not self._could_be_measured(marker) or self.match(marker) != _MISS:
+            return []
+        genes = [self._in_species(gene) for gene in symbols.meaning_of(marker.strip(), self._search).genes]
+        return [gene.symbol for gene in genes if gene] or [marker]
+
     def require(self, names: Iterable[str], *, what: str) -> None:
         """Refuse markers of which so few are found that a result would rest on accidents. `what` names their list."""
         markers = list(dict.fromkeys(names))
@@ -172,6 +188,10 @@ class Panel:
             elif human and not mouse:
                 lead += 1
         return "mouse" if lead < 0 else "human"
+
+    @property
+    def _search(self) -> tuple[str, ...]:
+        return symbols.SPECIES if self.species == "human" else symbols.SPECIES[::-1]
 
     @cached_property
     def _sample(self) -> list[str]:
@@ -243,8 +263,7 @@ class Panel:
         key = key_of(name)
         if key in self._genes and len(symbols.symbols_behind_date(key)) < 2:
             return [self._by_spelling(name)]
-        search = symbols.SPECIES if self.species == "human" else symbols.SPECIES[::-1]
-        how, genes = symbols.meaning_of(name, search)
+        how, genes = symbols.meaning_of(name, self._search)
         if parts := symbols.combined_probes().get(key) if not genes else None:
             on_panel = [self._genes[part] for part in parts if part in self._genes]
             alike = [match.feature for match in self._stand_ins.get(parts[0], [])]
@@ -257,8 +276,11 @@ class Panel:
             return [_PROTEIN_ONLY if how == COMMON_NAME else self._only(self._stand_ins.get(key, []))]
         return [self._match_meaning(gene, how) for gene in genes]
 
+    def _in_species(self, gene: ApprovedGene) -> ApprovedGene | None:
+        return gene if gene.species == self.species else symbols.counterpart(gene)
+
     def _match_meaning(self, meant: ApprovedGene, how: str) -> Match:
-        gene = meant if meant.species == self.species else symbols.counterpart(meant)
+        gene = self._in_species(meant)
         if gene is None:
             return Match(-1, f"no single {self.species} orthologue")
         feature, way = self._locate(gene)

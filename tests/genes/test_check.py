@@ -1,6 +1,10 @@
 import anndata as ad
 import numpy as np
 import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from openpyxl import Workbook
 
 import cytokey as ck
 
@@ -28,11 +32,11 @@ def data(genes):
 def test_says_what_the_panel_tells_apart_and_why():
     report = ck.check(data(GENES), TREE)
     assert {name: (row.verdict, row.reason) for name, row in report.types.iterrows()} == {
-        "tcell": ("distinct", ""),
+        "tcell": ("weak", "its markers are few, faint or shared: CD3E, CD2"),
         "nk": ("indistinct", "has the same markers as neutrophil: FCGR3A/B"),
         "neutrophil": ("indistinct", "has the same markers as nk: FCGR3A/B"),
-        "monocyte": ("distinct", ""),
-        "macrophage": ("weak", "shares all its markers with monocyte: CD14, LYZ"),
+        "monocyte": ("weak", "its markers are few, faint or shared: CD14, IL8, LYZ"),
+        "macrophage": ("weak", "shares all its markers with monocyte: LYZ, CD14"),
         "bcell": ("weak", "rests on one marker: MS4A1"),
         "epithelial": ("weak", "shares all its index markers with tumour: EPCAM"),
         "tumour": ("weak", "shares all its index markers with epithelial: EPCAM"),
@@ -59,3 +63,92 @@ def test_command_fails_where_a_run_would(cli, tmp_path):
     assert (good.status, bad.status) == (0, 1)
     assert "lacks every index marker" in good.out
     assert "are numbers" in bad.out
+
+
+PAIR = {
+    "kind": "hierarchy", "format": 1, "name": "pair",
+    "levels": {
+        "top": {"markers": {"types": {
+            "t": {"index": ["CD3D", "CD3E", "ACTB"], "predictors": ["NKG7", "CCL5", "GZMA", "CST7", "PRF1"]},
+            "nk": {"index": ["NCAM1"], "predictors": ["NKG7", "CCL5", "GZMA", "CST7", "PRF1"]},
+            "b": {"index": ["MS4A1", "CD79A", "protein:CD19"]},
+        }}},
+        "t_kind": {"parent": "t", "markers": {"types": {"cd8": {"index": ["CD8A", "CD8B", "CTSW"]}}}},
+    },
+    "states": {"cycling": {"index": ["MKI67", "TOP2A"], "predictors": ["CENPF"]},
+               "tired": {"index": ["PDCD1"], "within": ["b"]}},
+}  # fmt: skip
+
+
+def test_shared_predictors_and_a_weak_parent_make_no_distinct_type():
+    genes = ["NCAM1", "NKG7", "CCL5", "GZMA", "CST7", "PRF1", "CD8A", "CD8B", "CTSW", "MS4A1", "CD79A"]
+    types = ck.check(genes, PAIR).types
+    assert types["verdict"].to_dict() == {"t": "weak", "nk": "weak", "b": "distinct", "cd8": "weak"}
+    assert types.loc["cd8", "reason"] == "its parent t has too few markers"
+
+
+def test_suggests_specific_genes_in_the_panels_spelling():
+    found = ck.check(["Cd3d", "Cd8a", "Cd8b1", "Ctsw", "Ms4a1", "Cd79a"], PAIR)
+    assert found.additions.loc["Cd3e", "mends"] == "t, cd8"
+    assert found.additions.index[0] == "Ncam1"
+    assert not {"Actb", "protein:CD19"} & set(found.additions.index)
+    assert "mends t, cd8" in str(found)
+
+
+@settings(max_examples=15)
+@given(st.sets(st.sampled_from([*GENES, "CD68", "NKG7", "KIT", "CPA3", "LCK", "SNAP25", "CD19"]), min_size=1))
+def test_suggested_genes_mend_what_they_promise(genes):
+    before = ck.check(genes, TREE)
+    after = ck.check([*genes, *before.additions.index], TREE).types
+    promised = {name for names in before.additions["mends"] for name in names.split(", ") if name}
+    was, now = (set(types.index[types["verdict"] == "distinct"]) for types in (before.types, after))
+    assert now == was | promised
+    assert genes.isdisjoint(before.additions.index)
+
+
+def test_says_which_states_can_be_shown():
+    def verdicts(*genes):
+        return ck.check(["CD3D", *genes], PAIR).states["verdict"].tolist()
+
+    assert verdicts("MKI67", "TOP2A", "CENPF", "PDCD1") == ["measurable", "not on the panel"]
+    assert verdicts("CENPF", "PDCD1", "MS4A1") == ["not on the panel", "weak"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CD3E\nEPCAM\nKRT8\nEPCMA\n",
+        "CD3E, EPCAM, KRT8, EPCMA",
+        "ENSG00000198851.9\nENSG00000119888\nKRT8\nEPCMA\n",
+        "My panel\n\nGene;Replaces;Probes\nCD3E;CD2;8\nEPCAM;MUC1;8\nKRT8;KRT7;3\nEPCMA;CDH1;3\nTotal;;22\n",
+        "T cell,Tumour\nCD3E,EPCAM\n,KRT8\n,EPCMA\n",
+        'type,markers\nT cell,CD3E\nTumour,"EPCAM, KRT8, EPCMA"\n',
+        "cell,CD3E,EPCAM,KRT8,EPCMA,batch\n" + "".join(f"c{n},1,0,2,3,1\n" for n in range(5)),
+    ],
+)
+def test_reads_the_genes_of_a_file(tmp_path, text):
+    (path := tmp_path / "panel.csv").write_text(text)
+    assert sorted(ck.check(path, TREE).panel) == ["CD3E", "EPCAM", "EPCMA", "KRT8"]
+
+
+def test_joins_lists_and_names_what_it_did_not_read_or_know(cli, tmp_path):
+    book = Workbook()
+    book.active.append(["MS4A1"])
+    book.create_sheet("panel").append(["CD3E", "EPCAM", "KRT8", "EPCMA"])
+    book.save(tmp_path / "base.xlsx")
+    (tmp_path / "more.txt").write_text("PECAM1\nPTPRC\n")
+    done = cli("check", tmp_path / "base.xlsx", tmp_path / "more.txt", "--spec", "tissue")
+    assert "It has 6 genes.\nNot known as human or mouse genes: EPCMA." in done.out
+    assert "only the sheet 'panel' was read" in done.err
+
+
+def test_refuses_what_is_no_panel(tmp_path):
+    (tmp_path / "notes.txt").write_text("some words\nand others\n")
+    for panel, message in (
+        (tmp_path / "notes.txt", "notes.txt: No gene names"),
+        (["gone.h5ad"], "does not exist"),
+        ([], "The list is empty"),
+        (pd.DataFrame({"gene": GENES}), "pass one column"),
+    ):
+        with pytest.raises(ck.CytokeyError, match=message):
+            ck.check(panel, TREE)

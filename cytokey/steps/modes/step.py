@@ -127,13 +127,11 @@ class GeneSetStep(Step):
                     yield ("within", position), f"The hierarchy has no type {type_id!r}. {suggestion(type_id, known)}"
 
     def check(self, name: str, panel: Any) -> Any:
-        import pandas as pd
-
-        from cytokey.results.checks import MOST_SHOWN, SET_COLUMNS, PanelCheck, panel_features
+        from cytokey.results.checks import MOST_SHOWN, SET_COLUMNS, PanelCheck, panel_features, table_of
 
         listed = self.collection.sets.items()
         rows = [(name, key, len(genes), len(panel_features(genes, panel))) for key, genes in listed]
-        sets = pd.DataFrame(rows, columns=SET_COLUMNS[:-1]).set_index("set")
+        sets = table_of(rows, SET_COLUMNS[:-1])
         sets["usable"] = sets["n_found"] >= self.limits["min_genes"]
         text = f"{name}: {sets['usable'].sum():,} of {count(len(sets), 'gene set')} have enough genes."
         if short := tuple(f"{row.Index} ({row.n_found})" for row in sets[~sets["usable"]].itertuples()):

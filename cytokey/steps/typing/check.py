@@ -1,97 +1,78 @@
-"""Which types a panel can tell apart, judged by the names of its genes."""
+"""What `check` says of a hierarchy: which types and states a panel can show, and which genes would help most."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import pandas as pd
 
 from cytokey.markers.panel import Panel
-from cytokey.results.checks import TYPE_COLUMNS, PanelCheck, panel_features
+from cytokey.results.checks import ADDITION_COLUMNS, STATE_COLUMNS, TYPE_COLUMNS, PanelCheck, table_of
 from cytokey.spec.base import abridged
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType
+from cytokey.spec.states import State
+from cytokey.steps.typing.support import NOT_ON_PANEL, WEAK, Judgement, listed_types
 
-DISTINCT, WEAK, INDISTINCT, NOT_ON_PANEL = "distinct", "weak", "indistinct", "not on the panel"
+MEASURABLE = "measurable"
+N_ADDITIONS = 10
+MIN_STATE_GENES = 3
 
 
 def check_types(step: str, hierarchy: Hierarchy, panel: Panel) -> PanelCheck:
-    rows = [(step, *row) for row in _judge_hierarchy(hierarchy, panel)]
-    types = pd.DataFrame(rows, columns=TYPE_COLUMNS).set_index("type")
-    tally = ", ".join(f"{n} {verdict}" for verdict, n in types["verdict"].value_counts().items())
-    names, lines = dict(_indented(types, "")), [f"{step}: {tally}"]
+    judged = Judgement(listed_types(hierarchy, panel), frozenset(panel.names))
+    types = table_of(((step, *row) for row in _type_rows(judged, panel)), TYPE_COLUMNS)
+    states = table_of(((step, *row) for row in _state_rows(hierarchy, judged, panel)), STATE_COLUMNS)
+    best = islice(judged.additions(), N_ADDITIONS)
+    additions = table_of(((step, gene, *map(", ".join, helped)) for gene, *helped in best), ADDITION_COLUMNS)
+    paragraphs = [_verdict_lines(step, types, dict(_indented(types, "")))]
+    if len(states):
+        paragraphs.append(_verdict_lines("Its states", states, {state_id: state_id for state_id in states.index}))
+    if len(additions):
+        paragraphs.append(_addition_lines(additions))
+    return PanelCheck(types=types, states=states, additions=additions, paragraphs=tuple(map("\n".join, paragraphs)))
+
+
+def _type_rows(judged: Judgement, panel: Panel) -> Iterator[tuple]:
+    for type_id, one in judged.types.items():
+        label, support = one.definition.label or type_id, round(judged.support[type_id], 2)
+        yield type_id, one.parent, label, *judged.verdicts[type_id], *_counts(one.definition, panel), support
+
+
+def _state_rows(hierarchy: Hierarchy, judged: Judgement, panel: Panel) -> Iterator[tuple]:
+    for state_id, state in hierarchy.states_by_id.items():
+        yield state_id, state.label or state_id, *_state_verdict(state, judged, panel), *_counts(state, panel)
+
+
+def _state_verdict(state: State, judged: Judgement, panel: Panel) -> tuple[str, str]:
+    found = tuple(panel.names[panel.features(state.index + state.predictors)])
+    if state.within and all(judged.verdicts[type_id][0] == NOT_ON_PANEL for type_id in state.within):
+        return NOT_ON_PANEL, f"its types cannot be found: {abridged(state.within)}"
+    if not panel.features(state.index):
+        return NOT_ON_PANEL, f"lacks every index marker: {abridged(state.index)}"
+    return (WEAK, f"rests on {abridged(found)}") if len(found) < MIN_STATE_GENES else (MEASURABLE, "")
+
+
+def _counts(listed: CellType | State, panel: Panel) -> tuple[int, int, str]:
+    """How many markers it has, how many are found, and the others."""
+    markers = list(dict.fromkeys((*listed.index, *listed.predictors, *listed.negative)))
+    missing = [marker for marker in markers if panel.match(marker).feature < 0]
+    return len(markers), len(markers) - len(missing), ", ".join(missing)
+
+
+def _verdict_lines(title: str, table: pd.DataFrame, names: dict[str, str]) -> Iterable[str]:
+    yield f"{title}: " + ", ".join(f"{n} {verdict}" for verdict, n in table["verdict"].value_counts().items())
     width = max(map(len, names.values()))
-    for row in types.loc[list(names)].itertuples():
+    for row in table.loc[list(names)].itertuples():
         found = f"{row.n_found}/{row.n_markers}"
-        lines.append(f"  {names[row.Index]:<{width}}  {found:>7}  {row.verdict:<16}  {row.reason}".rstrip())
-    return PanelCheck(types=types, paragraphs=("\n".join(lines),))
+        yield f"  {names[row.Index]:<{width}}  {found:>7}  {row.verdict:<16}  {row.reason}".rstrip()
 
 
-def _judge_hierarchy(hierarchy: Hierarchy, panel: Panel) -> Iterator[tuple]:
-    verdicts: dict[str | None, str] = {}
-    levels = {
-        parent: {type_id: _OnPanel.of(cell_type, panel) for type_id, cell_type in types.items()}
-        for _, parent, types in hierarchy.walk()
-    }
-    for _, parent, types in hierarchy.walk():
-        for type_id, cell_type in types.items():
-            has_children = any(child.positive for child in levels.get(type_id, {}).values())
-            verdict, reason = _judge(type_id, cell_type, levels[parent], has_children, panel)
-            if verdicts.get(parent) == NOT_ON_PANEL:
-                verdict, reason = NOT_ON_PANEL, f"its parent {parent} cannot be found"
-            verdicts[type_id] = verdict
-            markers = _listed(cell_type)
-            missing = [marker for marker in markers if panel.match(marker).feature < 0]
-            counts = (len(markers), len(markers) - len(missing))
-            yield type_id, parent or "", cell_type.label or type_id, verdict, reason, *counts, ", ".join(missing)
-
-
-@dataclass(frozen=True)
-class _OnPanel:
-    """The features that a type's markers find."""
-
-    index: set[int]
-    positive: set[int]
-    negative: set[int]
-
-    @classmethod
-    def of(cls, cell_type: CellType, panel: Panel) -> "_OnPanel":
-        index = panel_features(cell_type.index, panel)
-        predictors, negative = (panel_features(genes, panel) for genes in (cell_type.predictors, cell_type.negative))
-        return cls(index, index | predictors, negative)
-
-
-def _judge(
-    type_id: str, cell_type: CellType, level: dict[str, _OnPanel], has_children: bool, panel: Panel
-) -> tuple[str, str]:
-    """`has_children` says whether the panel has a marker of any type just below this one."""
-    own = level[type_id]
-
-    def named(features: set[int]) -> str:
-        return abridged(tuple(sorted(panel.names[list(features)])))
-
-    if not cell_type.index:
-        if cell_type.negative and not own.negative:
-            return NOT_ON_PANEL, f"lacks every negative marker: {abridged(cell_type.negative)}"
-        return DISTINCT, "takes what its siblings leave"
-    if not own.index:
-        lacks = f"lacks every index marker: {abridged(cell_type.index)}"
-        if not own.positive and not has_children:
-            return NOT_ON_PANEL, lacks
-        return WEAK, f"{lacks}; it rests on {named(own.positive) or 'its subtypes'}"
-    rivals = {other: found for other, found in level.items() if other != type_id and found.index}
-    if twins := tuple(other for other, found in rivals.items() if found == own):
-        return INDISTINCT, f"has the same markers as {abridged(twins)}: {named(own.positive)}"
-    if wider := tuple(other for other, found in rivals.items() if own.positive <= found.positive):
-        return WEAK, f"shares all its markers with {abridged(wider)}: {named(own.positive)}"
-    if wider := tuple(other for other, found in rivals.items() if own.index <= found.index):
-        return WEAK, f"shares all its index markers with {abridged(wider)}: {named(own.index)}"
-    if len(own.positive) == 1:
-        return WEAK, f"rests on one marker: {named(own.positive)}"
-    return DISTINCT, ""
-
-
-def _listed(cell_type: CellType) -> list[str]:
-    return list(dict.fromkeys((*cell_type.index, *cell_type.predictors, *cell_type.negative)))
+def _addition_lines(additions: pd.DataFrame) -> Iterable[str]:
+    yield "These would help most, each added to those above it:"
+    width = max(map(len, additions.index))
+    for row in additions.itertuples():
+        effects = (f"{verb} {types}" for verb, types in (("mends", row.mends), ("helps", row.helps)) if types)
+        yield f"  {row.Index:<{width}}  {'; '.join(effects)}"
 
 
 def _indented(types: pd.DataFrame, parent: str, indent: str = "") -> Iterator[tuple[str, str]]:
