@@ -166,6 +166,19 @@ def detect(cells: Cells, features: np.ndarray, depths: np.ndarray) -> sp.csr_arr
 
 
 @operation
+def pool(cells: Cells, optional: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted sums of the counts of features that a model can do without: data that lacks them is not refused."""
+    return dot(cells.select(optional), weights)
+
+
+@operation
+def pool_measured(cells: Cells, optional: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The sums of the weights of those features that the data measures, as the same row for every cell."""
+    is_measured = np.isin(optional, cells.columns.feature_of_column)
+    return np.broadcast_to(weights[is_measured].sum(axis=0), (len(cells), weights.shape[1]))
+
+
+@operation
 def fact(cells: Cells, name: str) -> np.ndarray:
     """Each cell's RNA `total`, its `batch` number, or whether it `has counts` of any kind."""
     return cells.totals if name == "total" else cells.batch if name == "batch" else ~cells.is_empty

@@ -12,6 +12,7 @@ from cytokey.spec.base import Document
 from cytokey.spec.hierarchy import Hierarchy, HierarchyRef
 from cytokey.spec.lists import CellType, Markers, Priors, PriorsRef
 from cytokey.spec.problems import Fault
+from cytokey.spec.states import State
 from cytokey.spec.step import Builder, Reliance, Start, Step
 
 
@@ -106,6 +107,14 @@ class TypingStep(Step):
         return {type_id: parent or "" for _, parent, types in self.tree.walk() for type_id in types}
 
     @property
+    def states(self) -> dict[str, State]:
+        return self.tree.states_by_id
+
+    @property
+    def uses_graph(self) -> bool:
+        return True
+
+    @property
     def shares(self) -> dict[str, float]:
         return self.priors.shares if isinstance(self.priors, Priors) else {}
 
@@ -149,6 +158,7 @@ class TypingStep(Step):
         from cytokey.engine.graph import add_landmarks
         from cytokey.engine.sampling import add_population
         from cytokey.steps.typing import explanation, nodes
+        from cytokey.steps.typing.states.nodes import fit_states
 
         named = {"hierarchy": self.tree.name, "names": self.markers}
         markers = builder.add(f"{name}/markers", nodes.fit_markers, named, counts=add_counts(builder))
@@ -160,6 +170,10 @@ class TypingStep(Step):
         landmarks = add_landmarks(builder)
         tables = builder.add(f"{name}/explanation", explanation.fit_explanation, landmarks=landmarks, **inputs)
         remarks = [tables, *self.add_remarks(name, builder, markers, levels)]
+        if self.states:
+            around = {"graph": self.add_graph(name, builder, markers)} if self.uses_graph else {}
+            sources = inputs | around | {"landmarks": landmarks, "population": population}
+            remarks.append(builder.add(f"{name}/states", fit_states, {"states": self.states}, **sources))
         return builder.add(f"{name}/calls", nodes.fit_calls, {"threshold": self.threshold}, **inputs, remarks=remarks)
 
     @abstractmethod

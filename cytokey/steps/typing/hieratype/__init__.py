@@ -32,6 +32,10 @@ class HieraTypeTyping(TypingStep):
     n_components: int = Field(default=6, ge=1, le=32)
     """The most Gaussians in each type's mixture."""
 
+    @property
+    def uses_graph(self) -> bool:
+        return self.lag_index or self.lag_predictors
+
     def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
         yield from super().problems(steps)
         for type_id in (type_id for type_id, cell_type in self.tree.types.items() if not cell_type.index):
@@ -49,7 +53,7 @@ class HieraTypeTyping(TypingStep):
         from cytokey.steps.typing.hieratype.metagenes import fit_metagenes
 
         inputs = {"landmarks": add_landmarks(builder), "markers": markers, "parent": parent}
-        if self.lag_index or self.lag_predictors:
+        if self.uses_graph:
             inputs["graph"] = self.add_graph(name, builder, markers)
         settings = {"siblings": siblings, "lag_index": self.lag_index, "lag_predictors": self.lag_predictors}
         return builder.add(f"{name}/{siblings.level}/metagenes", fit_metagenes, settings, **inputs)

@@ -1,0 +1,72 @@
+"""How active each state's genes are in a cell: 1 at their reference levels, whatever the sample and the depth."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cytokey.engine import ops
+from cytokey.engine.cells import Cells
+from cytokey.engine.numerics import packed
+from cytokey.engine.ops import Op
+
+PRIOR_COUNTS = 1.5
+"""What a cell's neighbours say of a bundle weighs as much as this many expected counts of its own."""
+
+MOST_COUNTS = 8.0
+"""Genes come in bursts, so even the deepest cell's bundle is worth no more expected counts than this."""
+
+QUIET = 0.1
+"""The activity that is assumed where nothing else is known."""
+
+FLOOR, CEILING = 0.15, 30.0
+"""Among a bundle's levels, differences below the first and above the second count for little."""
+
+
+class Activity(NamedTuple):
+    """Cells by states."""
+
+    level: Op
+
+    information: Op
+    """The counts that the cell would have of the state's genes at a level of 1."""
+
+
+def activity_of(genes: pd.DataFrame, mean_total: float, landmarks: Cells, links: Op | None) -> Activity:
+    """`genes` is a `gene_table`. States keep their order in it."""
+    features, row = np.unique(genes["feature"], return_inverse=True)
+    weights, references = np.zeros((2, len(features), genes["bundle"].max() + 1))
+    weights[row, genes["bundle"]], references[row, genes["bundle"]] = genes["weight"], genes["reference"]
+    # On this scale, a weighted sum of counts varies as one count does.
+    weights *= (weights * references).sum(axis=0) / (weights**2 * references).sum(axis=0)
+    counts = ops.pool(features, weights.astype(np.float32))
+    per_count = ops.pool_measured(features, (weights * references / mean_total).astype(np.float32))
+    expected = per_count * ops.narrow(ops.fact("total"), "float32")
+    worth = 1 / (1 + expected / MOST_COUNTS)
+    counts, expected = counts * worth, expected * worth
+
+    def with_prior(prior: Op | float, weight: float) -> Op:
+        return ((counts + weight * prior) / (expected + weight)).at_most(CEILING)
+
+    levels = with_prior(QUIET, PRIOR_COUNTS / 4)
+    if links is not None:
+        # Two rounds, so that a model keeps averages, and no cell's own counts.
+        own = with_prior(QUIET, 1e-3)(landmarks)
+        around = ops.neighbour_average(links, packed(own, np.ones(len(own))), own, 0.1)(landmarks)
+        quiet = ops.constant(np.full(own.shape[1], QUIET, np.float32))
+        levels = with_prior(ops.neighbour_average(links, packed(around, np.ones(len(own))), quiet, 1e-3), PRIOR_COUNTS)
+
+    positive, negative = _bundles_by_states(genes, (weights * references).sum(axis=0))
+    # This mean follows the lower of the bundles, so that all must be on.
+    level = 1 / ops.linear(1 / np.sqrt(levels + FLOOR), positive) ** 2 - FLOOR
+    level = level.at_least(1e-3) / (1 + ops.linear(levels, negative))
+    return Activity(level, ops.linear(expected, (positive > 0).astype(np.float32)))
+
+
+def _bundles_by_states(genes: pd.DataFrame, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each bundle's share in its state's level, and whether it speaks against it. A faint bundle has less say."""
+    bundles = genes.drop_duplicates("bundle").sort_values("bundle")
+    is_of = bundles["state"].to_numpy()[:, None] == genes["state"].unique()
+    is_negative = (bundles["role"] == "negative").to_numpy()[:, None]
+    say = (is_of & ~is_negative) * (strengths / (strengths + 0.3))[:, None]
+    return (say / say.sum(axis=0)).astype(np.float32), (is_of & is_negative).astype(np.float32)

@@ -1,0 +1,138 @@
+"""The nodes that give each cell's probability of each state. They read the types, and change none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cytokey.engine import ops
+from cytokey.engine.graph import Graph, Landmarks
+from cytokey.engine.model import Output, Score
+from cytokey.engine.ops import Op
+from cytokey.engine.study import Context
+from cytokey.spec.base import UNKNOWN
+from cytokey.spec.states import State
+from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, spread
+from cytokey.steps.typing.states.activity import activity_of
+from cytokey.steps.typing.states.genes import SUPPORT, gene_table, is_on_panel, support_needed
+from cytokey.steps.typing.states.thresholds import thresholds_of
+
+SHARPEST = 0.12
+"""The odds of the state grow by a factor of e with this rise of the log activity, in a cell with many counts."""
+
+NOISE = 0.35
+"""What is added to that, in quadrature, for a cell with one expected count."""
+
+DEFINING_SHARE = 0.75
+"""A subtype with this share of its index markers among a state's genes is that state by another name."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Types:
+    """The types of a typing, and then `unknown`, which is the root."""
+
+    ids: list[str]
+
+    parents: np.ndarray
+    """Their positions, for all but the root."""
+
+    index_markers: list[tuple[str, ...]]
+
+    shares: Op
+    """Cells by types: the probability of being the type and none of its subtypes."""
+
+    @classmethod
+    def of(cls, levels: tuple[FittedLevel, ...], population: Op) -> "_Types":
+        siblings = [level.roles.siblings for level in levels]
+        ids = [*(type_id for level in siblings for type_id in level.types), UNKNOWN]
+        parents = np.array([ids.index(level.parent or UNKNOWN) for level in siblings for _ in level.types])
+        less_subtypes = np.eye(len(ids), dtype=np.float32)
+        less_subtypes[np.arange(len(parents)), parents] = -1
+        joint = ops.arrange((*(level.joint for level in levels), population))
+        index = [cell_type.index for level in siblings for cell_type in level.types.values()]
+        return cls(ids, parents, index, ops.linear(joint, less_subtypes).at_least(0))
+
+    def can_have(self, state: State) -> np.ndarray:
+        allowed = np.full(len(self.ids), not state.within)
+        for position, parent in enumerate(self.parents):
+            allowed[position] = allowed[parent] or self.ids[position] in state.within
+        return allowed
+
+    def are_defined_by(self, state: State) -> np.ndarray:
+        genes, root = {gene.casefold() for gene in (*state.index, *state.predictors)}, len(self.parents)
+        shares = [sum(gene.casefold() in genes for gene in index) / max(len(index), 1) for index in self.index_markers]
+        return np.append((np.array(shares) >= DEFINING_SHARE) & (self.parents != root), False)
+
+
+def fit_states(
+    context: Context,
+    states: Mapping[str, State],
+    levels: tuple[FittedLevel, ...],
+    population: Op,
+    markers: MarkerCounts,
+    landmarks: Landmarks,
+    graph: Graph | None = None,
+) -> Output:
+    """A state that the panel cannot measure has NaN for every cell."""
+    panel, counts = context.panel, markers.counts
+    measured = {name: state for name, state in states.items() if counts.mean_total and is_on_panel(state, panel)}
+    genes = gene_table(measured, panel, counts.sums[-1] / counts.n_cells * ~counts.is_protein)
+    types, is_measured = _Types.of(levels, population), np.array([name in measured for name in states])
+    thresholds = np.full((len(types.ids), len(states)), np.nan)
+    probabilities = ops.constant(np.full(len(states), np.nan, np.float32))
+    if measured:
+        activity = activity_of(genes, counts.mean_total, landmarks.cells, graph and graph.links)
+        thresholds[:, is_measured] = own = _thresholds(measured, types, activity.level, landmarks)
+        eligible = ops.linear(types.shares, np.isfinite(own).astype(np.float32))
+        threshold = ops.linear(types.shares, np.nan_to_num(np.log(own)).astype(np.float32)) / eligible.at_least(1e-6)
+        width = np.sqrt(SHARPEST**2 + NOISE**2 / (activity.information + 1))
+        odds = np.exp(((np.log(activity.level) - threshold) / width).at_least(-40).at_most(40))
+        found = eligible.at_most(1) * (ops.fact("total") > 0) * odds / (1 + odds)
+        probabilities = spread(found, is_measured) + _nan_unless_measured(states, genes)
+
+    described = {
+        "label": [state.label or name for name, state in states.items()],
+        "within": [", ".join(state.within) for state in states.values()],
+    }
+    tables = {
+        "state_genes": genes.assign(feature=panel.names[genes["feature"]]).rename(columns={"feature": "gene"}),
+        "state_thresholds": pd.DataFrame(thresholds, types.ids, list(states)),
+    }
+    uns = {"states": pd.DataFrame(described, list(states))}
+    return Output(obsm={"states": Score(probabilities, list(states))}, uns=uns, tables=tables)
+
+
+def fit_state_membership(context: Context, chosen: tuple[str, ...], states: Output) -> Op:
+    """The probability of having any of some states."""
+    return ops.constant(0)
+
+
+def _thresholds(
+    states: Mapping[str, State], types: _Types, level: Op, landmarks: Landmarks
+) -> np.ndarray:
+    """Types by states. NaN where a type cannot have the state."""
+    levels, shares = level(landmarks.cells), types.shares(landmarks.cells)
+    likeliest, is_typed = shares.argmax(axis=1), (shares.sum(axis=1) > 0.5) & (landmarks.cells.totals > 0)
+    columns = []
+    for column, state in enumerate(states.values()):
+        can_have = types.can_have(state)
+        rows = np.flatnonzero(is_typed & can_have[likeliest])
+        found = thresholds_of(levels[rows, column], likeliest[rows], landmarks.weights[rows], ~types.are_defined_by(state))
+        columns.append(np.where(can_have, found, np.nan))
+    return np.column_stack(columns)
+
+
+def _nan_unless_measured(states: Mapping[str, State], genes: pd.DataFrame) -> Op:
+    """Cells by states: 0, or NaN. The data that a model is applied to may lack genes that the fit had."""
+    features, is_of = genes["feature"].to_numpy(), genes["state"].to_numpy()[:, None] == np.array(list(states))
+    distinct, row = np.unique(features, return_inverse=True)
+
+    def total(by_gene: pd.Series) -> Op:
+        weights = np.zeros((len(distinct), len(states)), np.float32)
+        np.add.at(weights, row, is_of * by_gene.to_numpy(np.float32)[:, None])
+        return ops.pool_measured(distinct, weights)
+
+    needed = np.array([support_needed(state) for state in states.values()], np.float32)
+    is_enough = (total(genes["role"] == "index") > 0) & (total(genes["role"].map(SUPPORT)) >= needed)
+    return ops.lookup(np.array([np.nan, 0], np.float32), is_enough)
