@@ -196,13 +196,13 @@ def _write(step: StepResult, output: Output, values: Mapping[Op, np.ndarray], ch
     adata = step.adata
     if output.uns:
         adata.uns[step.prefix] = {**adata.uns.get(step.prefix, {}), **deepcopy(output.uns)}
-    write_obs(step, output.obs, values, chosen)
     for suffix, score in output.obsm.items():
         if (name := joined_key(step.prefix, suffix)) in step.record["obsm"]:
             table = values[score.op]
             if score.names is not None:
                 table = pd.DataFrame(table, adata.obs_names, pd.Index(score.names, dtype=object), copy=False)
             adata.obsm[name] = table
+    write_obs(step, output.obs, values, chosen)
 
 
 def _erase(adata: AnnData, record: Record) -> None:

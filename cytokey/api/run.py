@@ -92,6 +92,8 @@ def run(
         From the refined method: cells like two lineages at once, and groups of cells like no listed type.
     `obsm["cytokey_probabilities"]`, `obsm["cytokey_metagenes"]`
         Cells by types: joint probabilities, and each cell's own marker score (the published method's metagene).
+    `obsm["cytokey_states"]`
+        From a hierarchy with states: cells by states, probabilities. NaN for a state that is not on the panel.
     `obsm["cytokey_modes"]`
         From gene sets: cells by modes, from 0 to 1.
     `uns["cytokey"]`

@@ -35,7 +35,7 @@ _SAMPLE_COLUMNS = ("sample", "sample_id", "section", "batch", "orig.ident")
 
 
 def results(adata: AnnData, key: str) -> Columns:
-    """The cell id, the columns that each step wrote to `obs`, and then the modes."""
+    """The cell id, the columns that each step wrote to `obs`, the modes, and then the states."""
     steps = _steps(adata, key)
     columns = {"cell_id": _ids(adata)}
     columns |= {name: adata.obs[name] for step in steps for name in step.record["obs"] if name in adata.obs}
@@ -44,7 +44,7 @@ def results(adata: AnnData, key: str) -> Columns:
     tables = {step.prefix: table for step in steps if (table := step.exported()) is not None}
     for prefix, table in tables.items():
         columns |= {f"{prefix}_{name}" if len(tables) > 1 else name: values for name, values in table.items()}
-    return columns
+    return columns | {name: values for step in steps for name, values in step.further_columns().items()}
 
 
 def groups(adata: AnnData, key: str, column: bool | str) -> dict[str, Columns]:

@@ -26,6 +26,7 @@ from cytokey.pl.painting import (
 from cytokey.results import DEFAULT_KEY
 from cytokey.steps.modes.density import N_POINTS, Distribution, smoothed
 from cytokey.steps.modes.result import ModesResult
+from cytokey.tables.grouping import labels_of
 from cytokey.tables.summaries import SPECIFIC_ABOVE
 
 _ACTIVITIES = np.linspace(0, 1, N_POINTS)
@@ -233,7 +234,7 @@ def _column_to_compare(groups: ColouredGroups) -> str:
 
 def _tests_of_one(modes: ModesResult, mode: str, column: str, key: str) -> pd.DataFrame:
     """By group. Ranking the cells for every other mode too would take most of the time."""
-    name, obs = f"{modes.prefix}_modes", modes.adata.obs[[column]][modes.is_scored]
+    name, obs = f"{modes.prefix}_modes", labels_of(modes.adata, column).to_frame(column)[modes.is_scored]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Observation names are not unique")
         alone = AnnData(obs=obs.set_axis(obs.index.astype(object)))

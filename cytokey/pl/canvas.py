@@ -31,8 +31,8 @@ MAX_PANELS = 100
 _LEGEND_ROWS = 26
 _LONGEST_LABEL = 60
 _PARAMETERS = SHARED_PARAMETERS | {
-    "color": "A column of `obs`, a mode, or a type's id for its probability. By default, the calls.",
-    "groupby": "The column of `obs` that groups the cells. By default, the calls.",
+    "color": "A column of `obs`, a mode, or the id of a type or state for its probability. By default, the calls.",
+    "groupby": "The column of `obs`, or the state, that groups the cells. By default, the calls.",
     "types": "Ids or labels of types. By default, the deepest that have cells.",
     "basis": "The key of the positions in `obsm`.",
     "max_cells": "Of more cells than this, a sample is drawn.",

@@ -30,7 +30,7 @@ def spatial(
     key: str = DEFAULT_KEY,
     ax: Axes | None = None,
 ) -> Axes | list[Axes]:
-    """The cells where they lie, coloured by their call, or by a column of `obs`, a mode or a type's probability.
+    """The cells where they lie, coloured by their call, a column of `obs`, a mode, a state or a type's probability.
 
     `by` names a column of slides, which get a panel each; the result is then a list of axes. Slides whose
     coordinates overlap are put apart without it.

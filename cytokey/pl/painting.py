@@ -164,7 +164,7 @@ Colouring = ByGroup | ByValue
 
 
 def colouring(adata: AnnData, color: str | None, key: str) -> tuple[Colouring, str]:
-    """What `color` names, and a title: a column of `obs`, a mode, or a type's probability. None is the calls."""
+    """What `color` names, and a title: a column of `obs`, a mode, a state or a type. None is the calls."""
     require_cells(adata)
     if color is None:
         return ByGroup(ColouredGroups.of(adata, None, key)), ""
@@ -175,12 +175,12 @@ def colouring(adata: AnnData, color: str | None, key: str) -> tuple[Colouring, s
     # A step's name in front tells apart what two steps both have.
     meanings: dict[str, list[tuple[StepResult, str]]] = {}
     for step in steps(adata, key=key).values():
-        for name in step.obsm(step.scores_suffix) if step.scores_suffix else ():
+        for name in step.score_names:
             for spelling in (name, f"{step.name}/{name}"):
                 meanings.setdefault(spelling, []).append((step, name))
     if color not in meanings:
         remedy = suggestion(str(color), [*adata.obs.columns, *meanings])
-        raise DataError(f"{color!r} is not a column of obs, a mode or a type's id. {remedy}")
+        raise DataError(f"{color!r} is not a column of obs, a mode, a state or a type's id. {remedy}")
     (step, name), *others = meanings[color]
     if others:
         spellings = " or ".join(repr(f"{step.name}/{name}") for step, name in meanings[color])

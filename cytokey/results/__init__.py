@@ -12,6 +12,7 @@ from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
 from cytokey.spec.pipeline import kind_named
+from cytokey.spec.states import types_and_states
 
 DEFAULT_KEY = "cytokey"
 RESULT_FORMAT = 1
@@ -171,9 +172,17 @@ class StepResult:
         """The columns that a table of cells gets, beyond those in `obs`."""
         return None
 
+    def further_columns(self) -> dict[str, pd.Series]:
+        """Those that come last there, under their full names."""
+        return {}
+
     def palette(self) -> dict[str, str] | None:
         """The colours of its categories, if it has its own."""
         return None
+
+    @property
+    def score_names(self) -> list[str]:
+        return list(self.obsm(self.scores_suffix)) if self.scores_suffix else []
 
     def score(self, name: str) -> tuple[np.ndarray, str, str]:
         """One of its scores from 0 to 1, for a plot: the values, their unit and a title."""
@@ -196,7 +205,12 @@ class StepResult:
     def cells_in_words(self) -> str:
         """The cells that it looked at, to start a sentence."""
         settings = self.settings
-        limits = [f"of the type {' or '.join(settings['within'])}"] if settings.get("within") else []
+        hierarchies = (step.get("hierarchy", {}) for step in self.pipeline["steps"].values())
+        types, states = types_and_states(
+            settings.get("within", ()), [s for h in hierarchies for s in h.get("states", ())]
+        )
+        kinds = {"of the type": types, "in the state": states}
+        limits = [f"{kind} {' or '.join(names)}" for kind, names in kinds.items() if names]
         if start := settings.get("start"):
             values = " or ".join(map(str, start.get("values", ())))
             column = start["column"]

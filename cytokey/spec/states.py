@@ -1,6 +1,6 @@
 """States: what cells of any type may be doing, such as dividing. A cell has one type, and any number of states."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
@@ -9,6 +9,9 @@ from cytokey.spec import limits
 from cytokey.spec.base import INLINE, NAMED, Document, Line, Strict, TypeId, abridged, count, reference_to
 from cytokey.spec.lists import MarkerGenes, TypeIds
 from cytokey.spec.problems import Fault
+
+STATE_MARK = "state/"
+"""In a step's `within`, it stands before the id of a state that an earlier run stored. No id holds a slash."""
 
 _BY_ID, _SEVERAL = Tag("<by id>"), Tag("<several>")
 
@@ -81,6 +84,14 @@ def state_problems(states: Mapping[str, State]) -> Iterator[Fault]:
     for state_id in states:
         if (first := first_spelling.setdefault(state_id.casefold(), state_id)) != state_id:
             yield ("states", state_id), f"This id differs from {first!r} in letter case only. Rename one."
+
+
+def types_and_states(within: Iterable[str], states: Collection[str]) -> tuple[list[str], list[str]]:
+    """The ids in a step's `within`, sorted into those of types and those of states."""
+    found: tuple[list[str], list[str]] = [], []
+    for name in within:
+        found[name in states or name.startswith(STATE_MARK)].append(name.removeprefix(STATE_MARK))
+    return found
 
 
 def _source_shape(value: Any) -> str:

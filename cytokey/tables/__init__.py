@@ -2,6 +2,7 @@
 
 from cytokey.tables.comparisons import compare_conditions, fold_changes, wilcoxon
 from cytokey.tables.labels import activity_clusters, activity_umap, agreement, batch_diversity, merge_clusters
+from cytokey.tables.states import states
 from cytokey.tables.summaries import (
     activity,
     contributing_genes,
@@ -15,5 +16,5 @@ from cytokey.tables.summaries import (
 __all__ = [
     "activity", "activity_clusters", "activity_umap", "agreement", "batch_diversity", "compare_conditions",
     "contributing_genes", "fold_changes", "merge_clusters", "mode_gene_sets", "modes", "sharing", "specificity",
-    "top_modes", "wilcoxon",
+    "states", "top_modes", "wilcoxon",
 ]  # fmt: skip

@@ -11,8 +11,10 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
-from cytokey.results import SHARED_PARAMETERS
+from cytokey.results import SHARED_PARAMETERS, records_by_key
 from cytokey.spec.arguments import describe_parameters
+from cytokey.steps.typing.result import TypingResult
+from cytokey.steps.typing.states.result import HAS_ABOVE
 
 Table = TypeVar("Table", bound=Callable[..., Any])
 
@@ -32,9 +34,7 @@ class Groups:
     def of(cls, adata: AnnData, column: str, chosen: np.ndarray | None = None, most: int = MAX_GROUPS) -> "Groups":
         if not isinstance(column, str):
             raise DataError(f"Expected the name of a column of obs, not {type(column).__name__}. Put it in obs first.")
-        if column not in adata.obs:
-            raise DataError(f"obs has no {column!r}. {suggestion(column, adata.obs)}")
-        labels = adata.obs[column]
+        labels = labels_of(adata, column)
         # Cluster numbers become floats where some are missing.
         values = pd.Categorical(labels.convert_dtypes() if pd.api.types.is_float_dtype(labels) else labels)
         codes = values.codes.astype(np.intp) if chosen is None else np.where(chosen, values.codes, np.intp(-1))
@@ -68,8 +68,23 @@ class Groups:
         return (self.members() @ other.members().T).toarray().astype(np.int64)
 
 
+def labels_of(adata: AnnData, name: str) -> pd.Series:
+    """A column of `obs` or, for a state, whether each cell has it."""
+    if name in adata.obs:
+        return adata.obs[name]
+    typings = (typing for key in records_by_key(adata) for typing in TypingResult.all(adata, key).values())
+    found = [typing.states for typing in typings if typing.states and name in typing.states.probabilities]
+    if not found:
+        raise DataError(f"obs has no {name!r}. {suggestion(name, adata.obs)}")
+    if len(found) > 1:
+        raise DataError(f"Several typings have the state {name!r}. Put the one that you mean in a column of obs.")
+    codes = (found[0].measured(name) > HAS_ABOVE).astype(np.int8)
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index([f"not {name}", name])), adata.obs_names)
+
+
 def documented(table: Table) -> Table:
     columns = dict.fromkeys(("groups", "clusters", "samples", "labels", "batch", "condition"), "A column of `obs`.")
+    columns["groups"] = "A column of `obs`, or a state for the cells with and without it."
     describe_parameters(table, SHARED_PARAMETERS | columns)
     return table
 

@@ -16,12 +16,13 @@ IMMUNE = {
     "macrophage": {"index": ["CD68"], "predictors": ["C1QA", "CD163"]},
 }
 LEVELS = {"lineage": {"markers": {"types": TYPES}}, "kind": {"markers": {"types": IMMUNE}, "parent": "immune"}}
+STATES = {"alert": {"index": INTERFERON[:4], "predictors": INTERFERON[4:]}, "unmeasured": {"index": ["MKI67"]}}
 PIPELINE = {
     "kind": "pipeline",
     "format": 1,
     "name": "both",
     "steps": {
-        "types": {"do": "typing", "hierarchy": {"levels": LEVELS}},
+        "types": {"do": "typing", "hierarchy": {"levels": LEVELS, "states": STATES}},
         "programs": {"do": "modes", "gene_sets": {"sets": {"interferon": INTERFERON}}},
     },
 }

@@ -95,6 +95,11 @@ def fit_stored_types(context: Context, columns: tuple[str, ...]) -> Op:
     return reduce(add, (ops.metadata(column, []) for column in columns)).at_most(1)
 
 
+def fit_stored_states(context: Context, columns: tuple[str, ...]) -> Op:
+    """The probability of having any of some states, as an earlier typing stored it: that of the likeliest."""
+    return ops.summarise(ops.arrange(tuple(ops.metadata(column, []) for column in columns)), "max")
+
+
 def fit_sample(context: Context, size: int, counts: Counts, seed: int, weights: tuple[Op, ...]) -> ModeSample:
     """Draws cells in proportion to the product of their weights."""
     study, product = context.study, reduce(mul, weights, ops.constant(np.float64(1)))

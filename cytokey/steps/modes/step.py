@@ -10,8 +10,9 @@ from cytokey.errors import DataError, suggestion
 from cytokey.spec.base import Id, Line, abridged, count
 from cytokey.spec.lists import GeneSets, GeneSetsRef
 from cytokey.spec.problems import Fault
+from cytokey.spec.states import STATE_MARK, types_and_states
 from cytokey.spec.step import Builder, Reliance, Start, Step
-from cytokey.steps.typing.step import TypingStep
+from cytokey.steps.typing.step import STATES, TypingStep, not_measured
 
 _PROBABILITIES = "_probabilities"
 
@@ -43,7 +44,10 @@ class GeneSetStep(Step):
     """Gene sets: inline, or a name, path or URL."""
 
     within: tuple[Line, ...] = ()
-    """Look only at these types of a typing step. Each cell counts by its probability of being any of them."""
+    """Look only at these types of a typing step. Each cell counts by its probability of being any of them.
+
+    It may also name states. A cell must then have one of those too.
+    """
 
     of: Id | None = None
     """The typing step that `within` refers to, if there are several. With none, the prefix of a typing in the data."""
@@ -99,14 +103,21 @@ class GeneSetStep(Step):
             raise DataError("`within` needs cell types, and the data has none. Run a hierarchy on it first.")
         if (of := self.of or ", ".join(typings)) not in typings:
             raise DataError(f"`of` must name the typing that `within` refers to: {' or '.join(map(repr, typings))}.")
-        table, chosen = typings[of], list[str]()
-        if stranger := next((name for name in self.within if name not in table), None):
-            raise DataError(f"The typing {of!r} has no type {stranger!r}. {suggestion(stranger, table.columns)}")
+        table, stored, chosen = typings[of], adata.obsm.get(f"{of}_{STATES}", {}), list[str]()
+        types, states = types_and_states(self.within, list(stored))
+        for stranger in (
+            *(name for name in types if name not in table),
+            *(name for name in states if name not in stored),
+        ):
+            raise DataError(f"The typing {of!r} has no type {stranger!r}. {suggestion(stranger, [*table, *stored])}")
+        for state_id in states:
+            if stored[state_id].isna().any():
+                raise not_measured(state_id)
         # Parents come first, and no cell is likelier to be of a subtype. That would count twice.
-        for name in filter(self.within.__contains__, table.columns):
+        for name in filter(types.__contains__, table.columns):
             if not (table[name].any() and any((table[name] <= table[above] + 1e-6).all() for above in chosen)):
                 chosen.append(name)
-        return self.model_copy(update={"of": of, "within": tuple(chosen)})
+        return self.model_copy(update={"of": of, "within": (*chosen, *(STATE_MARK + name for name in states))})
 
     def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
         typings = _typing_steps(steps)
@@ -121,7 +132,8 @@ class GeneSetStep(Step):
         elif self.of is not None and self.of not in typings:
             yield ("of",), f"There is no such typing step. {suggestion(self.of, typings)}"
         else:
-            known = typings[self.of or next(iter(typings))].parents
+            typing = typings[self.of or next(iter(typings))]
+            known = [*typing.parents, *typing.states]
             for position, type_id in enumerate(self.within):
                 if type_id not in known:
                     yield ("within", position), f"The hierarchy has no type {type_id!r}. {suggestion(type_id, known)}"
@@ -148,13 +160,18 @@ class GeneSetStep(Step):
         from cytokey.engine.sampling import add_population
         from cytokey.steps.modes import nodes
 
-        weights = []
-        if self.within and not (typings := _typing_steps(builder.steps)):
-            columns = tuple(f"{self.of}{_PROBABILITIES}/{type_id}" for type_id in self.within)
-            weights.append(builder.add(f"{name}/within", nodes.fit_stored_types, {"columns": columns}, columns))
+        weights, typings = [], _typing_steps(builder.steps)
+        if self.within and not typings:
+            types, states = types_and_states(self.within, ())
+            if columns := tuple(f"{self.of}{_PROBABILITIES}/{type_id}" for type_id in types):
+                weights.append(builder.add(f"{name}/within", nodes.fit_stored_types, {"columns": columns}, columns))
+            if columns := tuple(f"{self.of}_{STATES}/{state_id}" for state_id in states):
+                weights.append(builder.add(f"{name}/having", nodes.fit_stored_states, {"columns": columns}, columns))
         elif self.within:
-            of = self.of or next(iter(typings))
-            weights.append(typings[of].membership(of, builder, self.within))
+            typing = typings[of := self.of or next(iter(typings))]
+            types, states = types_and_states(self.within, typing.states)
+            weights += [typing.membership(of, builder, types)] if types else []
+            weights += [typing.state_membership(of, builder, states)] if states else []
         if self.start:
             weights.append(add_population(builder, f"{name}/population", self.start))
         return weights

@@ -18,7 +18,8 @@ from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.limits import MAX_TREE_DEPTH
 from cytokey.steps.typing import IN_WORDS
 from cytokey.steps.typing.concerns import concerns_of
-from cytokey.steps.typing.step import Status
+from cytokey.steps.typing.states.result import StoredStates
+from cytokey.steps.typing.step import STATES, Status
 
 _MOST_TYPES = 30
 
@@ -36,7 +37,7 @@ class TypingResult(StepResult):
         names = {UNKNOWN}.union(*(adata.obs[f"{prefix}_{suffix}"].unique() for suffix in (*depths, "best")))
         calls = [""] if prefix in adata.obs and names.issuperset(adata.obs[prefix].dropna().unique()) else []
         obs = [*calls, *depths, "best", "probability", "mixed", "unknown_group"]
-        return {"obs": obs, "obsm": ["probabilities", "metagenes"]}
+        return {"obs": obs, "obsm": ["probabilities", "metagenes", STATES]}
 
     def require_unedited(self) -> None:
         """Calls that were renamed or corrected by hand are the user's. A run's equal its deepest column of depths."""
@@ -54,11 +55,13 @@ class TypingResult(StepResult):
         if self.record.get("applied"):  # What the fitted cells lacked, these may have.
             was_unseen = types["status"].isin([Status.ABSENT, Status.UNTOLD, Status.TOO_FEW_CELLS])
             types = types.assign(status=types["status"].mask(was_unseen, Status.NOT_IN_MODEL.value))
-        self.adata.uns[self.prefix]["types"] = types.assign(n_cells=self._sizes())
+        self.adata.uns[self.prefix]["types"] = types.assign(n_cells=self.sizes(self.obs()))
         if (groups := self.tables.get("unknown_groups")) is not None:
             sizes = self.obs("unknown_group").value_counts().reindex(groups["group"], fill_value=0).to_numpy()
             columns = ["group", "parent", "n_cells", "genes"]
             self.record["tables"]["unknown_groups"] = groups.assign(n_cells=sizes)[columns]
+        if self.states:
+            self.adata.uns[self.prefix] |= {STATES: self.states.table, "states_by_type": self.states.by_type}
 
     def summary(self) -> Section:
         types = self.types[(self.types["status"] == Status.FITTED)]
@@ -70,7 +73,7 @@ class TypingResult(StepResult):
             rows.append(SummaryLine(f"and {count(len(types) - len(shown), 'smaller type')}"))
         cells = count(self.adata.n_obs, "cell")
         heading = f"{self.name}: {cells}, called at a probability of {self.threshold:g}, in obs[{self.prefix!r}]"
-        return Section(heading, rows)
+        return Section(heading, rows + (self.states.summary() if self.states else []))
 
     def concerns(self, key: str) -> list[Concern]:
         return concerns_of(self, key)
@@ -85,14 +88,37 @@ class TypingResult(StepResult):
             f"{count(n_markers, 'marker')}, of which {len(self.features):,} were in the data. "
             f"At each level of the hierarchy, {fit}."
             f"{priors} A cell was called the deepest type on its likeliest path with a joint probability of at least "
-            f"{self.threshold:g}, or else unknown."
+            f"{self.threshold:g}, or else unknown.{self.states.methods() if self.states else ''}"
         )
 
     def palette(self) -> dict[str, str]:
         return type_colours(self.parents) if "types" in self.adata.uns.get(self.prefix, {}) else {}
 
+    def further_columns(self) -> dict[str, pd.Series]:
+        table = self.states.probabilities if self.states else pd.DataFrame()
+        return {f"{self.prefix}_state_{name}": values for name, values in table.items()}
+
+    @property
+    def score_names(self) -> list[str]:
+        return [*super().score_names, *(self.states.probabilities if self.states else ())]
+
     def score(self, name: str) -> tuple[np.ndarray, str, str]:
+        if self.states and name in self.states.probabilities:
+            return self.states.measured(name), "probability", self.states.table["label"][name]
         return self.obsm("probabilities")[name].to_numpy(), "probability", self.types["name"][name]
+
+    @cached_property
+    def states(self) -> StoredStates | None:
+        """None if its hierarchy has none, or they have been deleted since."""
+        is_there = STATES in list(self.record["uns"]) and f"{self.prefix}_{STATES}" in self.adata.obsm
+        return StoredStates(self) if is_there else None
+
+    def require_states(self) -> StoredStates:
+        if self.states is None:
+            raise DataError(
+                f'Step {self.name!r} has no states. Add "states": "cell-states" to its hierarchy, and run it again.'
+            )
+        return self.states
 
     @property
     def threshold(self) -> float:
@@ -114,7 +140,7 @@ class TypingResult(StepResult):
         types = self.uns["types"].loc[list(depths)]
         uses = Counter(types["label"])
         names = [label if uses[label] == 1 else f"{label} [{type_id}]" for type_id, label in types["label"].items()]
-        sizes = self._sizes()
+        sizes = self.sizes(self.obs())
         colours = [self._colours[type_id] for type_id in depths]
         return types.assign(depth=list(depths.values()), name=names, colour=colours, n_cells=sizes)
 
@@ -181,12 +207,12 @@ class TypingResult(StepResult):
         """A type and all below it."""
         return [type_id, *dict(self._descend(type_id, 1))]
 
-    def _sizes(self) -> pd.Series:
-        """For each type, the cells that are called it or a type below it."""
-        sizes = Counter(self.obs().value_counts().to_dict())
+    def sizes(self, calls: pd.Series) -> pd.Series:
+        """For each type, and then `unknown`, how many of these calls are of it or of a type below it."""
+        sizes = Counter(calls.value_counts().to_dict())
         for type_id, parent in reversed(self.parents.items()):
             sizes[parent] += sizes[type_id]
-        return pd.Series({type_id: sizes[type_id] for type_id in self.parents}, dtype=np.int64)
+        return pd.Series({type_id: sizes[type_id] for type_id in (*self.parents, UNKNOWN)}, dtype=np.int64)
 
     def _descend(self, parent: str, depth: int) -> Iterator[tuple[str, int]]:
         for child in self.children[parent]:

@@ -7,13 +7,16 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
-from cytokey.errors import suggestion
+from cytokey.errors import DataError, suggestion
 from cytokey.spec.base import Document
 from cytokey.spec.hierarchy import Hierarchy, HierarchyRef
 from cytokey.spec.lists import CellType, Markers, Priors, PriorsRef
 from cytokey.spec.problems import Fault
 from cytokey.spec.states import State
 from cytokey.spec.step import Builder, Reliance, Start, Step
+
+STATES = "states"
+"""The suffix of their probabilities in `obsm`, and the key of their table in `uns`."""
 
 
 class Status(StrEnum):
@@ -23,6 +26,10 @@ class Status(StrEnum):
     NOT_ON_PANEL = "not on the panel"
     TOO_FEW_CELLS = "too few cells"
     NOT_IN_MODEL = "not in the model"
+
+
+def not_measured(state_id: str) -> DataError:
+    return DataError(f"The state {state_id!r} is not on the panel: the data has too few of its genes. Name another.")
 
 
 class Siblings(NamedTuple):
@@ -173,7 +180,7 @@ class TypingStep(Step):
         if self.states:
             around = {"graph": self.add_graph(name, builder, markers)} if self.uses_graph else {}
             sources = inputs | around | {"landmarks": landmarks, "population": population}
-            remarks.append(builder.add(f"{name}/states", fit_states, {"states": self.states}, **sources))
+            remarks.append(builder.add(f"{name}/{STATES}", fit_states, {"states": self.states}, **sources))
         return builder.add(f"{name}/calls", nodes.fit_calls, {"threshold": self.threshold}, **inputs, remarks=remarks)
 
     @abstractmethod
@@ -192,6 +199,14 @@ class TypingStep(Step):
         inputs = {"landmarks": graph.add_landmarks(builder), "markers": markers}
         return builder.add(f"{name}/graph", graph.fit_graph, {"adaptive": self.has_adaptive_graph}, **inputs)
 
+    def state_membership(self, name: str, builder: Builder, state_ids: Sequence[str]) -> str:
+        """Add the node for the probability that a cell has any of these states. `name` is this step's."""
+        from cytokey.steps.typing.states.nodes import fit_state_membership
+
+        chosen = tuple(sorted(set(state_ids)))
+        node_id = f"{name}/has({_listed(chosen)})"
+        return builder.add(node_id, fit_state_membership, {"chosen": chosen}, states=f"{name}/{STATES}")
+
     def membership(self, name: str, builder: Builder, type_ids: Sequence[str]) -> str:
         """Add the node for the probability that a cell is of any of these types. `name` is this step's."""
         from cytokey.steps.typing.nodes import fit_membership
@@ -203,6 +218,9 @@ class TypingStep(Step):
 
         chosen = tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
         levels = [f"{name}/{one.level}/{self.last_stage}" for one in self.levels if one.types.keys() & set(chosen)]
-        # No id holds a slash or a backslash, so the type a|b is never taken for the types a and b.
-        listed = "|".join(type_id.replace("|", r"\|") for type_id in chosen)
-        return builder.add(f"{name}/is({listed})", fit_membership, {"types": chosen}, levels=levels)
+        return builder.add(f"{name}/is({_listed(chosen)})", fit_membership, {"types": chosen}, levels=levels)
+
+
+def _listed(ids: Sequence[str]) -> str:
+    # No id holds a slash or a backslash, so the type a|b is never taken for the types a and b.
+    return "|".join(one.replace("|", r"\|") for one in ids)

@@ -7,11 +7,14 @@ import pandas as pd
 
 from cytokey.engine import ops
 from cytokey.engine.cells import Cells
-from cytokey.engine.numerics import packed
+from cytokey.engine.numerics import averaged, packed
 from cytokey.engine.ops import Op
 
 PRIOR_COUNTS = 1.5
 """What a cell's neighbours say of a bundle weighs as much as this many expected counts of its own."""
+
+SLACK = 2.0
+"""A shortfall of a few counts, over all of a state's genes, may be chance."""
 
 MOST_COUNTS = 8.0
 """Genes come in bursts, so even the deepest cell's bundle is worth no more expected counts than this."""
@@ -39,28 +42,36 @@ def activity_of(genes: pd.DataFrame, mean_total: float, landmarks: Cells, links:
     weights[row, genes["bundle"]], references[row, genes["bundle"]] = genes["weight"], genes["reference"]
     # On this scale, a weighted sum of counts varies as one count does.
     weights *= (weights * references).sum(axis=0) / (weights**2 * references).sum(axis=0)
-    counts = ops.pool(features, weights.astype(np.float32))
+    positive, negative = _bundles_by_states(genes, (weights * references).sum(axis=0))
+    members = (positive > 0).astype(np.float32)
+
     per_count = ops.pool_measured(features, (weights * references / mean_total).astype(np.float32))
     expected = per_count * ops.narrow(ops.fact("total"), "float32")
     worth = 1 / (1 + expected / MOST_COUNTS)
-    counts, expected = counts * worth, expected * worth
+    counts, expected = ops.pool(features, weights.astype(np.float32)) * worth, expected * worth
 
     def with_prior(prior: Op | float, weight: float) -> Op:
         return ((counts + weight * prior) / (expected + weight)).at_most(CEILING)
 
-    levels = with_prior(QUIET, PRIOR_COUNTS / 4)
-    if links is not None:
-        # Two rounds, so that a model keeps averages, and no cell's own counts.
-        own = with_prior(QUIET, 1e-3)(landmarks)
-        around = ops.neighbour_average(links, packed(own, np.ones(len(own))), own, 0.1)(landmarks)
-        quiet = ops.constant(np.full(own.shape[1], QUIET, np.float32))
-        levels = with_prior(ops.neighbour_average(links, packed(around, np.ones(len(own))), quiet, 1e-3), PRIOR_COUNTS)
+    if links is None:
+        levels = with_prior(QUIET, PRIOR_COUNTS / 4)
+    else:
+        around = _around(with_prior(QUIET, 1e-3)(landmarks), links, landmarks)
+        # A cell whose own counts fall well short of its neighbours' is not carried by them.
+        found, due = (ops.linear(values, members) + SLACK for values in (counts, expected * around))
+        shortfall = ops.linear(1 - (found / due).at_most(1), members.T)
+        levels = with_prior(around * (1 - shortfall), PRIOR_COUNTS)
 
-    positive, negative = _bundles_by_states(genes, (weights * references).sum(axis=0))
     # This mean follows the lower of the bundles, so that all must be on.
     level = 1 / ops.linear(1 / np.sqrt(levels + FLOOR), positive) ** 2 - FLOOR
-    level = level.at_least(1e-3) / (1 + ops.linear(levels, negative))
-    return Activity(level, ops.linear(expected, (positive > 0).astype(np.float32)))
+    return Activity(level.at_least(1e-3) / (1 + ops.linear(levels, negative)), ops.linear(expected, members))
+
+
+def _around(own: np.ndarray, links: Op, landmarks: Cells) -> Op:
+    """The landmarks' `own` levels around a cell. They are averaged twice, so that a model keeps no cell's counts."""
+    alike, quiet = np.ones(len(own)), ops.constant(np.full(own.shape[1], QUIET, np.float32))
+    once = averaged(links(landmarks), packed(own, alike), own, 0.1)
+    return ops.neighbour_average(links, packed(once, alike), quiet, 1e-3)
 
 
 def _bundles_by_states(genes: pd.DataFrame, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,8 +21,8 @@ BUNDLES = {"index": 3, "predictors": 3, "negative": 1}
 BACKGROUND = 0.03
 """The share of a gene's usual level when on that is found even where it is off."""
 
-RISE_OVER_MEAN = 3
-"""For a gene without usual levels, this many times its mean in the sample marks the state."""
+LEAST_RISE = 2.0
+"""A reference is at least this many times the level when off or, if that is not known, the mean in the sample."""
 
 WELL_MEASURED = 0.5
 """From about this many counts in a cell, more of them do not give a gene more say."""
@@ -60,7 +60,8 @@ def gene_table(states: Mapping[str, State], panel: Panel, mean_counts: np.ndarra
     listed_as = {int(found): marker for marker, found in zip(markers, panel.find(markers), strict=True) if found >= 0}
     off, on = (levels[features] for levels in usual_levels(panel.names, listed_as, mean_counts))
     off = off + BACKGROUND * on
-    reference = np.where(np.isnan(on), RISE_OVER_MEAN * mean_counts[features] + 1e-3, np.sqrt(off * on))
+    usual = np.maximum(np.sqrt(off * on), LEAST_RISE * off)
+    reference = np.where(np.isnan(on), LEAST_RISE * mean_counts[features] + 1e-3, usual)
     specificity = np.nan_to_num(np.log1p(on / off), nan=1)
     table = table.assign(reference=reference, weight=specificity / (reference + WELL_MEASURED))
     # Dealt out like cards, the strongest first, the genes make bundles of like strength.

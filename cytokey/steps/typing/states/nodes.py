@@ -17,6 +17,7 @@ from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, spread
 from cytokey.steps.typing.states.activity import activity_of
 from cytokey.steps.typing.states.genes import SUPPORT, gene_table, is_on_panel, support_needed
 from cytokey.steps.typing.states.thresholds import thresholds_of
+from cytokey.steps.typing.step import STATES, not_measured
 
 SHARPEST = 0.12
 """The odds of the state grow by a factor of e with this rise of the log activity, in a cell with many counts."""
@@ -82,7 +83,7 @@ def fit_states(
     thresholds = np.full((len(types.ids), len(states)), np.nan)
     probabilities = ops.constant(np.full(len(states), np.nan, np.float32))
     if measured:
-        activity = activity_of(genes, counts.mean_total, landmarks.cells, graph and graph.links)
+        activity = activity_of(genes, counts.mean_total, landmarks.cells, graph.links if graph else None)
         thresholds[:, is_measured] = own = _thresholds(measured, types, activity.level, landmarks)
         eligible = ops.linear(types.shares, np.isfinite(own).astype(np.float32))
         threshold = ops.linear(types.shares, np.nan_to_num(np.log(own)).astype(np.float32)) / eligible.at_least(1e-6)
@@ -96,21 +97,23 @@ def fit_states(
         "within": [", ".join(state.within) for state in states.values()],
     }
     tables = {
-        "state_genes": genes.assign(feature=panel.names[genes["feature"]]).rename(columns={"feature": "gene"}),
+        "state_genes": genes.assign(gene=panel.names[genes["feature"]])[["state", "gene", "role", "reference"]],
         "state_thresholds": pd.DataFrame(thresholds, types.ids, list(states)),
     }
-    uns = {"states": pd.DataFrame(described, list(states))}
-    return Output(obsm={"states": Score(probabilities, list(states))}, uns=uns, tables=tables)
+    # Cells are counted once they have been scored.
+    uns = {STATES: pd.DataFrame(described, list(states)), "states_by_type": pd.DataFrame(0.0, types.ids, list(states))}
+    return Output(obsm={STATES: Score(probabilities, list(states))}, uns=uns, tables=tables)
 
 
 def fit_state_membership(context: Context, chosen: tuple[str, ...], states: Output) -> Op:
     """The probability of having any of some states."""
-    return ops.constant(0)
+    score, measured = states.obsm[STATES], set(states.tables["state_genes"]["state"])
+    if lacking := [state_id for state_id in chosen if state_id not in measured]:
+        raise not_measured(lacking[0])
+    return ops.summarise(ops.arrange((score.op,), states.uns[STATES].index.get_indexer(chosen)), "max")
 
 
-def _thresholds(
-    states: Mapping[str, State], types: _Types, level: Op, landmarks: Landmarks
-) -> np.ndarray:
+def _thresholds(states: Mapping[str, State], types: _Types, level: Op, landmarks: Landmarks) -> np.ndarray:
     """Types by states. NaN where a type cannot have the state."""
     levels, shares = level(landmarks.cells), types.shares(landmarks.cells)
     likeliest, is_typed = shares.argmax(axis=1), (shares.sum(axis=1) > 0.5) & (landmarks.cells.totals > 0)
@@ -118,7 +121,9 @@ def _thresholds(
     for column, state in enumerate(states.values()):
         can_have = types.can_have(state)
         rows = np.flatnonzero(is_typed & can_have[likeliest])
-        found = thresholds_of(levels[rows, column], likeliest[rows], landmarks.weights[rows], ~types.are_defined_by(state))
+        found = thresholds_of(
+            levels[rows, column], likeliest[rows], landmarks.weights[rows], ~types.are_defined_by(state)
+        )
         columns.append(np.where(can_have, found, np.nan))
     return np.column_stack(columns)
 

@@ -16,6 +16,7 @@ UNTOUCHED_SAMPLE = 0.2
 """With this share of the cells in types that hardly have the state, the state does not run through the sample."""
 
 ALL_IN = 0.75
+"""With this share of the cells above `HIGHEST`, the sample as a whole is in the state."""
 
 PRIOR_CELLS = 2
 """A type of very few cells is taken to rest as the others do."""
@@ -31,13 +32,13 @@ def thresholds_of(levels: np.ndarray, types: np.ndarray, weights: np.ndarray, ma
         return np.bincount(types, weights * (levels > limits), n_types) / np.maximum(sizes, 1e-30)
 
     lowest, resting = _low_levels(levels, types, weights, n_types)
-    thresholds, over_trait = np.clip(RISE * resting, LOWEST, HIGHEST), RISE_OVER_TRAIT * lowest
+    thresholds = np.clip(RISE * resting, LOWEST, HIGHEST)
     high, shares = share_above(HIGHEST), sizes / sizes.sum()
     # A type that is high throughout has the state if other types have it too, and none of its own cells stand out.
     is_widespread = shares @ (high < FEW) < UNTOUCHED_SAMPLE
-    stands_out = (share_above(over_trait[types]) > FEW) & (shares @ high < ALL_IN)
+    stands_out = (share_above(RISE_OVER_TRAIT * resting[types]) > FEW) & (shares @ high < ALL_IN)
     is_trait = may_be_trait & (stands_out | ~is_widespread)
-    return np.where(is_trait, np.maximum(thresholds, over_trait), thresholds)
+    return np.where(is_trait, np.maximum(thresholds, RISE_OVER_TRAIT * lowest), thresholds)
 
 
 def _low_levels(levels: np.ndarray, types: np.ndarray, weights: np.ndarray, n_types: int) -> np.ndarray:
