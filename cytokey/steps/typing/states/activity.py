@@ -31,6 +31,9 @@ class Activity(NamedTuple):
 
     level: Op
 
+    against: Op
+    """The level of the negative markers."""
+
     information: Op
     """The counts that the cell would have of the state's genes at a level of 1."""
 
@@ -64,7 +67,7 @@ def activity_of(genes: pd.DataFrame, mean_total: float, landmarks: Cells, links:
 
     # This mean follows the lower of the bundles, so that all must be on.
     level = 1 / ops.linear(1 / np.sqrt(levels + FLOOR), positive) ** 2 - FLOOR
-    return Activity(level.at_least(1e-3) / (1 + ops.linear(levels, negative)), ops.linear(expected, members))
+    return Activity(level.at_least(1e-3), ops.linear(levels, negative), ops.linear(expected, members))
 
 
 def _around(own: np.ndarray, links: Op, landmarks: Cells) -> Op:

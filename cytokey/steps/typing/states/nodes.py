@@ -1,7 +1,9 @@
 """The nodes that give each cell's probability of each state. They read the types, and change none."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from cytokey.engine.model import Output, Score
 from cytokey.engine.ops import Op
 from cytokey.engine.study import Context
 from cytokey.spec.base import UNKNOWN
+from cytokey.spec.lists import CellType
 from cytokey.spec.states import State
 from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, spread
 from cytokey.steps.typing.states.activity import activity_of
@@ -25,8 +28,8 @@ SHARPEST = 0.12
 NOISE = 0.35
 """What is added to that, in quadrature, for a cell with one expected count."""
 
-DEFINING_SHARE = 0.75
-"""A subtype with this share of its index markers among a state's genes is that state by another name."""
+DEFINING_SHARE, FURTHER_GENES = 0.7, 10
+"""A type is defined by a state that holds this share of its index markers, unless the state is just its markers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class _Types:
     parents: np.ndarray
     """Their positions, for all but the root."""
 
-    index_markers: list[tuple[str, ...]]
+    definitions: dict[str, CellType]
 
     shares: Op
     """Cells by types: the probability of being the type and none of its subtypes."""
@@ -46,13 +49,13 @@ class _Types:
     @classmethod
     def of(cls, levels: tuple[FittedLevel, ...], population: Op) -> "_Types":
         siblings = [level.roles.siblings for level in levels]
-        ids = [*(type_id for level in siblings for type_id in level.types), UNKNOWN]
+        definitions = {type_id: one for level in siblings for type_id, one in level.types.items()}
+        ids = [*definitions, UNKNOWN]
         parents = np.array([ids.index(level.parent or UNKNOWN) for level in siblings for _ in level.types])
         less_subtypes = np.eye(len(ids), dtype=np.float32)
         less_subtypes[np.arange(len(parents)), parents] = -1
         joint = ops.arrange((*(level.joint for level in levels), population))
-        index = [cell_type.index for level in siblings for cell_type in level.types.values()]
-        return cls(ids, parents, index, ops.linear(joint, less_subtypes).at_least(0))
+        return cls(ids, parents, definitions, ops.linear(joint, less_subtypes).at_least(0))
 
     def can_have(self, state: State) -> np.ndarray:
         allowed = np.full(len(self.ids), not state.within)
@@ -60,10 +63,17 @@ class _Types:
             allowed[position] = allowed[parent] or self.ids[position] in state.within
         return allowed
 
-    def are_defined_by(self, state: State) -> np.ndarray:
-        genes, root = {gene.casefold() for gene in (*state.index, *state.predictors)}, len(self.parents)
-        shares = [sum(gene.casefold() in genes for gene in index) / max(len(index), 1) for index in self.index_markers]
-        return np.append((np.array(shares) >= DEFINING_SHARE) & (self.parents != root), False)
+    def stand_for(self, state_id: str, state: State) -> np.ndarray:
+        """Whether each is the cells in this state, such as exhausted T cells, and so cannot be its own yardstick."""
+        genes = {gene.casefold() for gene in (*state.index, *state.predictors)}
+
+        def stands_for(type_id: str, one: CellType) -> bool:
+            is_named = state_id.casefold() in re.split(r"[\W_]+", f"{type_id} {one.label}".casefold())
+            n_shared = sum(gene.casefold() in genes for gene in one.index)
+            n_further = len(genes - {gene.casefold() for gene in (*one.index, *one.predictors)})
+            return is_named or (n_shared > DEFINING_SHARE * len(one.index) and n_further >= FURTHER_GENES)
+
+        return np.array([*starmap(stands_for, self.definitions.items()), False])
 
 
 def fit_states(
@@ -89,7 +99,7 @@ def fit_states(
         threshold = ops.linear(types.shares, np.nan_to_num(np.log(own)).astype(np.float32)) / eligible.at_least(1e-6)
         width = np.sqrt(SHARPEST**2 + NOISE**2 / (activity.information + 1))
         odds = np.exp(((np.log(activity.level) - threshold) / width).at_least(-40).at_most(40))
-        found = eligible.at_most(1) * (ops.fact("total") > 0) * odds / (1 + odds)
+        found = eligible.at_most(1) * (ops.fact("total") > 0) * odds / (1 + odds) / (1 + activity.against**4)
         probabilities = spread(found, is_measured) + _nan_unless_measured(states, genes)
 
     described = {
@@ -118,11 +128,11 @@ def _thresholds(states: Mapping[str, State], types: _Types, level: Op, landmarks
     levels, shares = level(landmarks.cells), types.shares(landmarks.cells)
     likeliest, is_typed = shares.argmax(axis=1), (shares.sum(axis=1) > 0.5) & (landmarks.cells.totals > 0)
     columns = []
-    for column, state in enumerate(states.values()):
+    for column, (state_id, state) in enumerate(states.items()):
         can_have = types.can_have(state)
         rows = np.flatnonzero(is_typed & can_have[likeliest])
         found = thresholds_of(
-            levels[rows, column], likeliest[rows], landmarks.weights[rows], ~types.are_defined_by(state)
+            levels[rows, column], likeliest[rows], landmarks.weights[rows], ~types.stand_for(state_id, state)
         )
         columns.append(np.where(can_have, found, np.nan))
     return np.column_stack(columns)

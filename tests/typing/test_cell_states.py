@@ -15,12 +15,14 @@ from cytokey.engine import ops
 from cytokey.steps.typing.states.thresholds import HIGHEST, LOWEST, thresholds_of
 from tests.scale.checks import INTERFERON, LEVELS, SETS
 
+GENE_SETS = SETS | {"kind": "gene_sets", "format": 1, "name": "sets"}
 ALERT = {"index": INTERFERON[:4], "predictors": INTERFERON[4:]}
 STATES = {
     "alert": ALERT | {"label": "On alert"},
     "alert_t": ALERT | {"within": ["tcell"]},
     "alert_not_epithelial": ALERT | {"negative": ["EPCAM", "KRT8"]},
     "trait": {"index": ["MS4A1", "BANK1", "CD79B"]},
+    "bcell_like": {"index": ["MS4A1", "BANK1"], "predictors": [f"ABSENT{number}" for number in range(10)]},
     "one_gene_on": {"index": ["ISG15", "TPSAB1", "CSF3R"]},
     "cycling": {"index": ["MKI67", "TOP2A"]},
 }
@@ -48,7 +50,7 @@ def result():
 def test_a_state_is_found_across_types_or_within_some(result):
     adata, truth, label = result.adata, result.adata.obs["truth"], result.adata.obs["label"]
     assert (has(adata, "alert") == truth).mean() > 0.99
-    assert (has(adata, "alert_t") == truth & label.isin(["cd4t", "cd8t"])).mean() > 0.99
+    assert (has(adata, "alert_t") == (truth & label.isin(["cd4t", "cd8t"]))).mean() > 0.99
     with_negative = has(adata, "alert_not_epithelial")[truth].groupby(label == "epithelial").mean()
     assert with_negative[True] < with_negative[False] - 0.2
 
@@ -56,6 +58,10 @@ def test_a_state_is_found_across_types_or_within_some(result):
 def test_neither_a_types_own_genes_nor_one_gene_make_a_state(result):
     assert has(result.adata, "trait")[result.adata.obs["label"] == "bcell"].mean() < 0.1
     assert has(result.adata, "one_gene_on").mean() < 0.01
+
+
+def test_a_type_that_a_longer_programme_defines_has_that_state(result):
+    assert has(result.adata, "bcell_like")[result.adata.obs["label"] == "bcell"].mean() > 0.9
 
 
 @pytest.mark.parametrize("responds", [False, True])
@@ -120,7 +126,9 @@ def test_tables_and_plots(result, tmp_path):
     assert ck.tables.states(adata, "alert").query("state == 'alert'")["share"].tolist() == [0, 1]
 
     ck.write(adata, tmp_path / "cells.csv")
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "cells.csv").iloc[:, -6:], adata.obsm["cytokey_states"], 1e-5)
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "cells.csv").iloc[:, -len(STATES) :], adata.obsm["cytokey_states"], 1e-5
+    )
 
     drawn = ck.pl.states(adata, groupby="sample").images[0].get_array()
     np.testing.assert_allclose(drawn[:, 0], 100 * plain.mean())
@@ -132,12 +140,11 @@ def test_tables_and_plots(result, tmp_path):
 
 @pytest.mark.parametrize("afterwards", [False, True])
 def test_modes_run_within_a_type_and_a_state(result, afterwards):
-    modes, within = {"do": "modes", "gene_sets": SETS, "min_genes": 3}, ["immune", "alert"]
-    steps = {"m": modes | {"within": within}} | (
-        {} if afterwards else {"t": {"do": "typing", "hierarchy": hierarchy()}}
-    )
+    within, typing = ["immune", "alert"], {"do": "typing", "hierarchy": hierarchy()}
+    steps = {"typing": typing, "modes": {"do": "modes", "gene_sets": SETS}}
     adata = result.adata.copy() if afterwards else tissue()
-    found = ck.run(adata, {"kind": "pipeline", "format": 1, "name": "p", "steps": steps}).steps["m"]
+    spec = GENE_SETS if afterwards else {"kind": "pipeline", "format": 1, "name": "p", "steps": steps}
+    found = ck.run(adata, spec, within=within).steps["modes"]
     expected = adata.obs["truth"] & (result.adata.obs["cytokey_depth1"] == "immune")
     assert expected.sum() > 10
     assert (found.is_scored != expected).sum() <= 2
@@ -146,7 +153,7 @@ def test_modes_run_within_a_type_and_a_state(result, afterwards):
 
 def test_modes_refuse_a_state_that_was_not_measured(result):
     with pytest.raises(ck.DataError, match="'cycling' is not on the panel"):
-        ck.run(result.adata.copy(), SETS | {"kind": "gene_sets", "format": 1, "name": "s"}, within="cycling")
+        ck.run(result.adata.copy(), GENE_SETS, within="cycling")
 
 
 def test_pooling_is_a_product_with_the_plain_counts():
