@@ -58,6 +58,7 @@ def test_a_state_is_found_across_types_or_within_some(result):
 def test_neither_a_types_own_genes_nor_one_gene_make_a_state(result):
     assert has(result.adata, "trait")[result.adata.obs["label"] == "bcell"].mean() < 0.1
     assert has(result.adata, "one_gene_on").mean() < 0.01
+    assert "trait: its genes are on throughout bcell" in str(result)
 
 
 def test_a_type_that_a_longer_programme_defines_has_that_state(result):

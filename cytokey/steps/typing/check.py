@@ -11,6 +11,7 @@ from cytokey.spec.base import abridged
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType
 from cytokey.spec.states import State
+from cytokey.steps.typing.states.genes import is_on_panel
 from cytokey.steps.typing.support import NOT_ON_PANEL, WEAK, Judgement, listed_types
 
 MEASURABLE = "measurable"
@@ -49,6 +50,8 @@ def _state_verdict(state: State, judged: Judgement, panel: Panel) -> tuple[str, 
         return NOT_ON_PANEL, f"its types cannot be found: {abridged(state.within)}"
     if not panel.features(state.index):
         return NOT_ON_PANEL, f"lacks every index marker: {abridged(state.index)}"
+    if not is_on_panel(state, panel):
+        return NOT_ON_PANEL, f"has only {abridged(found)}"
     return (WEAK, f"rests on {abridged(found)}") if len(found) < MIN_STATE_GENES else (MEASURABLE, "")
 
 

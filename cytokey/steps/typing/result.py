@@ -76,7 +76,7 @@ class TypingResult(StepResult):
         return Section(heading, rows + (self.states.summary() if self.states else []))
 
     def concerns(self, key: str) -> list[Concern]:
-        return concerns_of(self, key)
+        return concerns_of(self, key) + ([self.states.concern()] if self.states else [])
 
     def methods(self) -> str:
         name, fit = IN_WORDS[self.settings["method"]]

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cytokey.results import SummaryLine
+from cytokey.results import Concern, SummaryLine
 from cytokey.spec.base import UNKNOWN, abridged
+from cytokey.steps.typing.states.thresholds import HIGHEST
 from cytokey.steps.typing.step import STATES, Status, not_measured
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ HAS_ABOVE = 0.5
 """The probability above which a cell is counted as having a state."""
 
 _MOST_STATES = 10
+_NOTABLE_CELLS, _NOTABLE_THRESHOLD = 20, 2 * HIGHEST
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,21 @@ class StoredStates:
         return rows + [
             SummaryLine(f"{what}:", remark=abridged(tuple(ids)), indent=1) for what, ids in others.items() if len(ids)
         ]
+
+    def concern(self) -> Concern:
+        thresholds, sizes = self.typing.tables["state_thresholds"], self.typing.obs().value_counts()
+        is_raised = thresholds[thresholds.index.isin(sizes.index[sizes >= _NOTABLE_CELLS])] > _NOTABLE_THRESHOLD
+        names, labels = self.typing.types["name"], self.table["label"]
+        return Concern(
+            "States taken for traits",
+            "Nearly all cells of these types have the state's genes on, so only those that stand out were given it. "
+            "If the whole type may be in the state, look at the genes themselves.",
+            [
+                (labels[state_id], f"its genes are on throughout {abridged(tuple(names.get(t, t) for t in types), 3)}")
+                for state_id, column in is_raised.items()
+                if len(types := column.index[column])
+            ],
+        )
 
     def methods(self) -> str:
         labels = self.table["label"][self.table["status"] == Status.FITTED]
