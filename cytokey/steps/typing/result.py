@@ -110,7 +110,7 @@ class TypingResult(StepResult):
     @cached_property
     def states(self) -> StoredStates | None:
         """None if its hierarchy has none, or they have been deleted since."""
-        is_there = STATES in list(self.record["uns"]) and f"{self.prefix}_{STATES}" in self.adata.obsm
+        is_there = STATES in list(self.record.get("uns", ())) and f"{self.prefix}_{STATES}" in self.adata.obsm
         return StoredStates(self) if is_there else None
 
     def require_states(self) -> StoredStates:
