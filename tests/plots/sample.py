@@ -10,6 +10,7 @@ _STROMA = "COL1A1 COL1A2 COL3A1 DCN LUM PDGFRA FBLN1 MMP2 COL6A3 SIM1 SIM2 SIM3"
 
 HIERARCHY = {
     "name": "small",
+    "states": {"alert": {"label": MARKUP_LABEL, "index": _INTERFERON[:4]}, "cycling": {"index": ["MKI67"]}},
     "levels": {
         "lineage": {
             "markers": {
