@@ -6,6 +6,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.registry.downloads import sha256
+from cytokey.registry.resolve import resolve_built_in
 from cytokey.registry.storage import Cache
 from tests.spec.examples import document, markers, write
 
@@ -183,6 +184,17 @@ def test_one_registry_does_not_stand_in_for_another_that_is_out_of_reach(lab, tm
         ck.registry.fetch("toy")
     assert Cache().index().documents == ()
     assert ck.registry.fetch("toy", registry="other").types["a"].label == "other"
+
+
+def test_a_later_built_in_does_not_hide_a_document_that_took_its_name_first(lab):
+    built_in = ck.load("heart")
+    ck.registry.publish(release(name="heart", version="3.0"), lab)
+    assert ck.load("heart") == built_in
+    ck.registry.fetch("heart")
+    assert list(ck.load("heart").types) == ["a", "b"]
+    assert resolve_built_in("heart") == built_in
+    with pytest.raises(ck.CytokeyError, match=r"not among the fetched versions, 3\.0"):
+        ck.load("heart@1")
 
 
 def test_list_search_and_remove(lab, cli):
