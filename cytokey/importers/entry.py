@@ -19,6 +19,7 @@ class Entry:
     ontology: str | None = None
     index: list[str] = field(default_factory=list)
     positive: list[str] = field(default_factory=list)
+    spare_predictors: list[str] = field(default_factory=list)
     negative: list[str] = field(default_factory=list)
     remainder: bool = False
     yields_to: list[str] = field(default_factory=list)

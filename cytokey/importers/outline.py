@@ -219,6 +219,7 @@ def _type_fields(siblings: list[Entry], ids: dict[Entry, str]) -> dict[str, dict
             "ontology": entry.ontology,
             "index": entry.index,
             "predictors": entry.positive,
+            "spare_predictors": entry.spare_predictors,
             "negative": entry.negative,
             "remainder": entry.remainder,
             "yields_to": [id_by_name[name] for name in entry.yields_to if name in id_by_name],

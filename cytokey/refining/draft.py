@@ -10,7 +10,7 @@ from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType
 from cytokey.spec.serial import to_data
 
-_ROLES = ("index", "predictors", "negative")
+_ROLES = ("index", "predictors", "spare_predictors", "negative")
 
 
 class Change(NamedTuple):

@@ -22,10 +22,15 @@ def is_reserved(name: str) -> bool:
     return name in ("hallmark", "reactome") or name in built_ins(_EARLIER / "0.1.0")
 
 
-def built_in_file(wanted: Wanted, beside: Path | None = None) -> Path:
-    """The newest version that fits. An earlier release's document, named by `beside`, gets that release's."""
+def releases() -> list[Path]:
+    """The folders of the documents, from today's back to the first release's."""
+    return [_FOLDER, *sorted(_EARLIER.iterdir(), key=lambda folder: version_key(folder.name), reverse=True)]
+
+
+def built_in_file(wanted: Wanted, release: Path | None = None) -> Path:
+    """The newest version that fits. Without a number, that of `release`."""
     if wanted.version is None:
-        return (built_ins() | (built_ins(beside.parent) if beside else {}))[wanted.name]
+        return (built_ins() | built_ins(release or _FOLDER))[wanted.name]
     files = {header(file)["version"]: file for file in files_of(wanted.name)}
     for version, file in files.items():
         if wanted.accepts(version):
@@ -37,8 +42,7 @@ def built_in_file(wanted: Wanted, beside: Path | None = None) -> Path:
 
 def files_of(name: str) -> Iterator[Path]:
     """Every version of a built-in, newest first."""
-    releases = sorted(_EARLIER.iterdir(), key=lambda folder: version_key(folder.name), reverse=True)
-    return (file for folder in (_FOLDER, *releases) if (file := built_ins(folder).get(name)))
+    return (file for folder in releases() if (file := built_ins(folder).get(name)))
 
 
 def header(file: Path) -> dict[str, str]:

@@ -58,8 +58,11 @@ class Place:
         return read_file(self.path or Path(self.label))
 
 
-def locate(reference: str, origin: Place) -> Place:
-    """The place that `reference` names, when it stands in the document at `origin`."""
+def locate(reference: str, origin: Place, release: Path | None = None) -> Place:
+    """The place that `reference` names, when it stands in the document at `origin`.
+
+    A built-in's name without a version is today's, or that of the folder `release`.
+    """
     if origin.trust is Trust.PUBLISHED:
         raise RegistryError(
             f"{reference!r} is refused: a published document must hold all that it needs. "
@@ -68,7 +71,7 @@ def locate(reference: str, origin: Place) -> Place:
     wanted = Wanted.parse(reference)
     is_built_in = wanted is not None and wanted.name in built_ins()
     if wanted and is_built_in and (origin.trust is Trust.BUILT_IN or is_reserved(wanted.name)):
-        return _built_in(wanted, origin)
+        return _built_in(wanted, origin, release)
     if origin.trust is Trust.BUILT_IN:
         raise RegistryError(f"{reference!r} is not a built-in document. {suggestion(reference, built_ins())}")
     if origin.url is None and is_url(reference):
@@ -80,7 +83,7 @@ def locate(reference: str, origin: Place) -> Place:
     if wanted and (entry := Cache().index().newest(wanted)):
         return Place(entry.title, Trust.PUBLISHED, entry=entry)
     if wanted and is_built_in and not Cache().index().versions(wanted.name):
-        return _built_in(wanted, origin)
+        return _built_in(wanted, origin, release)
     if origin.url is not None and not (wanted and (wanted.version or "." not in wanted.name)):
         return _on_the_same_site(reference, origin.url)
     if origin.url is None and (wanted is None or os.path.isdir(path)):
@@ -94,9 +97,10 @@ def own_file(path: Path) -> Place:
     return Place(str(path), path=path.parent.resolve() / path.name)
 
 
-def _built_in(wanted: Wanted, origin: Place) -> Place:
-    beside = origin.path if origin.trust is Trust.BUILT_IN else None
-    return Place(wanted.name, Trust.BUILT_IN, path=built_in_file(wanted, beside))
+def _built_in(wanted: Wanted, origin: Place, release: Path | None) -> Place:
+    if origin.trust is Trust.BUILT_IN and origin.path:
+        release = origin.path.parent
+    return Place(wanted.name, Trust.BUILT_IN, path=built_in_file(wanted, release))
 
 
 def _on_the_web(reference: str) -> Place:

@@ -5,6 +5,7 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 from os import PathLike
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
 from cytokey.registry.downloads import RegistryError, gunzip
+from cytokey.registry.library import releases
 from cytokey.registry.locate import Place, Trust, locate, own_file
 from cytokey.spec import limits
 from cytokey.spec.arguments import plain
@@ -30,8 +32,14 @@ Source = StrPath | Mapping[str, Any] | Document
 """A name, path, URL, JSON text, dict or document."""
 
 
+_FITS_EARLIER = (
+    "{title} is read with the built-ins of release {release}, since it does not fit today's ({why}) Edit it to get "
+    "today's, or name a version, as in tissue@1."
+)
+
+
 class ImportNote(UserWarning):
-    """Part of another tool's file was left out or had to be chosen."""
+    """Part of a file was left out or had to be chosen."""
 
 
 class _Unusable(Exception):
@@ -52,15 +60,17 @@ def resolve(source: Source, *, kind: str | None = None, place: Place | None = No
     """The document with nothing left to look up. `place` says where it was written, and so how far it is trusted."""
     resolver = _Resolver()
     try:
-        document = resolver.start(source, kind, place)
-    except _Unusable:
-        raise DocumentError(resolver.problems) from None
+        return resolver.load(source, kind, place)
     except DocumentError as error:
-        raise DocumentError([*resolver.problems, *error.problems]) from None
-    if resolver.problems:
-        raise DocumentError(resolver.problems)
-    warn_of(resolver.notes)
-    return document
+        # A file that adds melanocytes to `tissue` must still open, now that `tissue` has them.
+        for release in releases()[1:] if resolver.names_built_ins else ():
+            with suppress(CytokeyError):
+                document = _Resolver(release).load(source, kind, place)
+                warn_of(
+                    [_FITS_EARLIER.format(title=document.title, release=release.name, why=error.problems[0].message)]
+                )
+                return document
+        raise
 
 
 def resolve_built_in(name: str) -> Document:
@@ -80,13 +90,27 @@ def warn_of(notes: Iterable[str]) -> None:
 class _Resolver:
     """One load. A file counts towards the limits each time that it is named, as it does in the result."""
 
+    release: Path | None = None
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     n_references: int = 0
     n_bytes: int = 0
     n_values: int = 0
+    names_built_ins: bool = False
 
-    def start(self, source: Source, kind: str | None, place: Place | None) -> Document:
+    def load(self, source: Source, kind: str | None, place: Place | None) -> Document:
+        try:
+            document = self._start(source, kind, place)
+        except _Unusable:
+            raise DocumentError(self.problems) from None
+        except DocumentError as error:
+            raise DocumentError([*self.problems, *error.problems]) from None
+        if self.problems:
+            raise DocumentError(self.problems)
+        warn_of(self.notes)
+        return document
+
+    def _start(self, source: Source, kind: str | None, place: Place | None) -> Document:
         if isinstance(source, Document):
             return self._from_data(to_data(source), _Context(Place(source.name)), kind)
         if isinstance(source, Mapping):
@@ -201,7 +225,8 @@ class _Resolver:
         chain = (*context.chain, context.place)
         try:
             self._require_room()
-            place = locate(reference, context.place)
+            place = locate(reference, context.place, self.release)
+            self.names_built_ins |= place.trust is Trust.BUILT_IN
             if place in chain:
                 cycle = " -> ".join(link.label for link in (*chain[chain.index(place) :], place))
                 raise RegistryError(f"The references form a cycle: {cycle}. Remove one.")

@@ -129,6 +129,9 @@ def _roles(owner: CellType | State) -> dict[str, str]:
 def _cell_types(old: CellType, new: CellType, now: Mapping[str, str]) -> Iterator[str]:
     yield from _fields(old, new, ("label", "ontology", "remainder", "siblings_negative"))
     yield from _markers(old, new)
+    if old.spare_predictors != new.spare_predictors:
+        before, after = len(old.spare_predictors), len(new.spare_predictors)
+        yield f"Changed the spare predictors, from {before} to {count(after, 'gene')}."
     rivals = [now.get(rival, rival) for rival in old.yields_to]
     yield from _members(rivals, new.yields_to, "No longer yields to", "Now yields to")
 

@@ -82,7 +82,7 @@ def _findings(document: Document, within: str, species: str | None) -> Iterator[
         yield from _states(within, document.states, names)
     elif isinstance(document, Hierarchy | Markers):
         hierarchy = Hierarchy.of(document)
-        listed = {type_id: (*_positive(fields), *fields.negative) for type_id, fields in hierarchy.types.items()}
+        listed = {type_id: _names_in(fields) for type_id, fields in hierarchy.types.items()}
         yield from _symbols(f"{within}type", listed, names)
         yield from _states(within, hierarchy.states_by_id, names)
         levels = [types for _, _, types in hierarchy.walk()]
@@ -116,6 +116,10 @@ def _as_one(what: str, rule: Rule, cases: list[tuple[str, str]], message: str) -
 
 def _place(what: str, owners: Collection[str]) -> str:
     return f"{what}{'s' * (len(owners) > 1)} {_quoted_ids(owners)}"
+
+
+def _names_in(cell_type: CellType) -> tuple[str, ...]:
+    return (*_positive(cell_type), *cell_type.spare_predictors, *cell_type.negative)
 
 
 def _positive(cell_type: CellType) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from cytokey.spec.lists import CellType, Markers, sibling_problems, without_abse
 from cytokey.spec.problems import Fault, JsonPath
 from cytokey.spec.states import State, States
 
-_ROLES = ("index", "predictors", "negative")
+_ROLES = ("index", "predictors", "spare_predictors", "negative")
 
 
 def compose(written: Hierarchy) -> tuple[Hierarchy, list[Fault]]:
@@ -179,9 +179,9 @@ class _Draft:
 
 def _changed(cell_type: CellType, change: Change) -> CellType:
     removed = {gene.casefold() for gene in change.remove}
-    fields = dict(cell_type) | {
-        key: value for key, value in change if key in CellType.model_fields and value is not None
-    }
+    given = {key: value for key, value in change if key in CellType.model_fields and value is not None}
+    # Whoever writes the predictors anew means just those.
+    fields = dict(cell_type) | ({"spare_predictors": ()} if "predictors" in given else {}) | given
     for role in _ROLES:
         kept = [gene for gene in fields[role] if gene.casefold() not in removed]
         fields[role] = tuple(dict.fromkeys([*kept, *getattr(change.add, role, ())]))

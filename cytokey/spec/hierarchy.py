@@ -76,6 +76,7 @@ class Change(Strict):
     ontology: OntologyId | None = None
     index: MarkerGenes | None = None
     predictors: MarkerGenes | None = None
+    spare_predictors: MarkerGenes | None = None
     negative: MarkerGenes | None = None
     remainder: bool | None = None
     yields_to: TypeIds | None = None

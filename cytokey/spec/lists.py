@@ -64,6 +64,9 @@ class CellType(Strict):
     predictors: MarkerGenes = ()
     """Markers that go with the index markers, and stand in for them where counts are sparse."""
 
+    spare_predictors: MarkerGenes = ()
+    """Weaker predictors, best first. A few are used if the panel has no index marker, and few predictors."""
+
     negative: MarkerGenes = ()
     """Markers that speak against the type."""
 

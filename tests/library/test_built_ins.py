@@ -49,10 +49,10 @@ def test_each_type_has_markers_in_both_species(species):
             assert len(in_species(cell_type["predictors"])) >= 20, type_id
 
 
-def test_tcell_ends_in_twelve_subtypes():
+def test_tcell_ends_in_fifteen_subtypes():
     hierarchy = ck.load("tcell")
     leaves = hierarchy.types.keys() - {parent for _, parent, _ in hierarchy.walk()}
-    assert len(leaves) == 12
+    assert len(leaves) == 15
     assert leaves <= ck.load("tissue-deep").types.keys()
 
 

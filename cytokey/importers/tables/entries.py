@@ -107,6 +107,8 @@ def _add_markers(entry: Entry, row: NamedRow) -> None:
                 entry.index += genes
             case "negative":
                 entry.negative += genes
+            case "spare":
+                entry.spare_predictors += genes
             case _ if row["weight"]:
                 entry.add_weighted(dict.fromkeys(genes, weight))
             case _:

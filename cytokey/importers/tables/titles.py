@@ -17,6 +17,7 @@ ROLES = {
         *("negative marker", "negative markers", "negative genes", "negatives", "neg", "-", "down", "low"),
         *("downregulated", "down regulated", "not expressed", "absent"),
     ),
+    "spare": ("spare predictor", "spare predictors"),
 }
 FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 MARKER_COLUMNS = ("gene", *ROLES)

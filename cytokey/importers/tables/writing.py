@@ -55,7 +55,8 @@ def write_sheet(document: Convertible) -> tuple[str, list[str]]:
 
 def _rows(cell_type: CellType) -> Iterator[tuple[str, ...]]:
     """Its markers with their roles, and beside them the types that it yields to."""
-    by_role = zip(ROLES, (cell_type.index, cell_type.predictors, cell_type.negative), strict=True)
+    lists = cell_type.index, cell_type.predictors, cell_type.negative, cell_type.spare_predictors
+    by_role = zip(ROLES, lists, strict=True)
     markers = [(role, _marker(gene)) for role, genes in by_role for gene in genes] or [("", "")]
     rivals = [_text(name, bool(re.search("[,;]", name))) for name in cell_type.yields_to]
     if rivals == list(cell_type.yields_to):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from cytokey.engine.ops import Op
 from cytokey.engine.study import Context
 from cytokey.engine.tree import Tree
 from cytokey.markers.panel import features_by_marker, foreign_markers
+from cytokey.markers.spares import spares_needed
 from cytokey.spec.base import UNKNOWN
+from cytokey.spec.lists import CellType
 from cytokey.steps.typing.step import Siblings, Status
 
 NEGLIGIBLE = 1e-3
@@ -33,6 +36,9 @@ class MarkerCounts:
 
     column_of: dict[str, int]
     """For each marker on the panel, as the hierarchy spells it: its first column."""
+
+    spares: dict[str, tuple[str, ...]]
+    """By type: the spare predictors that it needs on this panel."""
 
     matches: pd.DataFrame
 
@@ -97,7 +103,7 @@ class Roles:
             inherited = set(siblings.inherited.get(type_id, ()))
             index, predictors = (
                 markers.columns([gene for gene in genes if gene not in inherited], cell_type.negative)
-                for genes in (cell_type.index, cell_type.predictors)
+                for genes in (cell_type.index, cell_type.predictors + markers.spares.get(type_id, ()))
             )
             is_index[index, column] = is_own[index + predictors, column] = True
             is_negative[markers.columns(cell_type.negative), column] = True
@@ -155,8 +161,12 @@ class FittedLevel:
         return {}
 
 
-def fit_markers(context: Context, hierarchy: str, names: tuple[str, ...], counts: Counts) -> MarkerCounts:
+def fit_markers(
+    context: Context, hierarchy: str, names: tuple[str, ...], with_spares: dict[str, CellType], counts: Counts
+) -> MarkerCounts:
     panel = context.panel
+    spares = {type_id: spares_needed(cell_type, panel) for type_id, cell_type in with_spares.items()}
+    names = tuple(dict.fromkeys(chain(names, *spares.values())))
     panel.require(names, what=f"the markers of {hierarchy!r}")
     feature_of = {name: int(feature) for name, feature in zip(names, panel.find(names), strict=True) if feature >= 0}
     # Parents' markers come first, so that editing a level leaves the sums above it in their order.
@@ -164,7 +174,7 @@ def fit_markers(context: Context, hierarchy: str, names: tuple[str, ...], counts
     features, column_of = np.array(list(position), np.intp), {name: position[f] for name, f in feature_of.items()}
     values = ops.select(features, counts.mean_total)
     found = np.asarray(panel.names[features], object)
-    return MarkerCounts(counts, features, found, column_of, panel.matches(names), values, np.log1p(values))
+    return MarkerCounts(counts, features, found, column_of, spares, panel.matches(names), values, np.log1p(values))
 
 
 def fit_membership(context: Context, types: tuple[str, ...], levels: tuple[FittedLevel, ...]) -> Op:

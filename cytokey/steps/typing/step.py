@@ -155,7 +155,10 @@ class TypingStep(Step):
             if output.uns["types"]["status"][type_id] == Status.FITTED:
                 for what, markers in (
                     ("index markers", cell_type.index),
-                    ("markers", cell_type.index + cell_type.predictors or cell_type.negative),
+                    (
+                        "markers",
+                        cell_type.index + cell_type.predictors + cell_type.spare_predictors or cell_type.negative,
+                    ),
                 ):
                     features = list(dict.fromkeys(one for marker in markers for one in found.get(marker, ())))
                     yield Reliance(f"the {what} of {type_id!r} in step {name!r}", features, self.max_marker_loss)
@@ -167,7 +170,8 @@ class TypingStep(Step):
         from cytokey.steps.typing import explanation, nodes
         from cytokey.steps.typing.states.nodes import fit_states
 
-        named = {"hierarchy": self.tree.name, "names": self.markers}
+        with_spares = {type_id: one for type_id, one in self.tree.types.items() if one.spare_predictors}
+        named = {"hierarchy": self.tree.name, "names": self.markers, "with_spares": with_spares}
         markers = builder.add(f"{name}/markers", nodes.fit_markers, named, counts=add_counts(builder))
         population, levels = add_population(builder, f"{name}/population", self.start), []
         for siblings in self.levels:

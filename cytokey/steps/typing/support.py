@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cytokey.markers.panel import Panel
+from cytokey.markers.spares import spares_needed
 from cytokey.markers.specificity import worth
 from cytokey.results.colours import children_of
 from cytokey.spec.base import abridged
@@ -66,7 +67,8 @@ def listed_types(hierarchy: Hierarchy, panel: Panel) -> dict[str, Listed]:
     listed = {}
     for _, parent, types in hierarchy.walk():
         roles = {
-            type_id: dict.fromkeys(names(one.predictors), PREDICTOR) | dict.fromkeys(names(one.index), 1.0)
+            type_id: dict.fromkeys(names(one.predictors + spares_needed(one, panel)), PREDICTOR)
+            | dict.fromkeys(names(one.index), 1.0)
             for type_id, one in types.items()
         }
         claims: Counter[str] = Counter()

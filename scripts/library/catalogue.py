@@ -1,0 +1,52 @@
+"""The built-in types, and how they are related over all the hierarchies."""
+
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from cytokey.registry.library import built_ins, header
+from cytokey.registry.resolve import resolve_built_in
+from cytokey.spec import Hierarchy
+from cytokey.spec.lists import CellType
+
+USUALLY = 1 / 3
+"""Of the levels that hold a type. A sibling in fewer, as myoid cells are of mural cells, may share its genes."""
+
+
+def files(kind: str) -> dict[str, Path]:
+    return {name: file for name, file in built_ins().items() if header(file)["kind"] == kind}
+
+
+@cache
+def hierarchies() -> dict[str, Hierarchy]:
+    return {name: resolve_built_in(name) for name in files("hierarchy")}
+
+
+@cache
+def types() -> dict[str, CellType]:
+    """As their lists define them, without any hierarchy's edits."""
+    return {type_id: one for name in files("markers") for type_id, one in resolve_built_in(name).types.items()}
+
+
+@cache
+def lineage(type_id: str) -> frozenset[str]:
+    """The type, and all that stand above it in any hierarchy."""
+    parents = (parent for parent, level in _levels() if parent and type_id in level)
+    return frozenset([type_id]).union(*map(lineage, parents))
+
+
+def are_related(one: str, other: str) -> bool:
+    return one in lineage(other) or other in lineage(one)
+
+
+@cache
+def rivals(type_id: str) -> list[str]:
+    """Its usual siblings."""
+    levels = [level for _, level in _levels() if type_id in level]
+    times = Counter(other for level in levels for other in level if not are_related(type_id, other))
+    return sorted(other for other, n in times.items() if n >= USUALLY * len(levels))
+
+
+@cache
+def _levels() -> list[tuple[str | None, frozenset[str]]]:
+    return [(parent, frozenset(level)) for one in hierarchies().values() for _, parent, level in one.walk()]
