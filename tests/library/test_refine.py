@@ -73,7 +73,7 @@ def test_a_missing_subtype_joins_the_level_of_its_cells(adata):
 
 
 def test_a_group_like_no_built_in_type_is_added_to_be_named(adata):
-    own = ["RHO", "NRL", "GNAT1", "PDE6B", "SAG", "RCVRN", "ROM1", "RPL13", "MKI67"]
+    own = ["UPK1A", "UPK2", "UPK3A", "SNX31", "IVL", "SHH", "PSCA", "RPL13", "MKI67"]
     proposal = ck.refine(ck.run(renamed(adata, FIBROBLAST_GENES, own), listing(fib=None)))
     added = proposal.hierarchy.types["unknown_1"]
     assert set(added.index + added.predictors) & set(own) == set(own[:-2])
@@ -81,7 +81,7 @@ def test_a_group_like_no_built_in_type_is_added_to_be_named(adata):
 
 
 def test_stressed_cells_are_no_type(adata):
-    own = ["RHO", "NRL", "GNAT1", "PDE6B", "HSPA1A", "HSPA1B", "JUN", "MT-CO1", "FOS"]
+    own = ["UPK1A", "UPK2", "UPK3A", "SNX31", "HSPA1A", "HSPA1B", "JUN", "MT-CO1", "FOS"]
     proposal = ck.refine(ck.run(renamed(adata, FIBROBLAST_GENES, own), listing(fib=None)))
     assert proposal.hierarchy.types.keys() <= TYPES.keys()
     assert "unknown_1: left as it is" in str(proposal)
