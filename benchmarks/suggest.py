@@ -1,6 +1,6 @@
 """Whether `suggest` ranks a hierarchy of the right tissue first.
 
-Usage: python -m benchmarks.suggest [wide | other | drawn | nonsense ...]
+Usage: python -m benchmarks.suggest [wide | other | drawn | nonsense | advice ...]
 
 The right hierarchies were written down before anything was measured: the one that wide.json names, its deeper form, and
 those of the organ that the sample is from. `suggest` sees no label.
@@ -9,6 +9,7 @@ those of the organ that the sample is from. `suggest` sees no label.
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 
 import anndata as ad
 import numpy as np
@@ -115,6 +116,18 @@ def nonsense() -> Iterator[Case]:
         yield name, ad.AnnData(adata.X, var=pd.DataFrame(index=names)), NONE
 
 
+def advice() -> pd.DataFrame:
+    """Runs with a right hierarchy and with wrong ones: the share of unknown cells, and the better one named."""
+    rows = []
+    for name, adata, right in real(WIDE):
+        for hierarchy in dict.fromkeys([right.split()[0], "blood", "brain", "tissue"]):
+            with suppress(ck.DataError):
+                better = ck.run(cells := adata[:2000].copy(), hierarchy).steps["typing"].record.get("better", "")
+                is_right, unknown = hierarchy in right.split(), (cells.obs["cytokey"] == "unknown").mean()
+                rows.append((name, hierarchy, is_right, unknown, better, better in right.split()))
+    return pd.DataFrame(rows, columns=["set", "run with", "right", "unknown", "named", "named is right"])
+
+
 GROUPS = {"wide": lambda: real(WIDE), "other": lambda: real(OTHER), "drawn": drawn, "nonsense": nonsense}
 
 
@@ -126,6 +139,9 @@ def judged(adata: ad.AnnData, right: str) -> dict[str, object]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for group in sys.argv[1:] or GROUPS:
+    for group in sys.argv[1:] or [*GROUPS, "advice"]:
+        if group == "advice":
+            print(advice().round(2).to_string())
+            continue
         table = pd.DataFrame.from_dict({name: judged(*case) for name, *case in GROUPS[group]()}, "index")
         print(f"{group}: {table['right'].sum()} of {len(table)}\n{table.round(2).to_string()}\n")

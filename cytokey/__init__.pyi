@@ -7,6 +7,7 @@ from .api.learn import learn
 from .api.recording import Result
 from .api.refine import refine
 from .api.run import annotate, check, run
+from .api.suggest import suggest
 from .api.typing import metagenes, mixture, set_threshold, unknown_markers
 from .engine.model import Model
 from .errors import CytokeyError, DataError
@@ -18,5 +19,5 @@ __version__: str
 __all__ = [
     "CytokeyError", "DataError", "DocumentError", "Model", "Result", "annotate", "apply", "check", "compile", "convert",
     "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "pl", "read", "refine", "registry", "run",
-    "save", "set_threshold", "simulate", "spec", "tables", "unknown_markers", "write", "write_report",
+    "save", "set_threshold", "simulate", "spec", "suggest", "tables", "unknown_markers", "write", "write_report",
 ]  # fmt: skip

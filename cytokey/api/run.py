@@ -8,6 +8,7 @@ from typing import Any, Literal
 from cytokey.api.documents import load, pipeline_of, plan_of
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result, require_free_key, store
+from cytokey.api.suggest import name_better_hierarchies
 from cytokey.data import DataOptions, Dataset
 from cytokey.data.choice import Purpose
 from cytokey.data.opening import Data, open_data
@@ -122,6 +123,8 @@ def run(
         values = executor.score(model.ops, study, data.is_droplet)
     result = store(data, key_added, pipeline, model, values)
     data.tell()
+    with use_threads(threads):
+        name_better_hierarchies(result, data, pipeline)
     return result
 
 

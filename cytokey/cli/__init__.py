@@ -40,6 +40,7 @@ app.command("report")(data_commands.report_command)
 app.command("run")(data_commands.run_command)
 app.command("schema")(document_commands.schema_command)
 app.command("show")(document_commands.show_command)
+app.command("suggest")(data_commands.suggest_command)
 app.command("validate")(document_commands.validate_command)
 app.add_typer(document_commands.registry_commands, name="registry")
 

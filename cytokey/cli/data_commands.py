@@ -128,6 +128,24 @@ def check_command(
         raise typer.Exit(1)
 
 
+def suggest_command(
+    context: typer.Context,
+    data: options.DataFiles,
+    layer: options.Layer = None,
+    assume_counts: options.AssumeCounts = False,
+    keep_droplets: options.KeepDroplets = False,
+    proteins: options.Proteins = None,
+    gene_column: options.GeneColumn = None,
+    cells_in: options.CellsIn = None,
+    seed: options.SeedOption = None,
+    threads: options.Threads = None,
+) -> None:
+    """Say which built-in hierarchies fit a sample and its panel, best first."""
+    from cytokey.data.opening import open_data
+
+    print(ck.suggest(open_data(data, cells_in=cast(Any, cells_in)), seed=seed or 0, **_passed_on(context)))
+
+
 def learn_command(
     context: typer.Context,
     data: options.DataFiles,

@@ -80,6 +80,7 @@ class Job:
     def run(self, work: Callable[[AnnData], Result]) -> None:
         """Hand the data to `work`, write all that was asked for, and print the summary."""
         import cytokey as ck
+        from cytokey.api.suggest import FitNote
         from cytokey.data import DataNote
         from cytokey.data.opening import open_data
         from cytokey.engine.dask_cluster import connected
@@ -96,7 +97,8 @@ class Job:
             if not _names_store(self.out):
                 # A quarter of the memory of Python's strings, but not a type that every anndata can read back.
                 adata.obs_names = adata.obs_names.astype("string[pyarrow]")
-            with warnings.catch_warnings(action="ignore", category=DataNote):  # The summary has them.
+            with warnings.catch_warnings(action="ignore", category=DataNote):  # The summary has these notes.
+                warnings.simplefilter("ignore", FitNote)
                 result = work(adata)
         ck.write(result.adata, self.out, force=self.force, key=result.key)
         if self.save_model:

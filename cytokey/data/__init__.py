@@ -127,7 +127,8 @@ class Dataset:
                 yield slice(start, start := start + part.n_cells), self._checked(as_counts(part.read()))
 
     def _checked(self, counts: sp.csr_array) -> Cells:
-        cells = Cells(counts, self.columns, np.zeros(counts.shape[0], np.int16), pd.DataFrame())
+        n_cells = counts.shape[0]
+        cells = Cells(counts, self.columns, np.zeros(n_cells, np.int16), pd.DataFrame(index=range(n_cells)))
         checked_sums(self.allows_fractions, cells)
         return cells
 

@@ -16,6 +16,7 @@ from cytokey.data.opening import Data, open_data
 from cytokey.errors import DataError
 from cytokey.importers.gene_lists import read_gene_list
 from cytokey.markers.panel import Panel
+from cytokey.spec.base import abridged
 from cytokey.spec.problems import printable
 from cytokey.text import NUMBER, PROBED_LINES, open_text
 
@@ -46,11 +47,16 @@ def open_panel(
     elif cells_in or options.gene_column or not all(map(_is_list, paths := [Path(p).expanduser() for p in items])):
         return panel_of(open_data(items, cells_in=cells_in), options)
     else:
-        lists = [read_gene_list(path, is_expected) for path in paths]
-        for note in (note for one in lists for note in one.notes):
-            warnings.warn(printable(note), DataNote, stacklevel=4)
-        names = [gene for one in lists for gene in one.genes]
+        names = [gene for path in paths for gene in _listed_genes(path, is_expected)]
     return Panel.of_names(names)
+
+
+def _listed_genes(path: Path, is_expected: Callable[[str], bool]) -> list[str]:
+    genes, passed_over = read_gene_list(path, is_expected)
+    if passed_over:
+        note = f"{path.name}: these stand in another column or sheet than the panel, and were left out"
+        warnings.warn(printable(f"{note}: {abridged(passed_over)}."), DataNote, stacklevel=6)
+    return genes
 
 
 def _items(source: Any) -> list[Any]:

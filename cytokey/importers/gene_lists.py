@@ -11,8 +11,7 @@ from typing import NamedTuple
 from cytokey.importers.marker_file import MarkerFile
 from cytokey.importers.typed_lists import split_genes
 from cytokey.markers.names import are_identifiers
-from cytokey.markers.symbols import is_symbol
-from cytokey.spec.base import abridged
+from cytokey.markers.symbols import is_symbol, meaning_of
 from cytokey.text import NUMBER
 
 _GENE_TITLE = re.compile(r"gene|symbol|target", re.IGNORECASE)
@@ -22,8 +21,8 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
 class GeneList(NamedTuple):
     genes: list[str]
 
-    notes: list[str]
-    """What else in the file might have been meant."""
+    passed_over: tuple[str, ...]
+    """The symbols in other columns and sheets."""
 
 
 class _Column(NamedTuple):
@@ -33,16 +32,14 @@ class _Column(NamedTuple):
 
 
 def read_gene_list(path: Path, is_expected: Callable[[str], bool]) -> GeneList:
-    """`is_expected` vouches for names that are no human or mouse genes."""
+    """`is_expected` vouches for names that are no human or mouse genes. Of a workbook, the fullest sheet is read."""
     file, is_gene = MarkerFile(path), cache(lambda name: is_symbol(name) or is_expected(name))
-    sheets = {name: _genes_in([cells for _, cells in rows], is_gene) for name, rows in file.grids.items()}
-    ranked = sorted(filter(sheets.get, sheets), key=lambda name: -sum(map(is_gene, sheets[name])))
-    if not ranked:
+    sheets = [[cells for _, cells in rows] for rows in file.grids.values()]
+    lists = (_genes_in(rows, is_gene) for rows in sheets)
+    if not (genes := max(lists, key=lambda names: sum(map(is_gene, names)), default=[])):
         raise file.error("No gene names were found in it. Write one symbol or Ensembl id on each line.")
-    best, *others = ranked
-    unread = tuple(repr(name) for name in others if not set(sheets[name]) <= set(sheets[best]))
-    note = f"{path.name}: only the sheet {best!r} was read. There are other genes in {abridged(unread)}."
-    return GeneList(sheets[best], [note] * bool(unread))
+    elsewhere = {name for rows in sheets for cells in rows for cell in cells for name in _names_in(cell)} - set(genes)
+    return GeneList(genes, tuple(sorted(name for name in elsewhere if meaning_of(name).how == "symbol")))
 
 
 def _genes_in(rows: list[list[str]], is_gene: Callable[[str], bool]) -> list[str]:

@@ -153,7 +153,7 @@ class Panel:
         """A marker's features or, if it is missing, what to add for it: spelled for the species, where that has it."""
         if found := self.features([marker]):
             return self.names[found].tolist()
-        if not self._could_be_measured(marker) or self.match(marker) != _MISS:
+        if not self.could_measure(marker) or self.match(marker) != _MISS:
             return []
         genes = [self._in_species(gene) for gene in symbols.meaning_of(marker.strip(), self._search).genes]
         return [gene.symbol for gene in genes if gene] or [marker]
@@ -168,7 +168,7 @@ class Panel:
             return
         n_genes_found = len(set(found).intersection(genes))
         unreadable = n_genes_found < _FAIR_SHARE * min(len(genes), n_genes) and not self._names_are_known
-        expected = sum(map(self._could_be_measured, markers))
+        expected = sum(map(self.could_measure, markers))
         if found and not unreadable and len(found) >= min(_HANDFUL, _FAIR_SHARE * expected):
             return
         listed = f" ({', '.join(found[:_HANDFUL])}{', ...' if len(found) > _HANDFUL else ''})" if found else ""
@@ -315,7 +315,7 @@ class Panel:
             return Match(-1, f"ambiguous: {' or '.join(sorted(self.names[match.feature] for match in candidates))}")
         return candidates[0] if candidates else _MISS
 
-    def _could_be_measured(self, name: str) -> bool:
+    def could_measure(self, name: str) -> bool:
         if name.lower().startswith(PROTEIN_PREFIX):
             return bool(self.is_protein.any())
         return bool(self._genes) and not self.match(name).how.startswith("no single")

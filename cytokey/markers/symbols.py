@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -85,6 +85,7 @@ def is_symbol(name: str) -> bool:
     return bool(genes) and (how == "symbol" or (how != "alias" and not name.isalpha()))
 
 
+@lru_cache(maxsize=2**15)
 def meaning_of(name: str, species: tuple[str, ...] = SPECIES) -> Meaning:
     """Read a name as an id, an approved symbol, a common name, a previous symbol or an alias, in that order.
 

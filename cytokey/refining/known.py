@@ -10,6 +10,7 @@ from cytokey.markers.families import Family, descent_of, words_of
 from cytokey.refining.profiles import Profiles
 from cytokey.registry.library import built_ins
 from cytokey.registry.resolve import resolve_built_in
+from cytokey.spec.base import Document
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType, Markers
 
@@ -68,9 +69,15 @@ class Likeness:
 
 
 @cache
+def built_in_documents() -> tuple[Document, ...]:
+    """All but the large collections of gene sets."""
+    return tuple(resolve_built_in(name) for name, file in built_ins().items() if file.suffix == ".json")
+
+
+@cache
 def known_types() -> tuple[KnownType, ...]:
     """An id comes several times if tissues define it differently."""
-    documents = [resolve_built_in(name) for name, file in built_ins().items() if file.suffix == ".json"]
+    documents = built_in_documents()
     lists = [frozenset(document.types) for document in documents if isinstance(document, Markers)]
     levels = [level for document in documents if isinstance(document, Hierarchy) for level in document.walk()]
     parents = {type_id: parent for _, parent, types in levels for type_id in types if parent}

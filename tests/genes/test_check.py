@@ -126,6 +126,7 @@ def test_says_which_states_can_be_shown():
         "cell,CD3E,EPCAM,KRT8,EPCMA,batch\n" + "".join(f"c{n},1,0,2,3,1\n" for n in range(5)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*another column")
 def test_reads_the_genes_of_a_file(tmp_path, text):
     (path := tmp_path / "panel.csv").write_text(text)
     assert sorted(ck.check(path, TREE).panel) == ["CD3E", "EPCAM", "EPCMA", "KRT8"]
@@ -139,7 +140,7 @@ def test_joins_lists_and_names_what_it_did_not_read_or_know(cli, tmp_path):
     (tmp_path / "more.txt").write_text("PECAM1\nPTPRC\n")
     done = cli("check", tmp_path / "base.xlsx", tmp_path / "more.txt", "--spec", "tissue")
     assert "It has 6 genes.\nNot known as human or mouse genes: EPCMA." in done.out
-    assert "only the sheet 'panel' was read" in done.err
+    assert "were left out: MS4A1." in done.err
 
 
 def test_refuses_what_is_no_panel(tmp_path):

@@ -55,7 +55,7 @@ def test_backed_data_is_read_in_blocks(fitted, tissue, tmp_path, monkeypatch, la
     backed = ad.read_h5ad(path, backed=mode)
     ck.run(backed, PIPELINE)
     assert backed.isbacked
-    assert max(sizes[1:]) == 250  # The first is the sample that shows what the matrix holds.
+    assert max(sizes[1:-1]) == 250  # Samples show first what the matrix holds, and last if another hierarchy fits.
     assert_identical(backed, fitted.adata)
     with pytest.raises(ck.DataError, match="subset of a backed AnnData"):
         ck.run(backed[:100], PIPELINE)

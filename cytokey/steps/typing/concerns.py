@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cytokey.results import Concern
+from cytokey.results import Concern, StepResult
 from cytokey.results.places import field_columns, slide_columns
 from cytokey.spec.base import UNKNOWN, abridged
 from cytokey.steps.typing.step import Status
@@ -43,7 +43,20 @@ _STATUS_ADVICE = {
 
 def concerns_of(typing: "TypingResult", key: str) -> list[Concern]:
     markers = _missing_markers(typing), _contradicted_markers(typing)
-    return [*_unknown(typing), *_without_cells(typing), _unsure_regions(typing, key), *markers]
+    return [
+        better_hierarchy(typing),
+        *_unknown(typing),
+        *_without_cells(typing),
+        _unsure_regions(typing, key),
+        *markers,
+    ]
+
+
+def better_hierarchy(result: StepResult) -> Concern:
+    """The built-in one that the run found to explain many more cells, if any."""
+    name, share = (result.record.get(field) for field in ("better", "better_explains"))
+    items = [(str(name), f"would explain about {share:.0%} of the cells")] if name else []
+    return Concern("Better hierarchy", "Run with this built-in one instead. `cytokey suggest` says why it fits.", items)
 
 
 def _without_cells(typing: "TypingResult") -> Iterator[Concern]:
