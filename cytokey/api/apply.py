@@ -37,6 +37,8 @@ def apply(
     layer: str | None = None,
     assume_counts: bool = False,
     keep_droplets: bool = False,
+    slide: str | None = None,
+    spatial: bool = True,
     proteins: str | None = None,
     gene_column: str | None = None,
     key_added: str = DEFAULT_KEY,
@@ -53,7 +55,7 @@ def apply(
     batch
         The column of `obs` that names batches, if it is not the one that the fit used. Cells of a batch that the
         model has not seen are compared with all of its batches together.
-    layer, assume_counts, keep_droplets, proteins, gene_column, key_added, threads
+    layer, assume_counts, keep_droplets, slide, spatial, proteins, gene_column, key_added, threads
         As in `run`.
 
     Returns
@@ -73,7 +75,7 @@ def apply(
     if not isinstance(model, Model):
         raise CytokeyError(f"Expected `result.model` or the path of a saved model, not {type(model).__name__}.")
     adata, pipeline = open_data(adata), model.document
-    options = DataOptions(layer, assume_counts, None, proteins, gene_column, keep_droplets)
+    options = DataOptions(layer, assume_counts, None, proteins, gene_column, keep_droplets, slide, spatial)
     if pipeline.batch is None and batch is not None:
         raise CytokeyError(f"The model was fitted without batches, so batch={batch!r} has no use. Leave it out.")
     if batch is None and pipeline.batch in adata.obs.columns:

@@ -38,6 +38,8 @@ def run(
     layer: str | None = None,
     assume_counts: bool = False,
     keep_droplets: bool = False,
+    slide: str | None = None,
+    spatial: bool = True,
     graph: str | None = None,
     proteins: str | None = None,
     gene_column: str | None = None,
@@ -66,6 +68,10 @@ def run(
         Accept fractions, such as counts after ambient correction.
     keep_droplets
         Take every barcode for a cell. By default, the empty droplets of an unfiltered matrix are left out.
+    slide
+        The column of `obs` that tells slides apart, if it is neither the batch nor one of the usual ones.
+    spatial
+        Whether to use the coordinates in `obsm["spatial"]`, and so to allow for spill-over between neighbours.
     graph
         A key of `obsp`: your own neighbour graph, instead of the one that cytokey builds.
     proteins
@@ -114,7 +120,7 @@ def run(
     steps = {name: step.after(adata, pipeline.steps) for name, step in pipeline.steps.items()}
     plan = plan_of(pipeline.model_copy(update={"steps": steps}), options)
     require_free_key(adata, key_added, pipeline := plan.pipeline)
-    source = DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets)
+    source = DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets, slide, spatial)
     data = Dataset.of(adata, source, Purpose.of(pipeline))
     with use_threads(threads), progress(len(plan.graph) + 1) as shown, data.reading():
         study = replace(data.study(batch=pipeline.batch, obs_columns=plan.obs_columns), on_block=shown.block)

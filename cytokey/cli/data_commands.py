@@ -32,6 +32,8 @@ def run_command(
     layer: options.Layer = None,
     assume_counts: options.AssumeCounts = False,
     keep_droplets: options.KeepDroplets = False,
+    slide: options.Slide = None,
+    spatial: options.Spatial = True,
     graph: options.GraphOption = None,
     proteins: options.Proteins = None,
     gene_column: options.GeneColumn = None,
@@ -95,6 +97,8 @@ def apply_command(
     layer: options.Layer = None,
     assume_counts: options.AssumeCounts = False,
     keep_droplets: options.KeepDroplets = False,
+    slide: options.Slide = None,
+    spatial: options.Spatial = True,
     proteins: options.Proteins = None,
     gene_column: options.GeneColumn = None,
     cells_in: options.CellsIn = None,
@@ -240,7 +244,7 @@ def _require_document_path(out: Path, force: bool) -> None:
 def _passed_on(context: typer.Context) -> dict[str, Any]:
     """Those of a command's options that its function takes as they are."""
     names = ("layer", "assume_counts", "keep_droplets", "graph", "proteins", "gene_column", "key_added", "threads")
-    return {name: context.params[name] for name in names if name in context.params}
+    return {name: context.params[name] for name in (*names, "slide", "spatial") if name in context.params}
 
 
 def _unused_name() -> Path:

@@ -23,6 +23,8 @@ SeedOption = Annotated[int | None, Option(min=0, help="Seeds every random choice
 Layer = Annotated[str | None, Option(help="The layer that holds the counts, or 'raw'. By default they are found.")]
 KeepDroplets = Annotated[bool, Option("--keep-droplets", help="Take every barcode for a cell, even if it looks empty.")]
 AssumeCounts = Annotated[bool, Option("--assume-counts", help="Accept fractions, as after ambient correction.")]
+Slide = Annotated[str | None, Option(help="The column of cell metadata that tells slides apart, if it is not found.")]
+Spatial = Annotated[bool, Option("--spatial/--no-spatial", help="Use coordinates, and allow for spill-over.")]
 GraphOption = Annotated[str | None, Option(help="A key of obsp: your own neighbour graph.")]
 Proteins = Annotated[str | None, Option(help="The key of a protein table in obsm, if it is not 'protein'.")]
 GeneColumn = Annotated[str | None, Option(help="The column of gene metadata that holds symbols.")]

@@ -18,12 +18,14 @@ from cytokey.data.droplets import TRANSCRIPTOME_GENES, empty_droplets, may_hold_
 from cytokey.data.matrices import X, matrices_of
 from cytokey.engine.cells import Cells, Columns, Depth
 from cytokey.engine.counts import NotCountsError, checked_sums
+from cytokey.engine.space import Space
 from cytokey.engine.sparse import as_counts, row_sums, scale_rows
 from cytokey.engine.study import ChangedRows, MemoryRows, Rows, RowsWithProteins, Study
 from cytokey.engine.threads import parallel_map
 from cytokey.errors import DataError, suggestion
+from cytokey.io.streaming import SOURCE
 from cytokey.markers.panel import Panel
-from cytokey.results.places import SPATIAL, coordinates
+from cytokey.results.places import SPATIAL, coordinates, joint_numbers, slide_numbers
 from cytokey.spec.base import abridged
 from cytokey.spec.step import COORDINATES
 
@@ -45,6 +47,8 @@ class DataOptions:
     proteins: str | None = None
     gene_column: str | None = None
     keep_droplets: bool = False
+    slide: str | None = None
+    spatial: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,11 +159,27 @@ class Dataset:
         )
         if self.is_droplet.any():
             study = study.only(~self.is_droplet)
+        study = replace(study, space=self._space(batch))
         return (
             study
             if options.graph is None
             else replace(study, own_graph=_own_graph(adata, options.graph, ~self.is_droplet))
         )
+
+    def _space(self, batch: str | None) -> Space | None:
+        adata, options = self.adata, self.options
+        positions, placed = coordinates(adata, SPATIAL, with_depth=True)
+        if options.slide is not None and not (options.spatial and len(placed)):
+            cause = f"the data has none in obsm[{SPATIAL!r}]" if options.spatial else "their use is switched off"
+            raise DataError(f"slide={options.slide!r} says whose coordinates are whose, but {cause}. Leave it out.")
+        if not (options.spatial and len(placed)):
+            return None
+        if options.slide is not None:
+            columns = [_entry(adata.obs, "obs", options.slide)]
+        else:
+            columns = [slide_numbers(adata, positions, batch)]
+            columns += [source["file"]] if isinstance(source := adata.obsm.get(SOURCE), pd.DataFrame) else []
+        return Space.of(positions[~self.is_droplet], joint_numbers(columns)[~self.is_droplet])
 
     @cached_property
     def is_droplet(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from cytokey.engine.space import Surroundings
 from cytokey.engine.sparse import as_counts, row_sums, scale_rows, select_columns
 
 
@@ -73,6 +74,9 @@ class Cells:
     own_graph: sp.csr_array | None = None
     """The user's graph among these cells, which are then the whole study."""
 
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    """What their physical neighbours, in whichever block, have shared with them."""
+
     scores: dict[Any, Any] = field(default_factory=dict)
     """What each operation has computed for these cells so far."""
 
@@ -113,4 +117,5 @@ class Cells:
 
     def subset(self, rows: np.ndarray) -> "Cells":
         """A copy of some of the cells."""
-        return Cells(as_counts(self.counts[rows]), self.columns, self.batch[rows], self.obs.iloc[rows])
+        counts, around = as_counts(self.counts[rows]), self.surroundings.subset(rows)
+        return Cells(counts, self.columns, self.batch[rows], self.obs.iloc[rows], surroundings=around)

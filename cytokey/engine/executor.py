@@ -7,11 +7,14 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import COUNTS, fit_counts
 from cytokey.engine.model import Model
-from cytokey.engine.ops import Op, in_order
+from cytokey.engine.ops import NEARBY, Op, in_order, sum_nearby
+from cytokey.engine.space import N_TOUCHING, Shared
+from cytokey.engine.sparse import stack_rows
 from cytokey.engine.study import Context, Study
 from cytokey.errors import CytokeyError
 from cytokey.markers.panel import Panel
@@ -65,8 +68,11 @@ def score(
 
     The results have a row for each entry of `is_left_out`. Those that the study lacks score as a cell without counts.
     """
+    for op in in_order(wanted, settle=False):
+        if op.operation == NEARBY and op.arguments["name"] not in study.shared:
+            _share(op, study, prepare)
     places = np.flatnonzero(~is_left_out) if is_left_out.any() else None
-    score_block = partial(_score_block, in_order(wanted, settle=False), wanted, prepare)
+    score_block = _scorer(wanted, prepare)
     gathered: dict[Op, np.ndarray] = {}
 
     def gather(rows: slice | np.ndarray, block: list[np.ndarray]) -> None:
@@ -84,9 +90,31 @@ def score(
     return gathered
 
 
+def nearby(study: Study, name: str, values: Op, n_neighbours: int = N_TOUCHING) -> Op:
+    """The sum of `values` over each cell's physical neighbours, or zeros where it has none. `name` is unique in a run.
+
+    It takes a pass over the counts. The values of all cells are then kept, so they should be few, or sparse.
+    """
+    _share(op := sum_nearby(values, name, n_neighbours), study, None)
+    return op
+
+
 def generator(seed: int, node_id: str) -> np.random.Generator:
     """A node's own random numbers, so that no result depends on the order of the walk, or on other nodes."""
     return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(node_id.encode()).digest()[:8])])
+
+
+def _share(op: Op, study: Study, prepare: Callable[[Cells], None] | None) -> None:
+    if study.space is not None:
+        blocks = [values for _, (values,) in study.map(_scorer([op.arguments["values"]], prepare))]
+        values = stack_rows(blocks) if sp.issparse(blocks[0]) else np.concatenate(blocks)
+        study.shared[op.arguments["name"]] = Shared(study.space.links(op.arguments["n_neighbours"]), values)
+
+
+def _scorer(
+    wanted: list[Op], prepare: Callable[[Cells], None] | None
+) -> Callable[[Cells], tuple[int, list[np.ndarray]]]:
+    return partial(_score_block, in_order(wanted, settle=False, with_shared=False), wanted, prepare)
 
 
 def _score_block(

@@ -1,8 +1,8 @@
 """The operations that score cells. A fitted model is a graph of them, with every constant inside.
 
 Calling an operation's function adds it to a graph, and so does arithmetic on an `Op`. Calling the `Op` on cells gives a
-value, or a row of values, for each, whatever other cells are there. Saved models name operations by version: one that
-has been released never changes, and a new one takes the next number.
+value, or a row of values, for each, whatever other cells are in its block. Saved models name operations by version: one
+that has been released never changes, and a new one takes the next number.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -35,6 +35,8 @@ from cytokey.errors import DataError
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
 """By name and version, as in "linear/1"."""
+
+NEARBY = "sum_nearby/1"
 
 _ARITHMETIC: dict[str, np.ufunc] = {
     function.__name__: function
@@ -93,6 +95,8 @@ class Op(NDArrayOperatorsMixin):
         return arithmetic("maximum", (self, limit))
 
     def _compute(self, cells: Cells) -> Any:
+        if self.operation == NEARBY and self.arguments["name"] in cells.surroundings:
+            return cells.surroundings[self.arguments["name"]]
         arguments = {name: _value_of(argument, cells) for name, argument in self.arguments.items()}
         if self.operation == "arithmetic/1":
             arguments["terms"] = _aligned(self.arguments["terms"], arguments["terms"])
@@ -131,8 +135,8 @@ def operation(function: Callable[..., Any] | None = None, *, version: int = 1) -
     return build
 
 
-def in_order(ops: Iterable[Op], *, settle: bool) -> list[Op]:
-    """These and all that they need, each after its inputs."""
+def in_order(ops: Iterable[Op], *, settle: bool, with_shared: bool = True) -> list[Op]:
+    """These and all that they need, each after its inputs. `with_shared` counts what neighbours share among those."""
     ordered: dict[Op, None] = {}
     pending: list[tuple[Op | None, Iterator[Op]]] = [(None, iter(ops))]
     while pending:
@@ -140,7 +144,7 @@ def in_order(ops: Iterable[Op], *, settle: bool) -> list[Op]:
             if (done := pending.pop()[0]) is not None:
                 ordered[done] = None
         elif (op := op.settled if settle else op) not in ordered:
-            pending.append((op, iter(op.inputs)))
+            pending.append((op, iter(op.inputs if with_shared or op.operation != NEARBY else ())))
     return list(ordered)
 
 
@@ -329,6 +333,24 @@ def vote(
 ) -> dict[str, np.ndarray]:
     """The `cluster` of most of a cell's nearest points, and its `umap` among those."""
     return voted(points, among, search, n_voters, membership, layout)
+
+
+@operation
+def sum_nearby(cells: Cells, values: Any, name: str, n_neighbours: int) -> np.ndarray:
+    """The sum of the values of a cell's physical neighbours. `executor.nearby` adds it, and has it worked out.
+
+    What is left to do here is for cells that lie nowhere.
+    """
+    return np.zeros(values.shape, np.float32)
+
+
+@operation
+def one_hot(cells: Cells, index: np.ndarray, n_columns: int, values: Any = 1) -> sp.csr_array:
+    """Each cell's value in the column that its index names, as a sparse matrix. An index of -1 gives an empty row."""
+    has_one = index >= 0
+    data = np.broadcast_to(values, len(index))[has_one].astype(np.float32)
+    ends = np.concatenate([[0], np.cumsum(has_one)]).astype(np.int32)
+    return csr(data, index[has_one].astype(np.int32), ends, n_columns)
 
 
 # Probabilities and calls

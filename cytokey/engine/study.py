@@ -11,6 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells, Columns
+from cytokey.engine.space import Shared, Space, Surroundings
 from cytokey.engine.sparse import as_counts, require_sound, row_range, stack_rows
 from cytokey.engine.threads import parallel_map
 from cytokey.markers.panel import Panel
@@ -122,6 +123,7 @@ class Block:
     rows: Rows
     batch: np.ndarray
     obs: pd.DataFrame
+    surroundings: Surroundings
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +148,12 @@ class Study:
 
     on_block: Callable[[int, int], None] = field(default=lambda done, total: None)
     """Told of each finished block."""
+
+    space: Space | None = None
+    """Where the cells lie, if that is known and may be used."""
+
+    shared: dict[str, Shared] = field(default_factory=dict, init=False)
+    """By name, what cells have shared with their physical neighbours. `executor.nearby` fills it."""
 
     @property
     def n_cells(self) -> int:
@@ -174,15 +182,16 @@ class Study:
             if last > first
         ]
         taken = list(self.mapper(_take_rows, wanted or [(self.parts[0], rows)]))
-        return Cells(stack_rows(taken), self.columns, self.batch[rows], self.obs.iloc[rows])
+        around = Surroundings(self.shared, rows)
+        return Cells(stack_rows(taken), self.columns, self.batch[rows], self.obs.iloc[rows], surroundings=around)
 
     def only(self, kept: np.ndarray) -> "Study":
-        """The study of some of the cells. It has no graph of the user's."""
+        """The study of some of the cells. It has no graph of the user's, and no space."""
         masks = np.split(kept, self._starts[1:-1])
         parts = [
             ChosenRows(part, np.flatnonzero(mask)) for part, mask in zip(self.parts, masks, strict=True) if mask.any()
         ]
-        return replace(self, parts=parts, obs=self.obs[kept], batch=self.batch[kept], own_graph=None)
+        return replace(self, parts=parts, obs=self.obs[kept], batch=self.batch[kept], own_graph=None, space=None)
 
     def empty_cell(self) -> Cells:
         """One cell without any count."""
@@ -198,7 +207,7 @@ class Study:
             counts = as_counts(first.matrix)
         else:
             counts = stack_rows(list(self.mapper(_take_rows, [(part, None) for part in self.parts])))
-        return Cells(counts, self.columns, self.batch, self.obs, self.own_graph)
+        return Cells(counts, self.columns, self.batch, self.obs, self.own_graph, Surroundings(self.shared))
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -207,7 +216,9 @@ class Study:
     @cached_property
     def _blocks(self) -> list[Block]:
         return [
-            Block(part, self.batch[start:stop], self.obs.iloc[start:stop])
+            Block(
+                part, self.batch[start:stop], self.obs.iloc[start:stop], Surroundings(self.shared, slice(start, stop))
+            )
             for part, (start, stop) in zip(self.parts, pairwise(self._starts), strict=True)
         ]
 
@@ -224,7 +235,8 @@ class Context:
 
 
 def _on_cells(function: Callable[[Cells], Value], columns: Columns, block: Block) -> Value:
-    return function(Cells(as_counts(block.rows.read()), columns, block.batch, block.obs))
+    counts = as_counts(block.rows.read())
+    return function(Cells(counts, columns, block.batch, block.obs, surroundings=block.surroundings))
 
 
 def _take_rows(wanted: tuple[Rows, np.ndarray | None]) -> sp.csr_array:

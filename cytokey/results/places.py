@@ -1,5 +1,8 @@
 """Where cells are drawn: on their slides and fields of view or, without coordinates, in a quick layout."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -7,7 +10,7 @@ from anndata import AnnData
 from cytokey.results import steps
 
 SPATIAL, UMAP = "spatial", "X_umap"
-_SLIDE_COLUMNS = ("slide", "slide_id", "library_id", "section", "sample", "sample_id", "batch")
+_SLIDE_COLUMNS = ("slide", "slide_id", "run_tissue_name", "library_id", "section", "sample", "sample_id", "batch")
 _FIELD_COLUMNS = ("fov", "fov_name")
 
 N_ANCHORS = 4000
@@ -17,13 +20,46 @@ _N_ROUNDS = 200
 _MOST_DIMENSIONS = 30
 
 
-def coordinates(adata: AnnData, basis: str) -> tuple[np.ndarray, np.ndarray]:
-    """The first two columns of `obsm[basis]`, and the cells that have a number in both."""
+def coordinates(adata: AnnData, basis: str, *, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The first two columns of `obsm[basis]`, and the cells that have a number in each.
+
+    `with_depth` adds the third of three, if it has a number wherever those have.
+    """
     table = pd.DataFrame(adata.obsm.get(basis, np.empty((adata.n_obs, 0)))).select_dtypes("number")
     if table.shape[1] < 2:
         return np.full((adata.n_obs, 2), np.nan), np.empty(0, np.intp)
     positions = table.iloc[:, :2].to_numpy(np.float64, na_value=np.nan)
-    return positions, np.flatnonzero(np.isfinite(positions).all(axis=1))
+    placed = np.flatnonzero(np.isfinite(positions).all(axis=1))
+    if with_depth and table.shape[1] == 3:
+        solid = table.to_numpy(np.float64, na_value=np.nan)
+        positions = solid if np.isfinite(solid[placed, 2]).all() else positions
+    return positions, placed
+
+
+def slide_numbers(adata: AnnData, positions: np.ndarray, batch: str | None = None) -> np.ndarray:
+    """Each cell's slide, from 0 up. Cells of one slide agree in the batch and in all the usual columns.
+
+    Fields of view are parts of a slide, even if they are the batch, unless each has coordinates of its own.
+    """
+    fields = [joint_numbers([adata.obs[column]]) for column in field_columns(adata)]
+    slides = [
+        joint_numbers([adata.obs[column]]) for column in _varying(adata, [*filter(None, [batch]), *_SLIDE_COLUMNS])
+    ]
+    slides = [slide for slide in slides if not any(np.array_equal(slide, field) for field in fields)]
+    numbers = joint_numbers([np.zeros(adata.n_obs, np.int8), *slides])
+    for field in fields:
+        parts = joint_numbers([numbers, field])
+        numbers = parts if _overlap(positions[:, :2], parts, numbers) else numbers
+    return numbers
+
+
+def joint_numbers(columns: Sequence[Any]) -> np.ndarray:
+    """A number for each combination of values, in the order in which they first occur. A missing value is one, too."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(values) + codes)[0]
+    return numbers.astype(np.int32)
 
 
 def slide_columns(adata: AnnData, key: str) -> list[str]:
@@ -39,9 +75,7 @@ def field_columns(adata: AnnData) -> list[str]:
 def overlapping_slides(adata: AnnData, key: str, positions: np.ndarray) -> str | None:
     """The column that names slides, if their coordinates overlap, so that one map would pile them up."""
     for column in slide_columns(adata, key):
-        slides = pd.DataFrame(positions).groupby(pd.Categorical(adata.obs[column]), observed=True)
-        low, high = slides.min(), slides.max()
-        if (high - low).prod(axis=1).sum() > 1.1 * (high.max() - low.min()).prod():
+        if _overlap(positions, pd.Categorical(adata.obs[column]), np.zeros(len(positions), np.int8)):
             return column
     return None
 
@@ -83,6 +117,16 @@ def neighbour_layout(scores: np.ndarray) -> np.ndarray:
         joined = (weights * nearest).sum(axis=1) / weights.sum(axis=1)
         places = np.concatenate([places, joined + rng.normal(0, 0.06, (len(joined), 2)) @ [1, 1j]])
     return np.column_stack([places.real, places.imag])
+
+
+def _overlap(positions: np.ndarray, parts: Any, wholes: np.ndarray) -> bool:
+    """Whether the rectangles around some groups of cells cover clearly more than those around the groups above them."""
+
+    def area(groups: Any) -> float:
+        grouped = pd.DataFrame(positions).groupby(groups, observed=True)
+        return float((grouped.max() - grouped.min()).prod(axis=1, min_count=2).sum())
+
+    return area(parts) > 1.1 * area(wholes)
 
 
 def _varying(adata: AnnData, wanted: list[str]) -> list[str]:
