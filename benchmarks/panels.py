@@ -34,6 +34,7 @@ SETS = [
 PANELS = [
     "xenium_breast", "xenium_breast_janesick_strip", "merfish_mouse_hypothalamus", "merfish_mouse_colon", "cosmx_nsclc",
 ]  # fmt: skip
+N_DRAWS = 3
 VERDICTS = ["distinct", "weak", "indistinct", "not on the panel"]
 
 
@@ -69,10 +70,13 @@ def measured_on(name: str) -> Iterator[pd.DataFrame]:
         own = measured.features(read(panel).var_names)
         found = ck.check(list(measured.names[own]), case["hierarchy"])
         suggested = measured.features(found.additions.index)
-        more = {"F1": [], "suggested": suggested}
+        more = {"F1": [[]], "suggested": [suggested]}
         for title, pool in (("any markers", markers), ("index markers", index)):
-            more[title] = rng.permutation(np.setdiff1d(pool, own))[: len(suggested)].tolist()
-        table = pd.DataFrame({t: f1_by_class(cut(adata, own + g, measured), labels, case) for t, g in more.items()})
+            more[title] = [rng.permutation(np.setdiff1d(pool, own))[: len(suggested)].tolist() for _ in range(N_DRAWS)]
+        table = pd.DataFrame({
+            title: sum(f1_by_class(cut(adata, own + genes, measured), labels, case) for genes in draws) / len(draws)
+            for title, draws in more.items()
+        })  # fmt: skip
         verdicts = [min(found.types["verdict"][c["calls"]], key=VERDICTS.index) for c in case["classes"].values()]
         yield table.assign(set=name, panel=panel, verdict=verdicts, added=len(suggested))
 

@@ -75,5 +75,5 @@ def name_better_hierarchies(result: Result, data: Dataset, pipeline: Pipeline) -
             if found.best and explained >= max(own, is_named.mean()) + MUCH_MORE:
                 result.adata.uns[result.key]["steps"][name].update(better=found.best, better_explains=explained)
         for other, detail in better_hierarchy(result.steps[name]).items:
-            message = f"In step {name!r}, {1 - is_named.mean():.0%} are unknown. The built-in {other!r} {detail}."
+            message = f"{name}: {1 - is_named.mean():.0%} of cells are unknown. The built-in {other!r} {detail}."
             warnings.warn(message, FitNote, stacklevel=3)

@@ -21,7 +21,7 @@ FULL_SCORE = 0.5
 NEAR_BEST = 0.25
 """A type that is this far behind the best of any hierarchy is a look-alike."""
 
-SEEN, OWN_SEEN = (0.2, 0.5), (0.2, 0.6)
+SEEN, OWN_SEEN = (0.3, 0.55), (0.2, 0.6)
 """The scores between which a type goes from doubtful to sure."""
 
 LEAD = (-0.05, 0.15)
@@ -30,11 +30,11 @@ LEAD = (-0.05, 0.15)
 POPULATION = 0.03
 """A type with a smaller share of the cells counts for less."""
 
-OWN, MAIN, SUBTYPE = 0.5, 0.04, 0.002
+OWN, MAIN, SUBTYPE = 0.5, 0.06, 0.003
 """What a seen type adds to a hierarchy's score, which starts from 1 if it explains all cells as well as any does."""
 
-UNSEEN_ROOT, UNSEEN_RARE, UNSEEN_ORGAN, IDLE_ANTIBODIES = 0.35, 0.02, 0.1, 0.2
-"""The cost if no root type is seen, if a rare type is not, if none of an organ's is, and of listing unused proteins."""
+UNSEEN_MAIN, UNSEEN_RARE, UNSEEN_ORGAN, IDLE_ANTIBODIES = 0.02, 0.03, 0.1, 0.2
+"""The cost of a main or a rare type that is not seen, of seeing none of an organ's, and of listing unused proteins."""
 
 TYPES_OF_ORGAN = 3
 """With so many of its own, a hierarchy is an organ's."""
@@ -108,7 +108,7 @@ def _sureness(calls: list[_Calls], whole: np.ndarray, own: np.ndarray) -> Iterat
 def _merit(tree: Candidate, seen: np.ndarray, mass: np.ndarray) -> float:
     """For the types that are seen, and against those that are not."""
     merit = MAIN * seen[tree.is_main].sum() + SUBTYPE * seen[~tree.is_own & ~tree.is_everywhere].sum()
-    merit -= UNSEEN_ROOT * (1 - seen)[tree.is_root].mean() + UNSEEN_RARE * ((1 - seen) / tree.homes)[tree.is_rare].sum()
+    merit -= UNSEEN_MAIN * (1 - seen)[tree.is_main].sum() + UNSEEN_RARE * ((1 - seen) / tree.homes)[tree.is_rare].sum()
     if len(own := seen[tree.is_own]):
         weights = ((0.5 + np.sqrt(mass)) / np.sqrt(tree.homes))[tree.is_own]
         # Several of an organ's types say more than their sum.

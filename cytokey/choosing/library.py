@@ -18,7 +18,7 @@ MOST_HOMES_OF_OWN = 3
 GENERAL_FROM, EVERYWHERE_FROM = 1 / 3, 0.6
 """Shares of the hierarchies that have a type."""
 
-Markers = tuple[tuple[str, ...], tuple[str, ...]]
+MarkerList = tuple[tuple[str, ...], tuple[str, ...]]
 """Index markers and predictors."""
 
 
@@ -85,7 +85,7 @@ class Candidate:
 class Library:
     candidates: list[Candidate]
 
-    lists: list[Markers]
+    lists: list[MarkerList]
     """Each distinct one once, however many hierarchies share it."""
 
     @classmethod
@@ -95,7 +95,7 @@ class Library:
         homes = Counter((type_id, one.ontology) for tree in built_in for type_id, one in tree.types.items())
         states = (state for one in built_in_documents() if isinstance(one, States) for state in one.states.values())
         of_states = {gene for state in states for gene in state.index + state.predictors}
-        position: dict[Markers, int] = {}
+        position: dict[MarkerList, int] = {}
         candidates = []
         for tree in (*built_in, *others):
             lists = [position.setdefault(_markers(one), len(position)) for one in tree.types.values()]
@@ -107,11 +107,24 @@ class Library:
             )
         return cls(candidates, list(position))
 
+    @property
+    def uses(self) -> np.ndarray:
+        """By list: how many hierarchies have it."""
+        return np.bincount(np.concatenate([one.lists for one in self.candidates]))
+
+    @property
+    def homes(self) -> np.ndarray:
+        """By list: how many have its type, perhaps with other markers."""
+        homes = np.zeros(len(self.lists))
+        for one in self.candidates:
+            homes[one.lists] = np.maximum(homes[one.lists], one.homes)
+        return homes
+
 
 @cache
 def built_in_hierarchies() -> tuple[Hierarchy, ...]:
     return tuple(document for document in built_in_documents() if isinstance(document, Hierarchy))
 
 
-def _markers(cell_type: CellType) -> Markers:
+def _markers(cell_type: CellType) -> MarkerList:
     return cell_type.index, cell_type.predictors

@@ -1,6 +1,7 @@
 """How far each group of cells shows each marker list of the library."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
@@ -78,39 +79,28 @@ class Lists:
 
     @classmethod
     def of(cls, library: Library, panel: Panel) -> "Lists":
-        names = sorted({name for index, predictors in library.lists for name in index + predictors})
-        found = {feature: name for name in names for feature in panel.features([name])}
-        use_proteins = 2 * panel.is_protein[list(found)].sum() > len(found)
-        listed_as = {feature: name for feature, name in found.items() if panel.is_protein[feature] == use_proteins}
-        column_of = {feature: column for column, feature in enumerate(listed_as)}
-        columns = {name: [column_of[f] for f in panel.features([name]) if f in column_of] for name in names}
+        indexes, wholes = [index for index, _ in library.lists], [index + others for index, others in library.lists]
+        found = {feature: name for name in sorted(set().union(*wholes)) for feature in panel.features([name])}
+        are_antibodies = bool(2 * panel.is_protein[list(found)].sum() > len(found))
+        listed_as = {feature: name for feature, name in found.items() if panel.is_protein[feature] == are_antibodies}
+        is_index, is_listed = (_incidence(lists, panel)[:, list(listed_as)] for lists in (indexes, wholes))
 
-        def has(lists: list[tuple[str, ...]]) -> sp.csr_array:
-            rows = [sorted({column for name in markers for column in columns.get(name, ())}) for markers in lists]
-            indices, sizes = np.array([c for row in rows for c in row], np.intp), [0, *map(len, rows)]
-            return sp.csr_array((np.ones(len(indices)), indices, np.cumsum(sizes)), (len(rows), len(column_of)))
+        def is_missing(name: str) -> bool:
+            is_expected = name.startswith(PROTEIN_PREFIX) == are_antibodies and panel.could_measure(name)
+            return is_expected and panel.match(name).feature < 0
 
-        is_index, is_listed = has([one[0] for one in library.lists]), has([sum(one, ()) for one in library.lists])
-        claims = PREDICTOR * is_listed + (1 - PREDICTOR) * is_index
+        missing = DOUBT_PER_MISSING * np.array([sum(map(is_missing, index)) for index in indexes])
         worths = np.array([LEAST_WORTH + worth(name) for name in listed_as.values()])
-        missing = DOUBT_PER_MISSING * np.array(
-            [
-                sum(not columns[name] and _is_expected(name, panel, use_proteins) for name in one[0])
-                for one in library.lists
-            ]
-        )
-        used = np.concatenate([one.lists for one in library.candidates])
-        homes = np.zeros(len(library.lists))
-        np.maximum.at(homes, used, np.concatenate([one.homes for one in library.candidates]))
-        rivals = np.maximum(np.bincount(used) @ claims, 1)
-        return cls(
-            listed_as,
-            Weights.of(is_index, is_listed, worths / np.maximum(claims.sum(axis=0), 1) ** SHARING, DOUBT + missing),
-            Weights.of(is_index, is_listed, worths * np.minimum(homes[:, None] / rivals, 1), DOUBT_OF_OWN + missing),
-            is_index.sum(axis=1) > 0,
-            bool(use_proteins),
-        )
+        claims = PREDICTOR * is_listed + (1 - PREDICTOR) * is_index
+        unshared = 1 / np.maximum(claims.sum(axis=0), 1) ** SHARING
+        own_part = np.minimum(library.homes[:, None] / np.maximum(library.uses @ claims, 1), 1)
+        whole = Weights.of(is_index, is_listed, worths * unshared, DOUBT + missing)
+        own = Weights.of(is_index, is_listed, worths * own_part, DOUBT_OF_OWN + missing)
+        return cls(listed_as, whole, own, is_index.sum(axis=1) > 0, are_antibodies)
 
 
-def _is_expected(marker: str, panel: Panel, use_proteins: bool) -> bool:
-    return marker.startswith(PROTEIN_PREFIX) == use_proteins and panel.could_measure(marker)
+def _incidence(lists: list[tuple[str, ...]], panel: Panel) -> sp.csr_array:
+    """Lists by features."""
+    rows = [panel.features(markers) for markers in lists]
+    features, starts = np.fromiter(chain.from_iterable(rows), np.intp), np.cumsum([0, *map(len, rows)])
+    return sp.csr_array((np.ones(len(features)), features, starts), (len(rows), len(panel.names)))

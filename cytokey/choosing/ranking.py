@@ -14,7 +14,7 @@ from cytokey.data import Dataset
 from cytokey.spec.base import abridged, count
 from cytokey.spec.hierarchy import Hierarchy
 
-LEAST_SCORE, LEAST_EXPLAINED = 0.4, 0.5
+LEAST_SCORE, LEAST_EXPLAINED = 0.35, 0.5
 
 N_SHUFFLES, AGREES_BY = 30, 3.5
 """A type's markers must go together, by this many standard deviations more than they do with shuffled names."""
@@ -64,7 +64,7 @@ class Suggestion:
                 )
                 yield f"Only {listing} lists antibodies. It may still name some of the cells."
             else:
-                yield "Cell lines, another organ or species, wrong gene names or very few markers can cause this."
+                yield "Cell lines, another species, wrong gene names, or very few cells or markers can cause this."
             yield "Write a list of your own, or make one from labelled cells with `learn`."
             return
         yield f"{self.best!r} fits best, judged by {basis}."

@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from os import PathLike
+from os.path import exists, expanduser
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -16,6 +17,7 @@ from cytokey.data.opening import Data, open_data
 from cytokey.errors import DataError
 from cytokey.importers.gene_lists import read_gene_list
 from cytokey.markers.panel import Panel
+from cytokey.markers.symbols import COMMON_NAME, meaning_of
 from cytokey.spec.base import abridged
 from cytokey.spec.problems import printable
 from cytokey.text import NUMBER, PROBED_LINES, open_text
@@ -48,7 +50,13 @@ def open_panel(
         return panel_of(open_data(items, cells_in=cells_in), options)
     else:
         names = [gene for path in paths for gene in _listed_genes(path, is_expected)]
-    return Panel.of_names(names)
+    return Panel.of_names(map(_symbol_if_common, names))
+
+
+def _symbol_if_common(name: str) -> str:
+    """People write Ki67 for MKI67, which no data set does."""
+    how, genes = meaning_of(name.strip())
+    return genes[0].symbol if how == COMMON_NAME and len(genes) == 1 else name
 
 
 def _listed_genes(path: Path, is_expected: Callable[[str], bool]) -> list[str]:
@@ -60,21 +68,24 @@ def _listed_genes(path: Path, is_expected: Callable[[str], bool]) -> list[str]:
 
 
 def _items(source: Any) -> list[Any]:
-    if not isinstance(source, Iterable) or getattr(source, "ndim", 1) != 1:
+    if not isinstance(source, Iterable) or isinstance(source, Mapping) or getattr(source, "ndim", 1) != 1:
         raise DataError(
             f"Expected gene names, an AnnData or a path, not {type(source).__name__}. Of a table, pass one column."
         )
     if not (items := list(source)):
         raise DataError("The list is empty. Give the names of the panel's genes, or its files.")
-    if any(isinstance(item, AnnData) for item in items):
-        raise DataError("Expected one AnnData, not a list of them. Join them with anndata.concat.")
+    if strangers := [item for item in items if not (pd.api.types.is_scalar(item) or isinstance(item, PathLike))]:
+        raise DataError(
+            f"Expected a list of gene names or of paths, not of {type(strangers[0]).__name__}. "
+            "Make it one flat list, or join several AnnData with anndata.concat."
+        )
     return items
 
 
 def _are_paths(items: list[Any]) -> bool:
-    """Texts are paths if all exist, or any ends as a file's name does."""
+    """Texts are paths if all exist, or any ends as a file's name does. `Path.exists` fails on a long text."""
     is_file = any(isinstance(item, PathLike) or _DATA.search(str(item)) for item in items)
-    return is_file or all(Path(str(item)).expanduser().exists() for item in items)
+    return is_file or all(exists(expanduser(str(item))) for item in items)  # noqa: PTH110, PTH111
 
 
 def _is_list(path: Path) -> bool:

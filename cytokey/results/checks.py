@@ -103,8 +103,10 @@ class PanelCheck:
         proteins = f" and {count(n_proteins, 'protein')}" if n_proteins else ""
         yield f"It has {count(len(genes), 'gene')}{proteins}."
         if len(genes) <= MOST_CHOSEN_GENES:
-            unknown = tuple(printable(g) for g in genes if g not in used and symbol_status(g).status == "unknown")
-            yield from [f"Not known as human or mouse genes: {abridged(unknown, MOST_SHOWN)}."] * bool(unknown)
+            meanings = {printable(gene): len(symbol_status(gene).symbols) for gene in genes if gene not in used}
+            unknown, unclear = (tuple(g for g, n in meanings.items() if min(n, 2) == wanted) for wanted in (0, 2))
+            for title, names in (("Not known as human or mouse genes", unknown), ("May mean several genes", unclear)):
+                yield from [f"{title}: {abridged(names, MOST_SHOWN)}."] * bool(names)
 
 
 def table_of(rows: Iterable[tuple], columns: list[str]) -> pd.DataFrame:

@@ -75,7 +75,7 @@ PAIR = {
         }}},
         "t_kind": {"parent": "t", "markers": {"types": {"cd8": {"index": ["CD8A", "CD8B", "CTSW"]}}}},
     },
-    "states": {"cycling": {"index": ["MKI67", "TOP2A"], "predictors": ["CENPF"]},
+    "states": {"cycling": {"index": ["MKI67", "TOP2A"], "predictors": ["CENPF", "STMN1"]},
                "tired": {"index": ["PDCD1"], "within": ["b"]}},
 }  # fmt: skip
 
@@ -110,8 +110,8 @@ def test_says_which_states_can_be_shown():
     def verdicts(*genes):
         return ck.check(["CD3D", *genes], PAIR).states["verdict"].tolist()
 
-    assert verdicts("MKI67", "TOP2A", "CENPF", "PDCD1") == ["measurable", "not on the panel"]
-    assert verdicts("CENPF", "PDCD1", "MS4A1") == ["not on the panel", "weak"]
+    assert verdicts("Ki67", "TOP2A", "CENPF", "STMN1", "PDCD1") == ["measurable", "not on the panel"]
+    assert verdicts("MKI67", "CENPF", "PDCD1", "MS4A1") == ["not on the panel", "weak"]
 
 
 @pytest.mark.parametrize(
@@ -137,9 +137,9 @@ def test_joins_lists_and_names_what_it_did_not_read_or_know(cli, tmp_path):
     book.active.append(["MS4A1"])
     book.create_sheet("panel").append(["CD3E", "EPCAM", "KRT8", "EPCMA"])
     book.save(tmp_path / "base.xlsx")
-    (tmp_path / "more.txt").write_text("PECAM1\nPTPRC\n")
+    (tmp_path / "more.txt").write_text("PECAM1\nPTPRC\nCD3\n")
     done = cli("check", tmp_path / "base.xlsx", tmp_path / "more.txt", "--spec", "tissue")
-    assert "It has 6 genes.\nNot known as human or mouse genes: EPCMA." in done.out
+    assert "It has 7 genes.\nNot known as human or mouse genes: EPCMA.\nMay mean several genes: CD3." in done.out
     assert "were left out: MS4A1." in done.err
 
 
@@ -148,6 +148,7 @@ def test_refuses_what_is_no_panel(tmp_path):
     for panel, message in (
         (tmp_path / "notes.txt", "notes.txt: No gene names"),
         (["gone.h5ad"], "does not exist"),
+        ([GENES], "one flat list"),
         ([], "The list is empty"),
         (pd.DataFrame({"gene": GENES}), "pass one column"),
     ):

@@ -16,7 +16,8 @@ from cytokey.steps.typing.support import NOT_ON_PANEL, WEAK, Judgement, listed_t
 
 MEASURABLE = "measurable"
 N_ADDITIONS = 10
-MIN_STATE_GENES = 3
+MIN_STATE_GENES = 4
+"""A run makes do with fewer."""
 
 
 def check_types(step: str, hierarchy: Hierarchy, panel: Panel) -> PanelCheck:
@@ -52,6 +53,8 @@ def _state_verdict(state: State, judged: Judgement, panel: Panel) -> tuple[str, 
         return NOT_ON_PANEL, f"lacks every index marker: {abridged(state.index)}"
     if not is_on_panel(state, panel):
         return NOT_ON_PANEL, f"has only {abridged(found)}"
+    if not is_on_panel(state, panel):
+        return NOT_ON_PANEL, f"has only {abridged(found)}, and a run needs more"
     return (WEAK, f"rests on {abridged(found)}") if len(found) < MIN_STATE_GENES else (MEASURABLE, "")
 
 

@@ -55,7 +55,7 @@ def concerns_of(typing: "TypingResult", key: str) -> list[Concern]:
 def better_hierarchy(result: StepResult) -> Concern:
     """The built-in one that the run found to explain many more cells, if any."""
     name, share = (result.record.get(field) for field in ("better", "better_explains"))
-    items = [(str(name), f"would explain about {share:.0%} of the cells")] if name else []
+    items = [(str(name), f"would explain about {share:.0%}")] if name else []
     return Concern("Better hierarchy", "Run with this built-in one instead. `cytokey suggest` says why it fits.", items)
 
 

@@ -42,6 +42,9 @@ class Listed:
     index: frozenset[str]
     negative: frozenset[str]
 
+    spares: frozenset[str]
+    """Those that a run falls back on. They give no support, since it drops them once there is an index marker."""
+
     weights: dict[str, float]
     """What each index marker and predictor adds to its support."""
 
@@ -67,8 +70,7 @@ def listed_types(hierarchy: Hierarchy, panel: Panel) -> dict[str, Listed]:
     listed = {}
     for _, parent, types in hierarchy.walk():
         roles = {
-            type_id: dict.fromkeys(names(one.predictors + spares_needed(one, panel)), PREDICTOR)
-            | dict.fromkeys(names(one.index), 1.0)
+            type_id: dict.fromkeys(names(one.predictors), PREDICTOR) | dict.fromkeys(names(one.index), 1.0)
             for type_id, one in types.items()
         }
         claims: Counter[str] = Counter()
@@ -76,7 +78,8 @@ def listed_types(hierarchy: Hierarchy, panel: Panel) -> dict[str, Listed]:
             claims.update(of_type)
         for type_id, one in types.items():
             weights = {gene: _weight(gene, role, role / claims[gene]) for gene, role in roles[type_id].items()}
-            listed[type_id] = Listed(one, parent or "", names(one.index), names(one.negative), weights)
+            spares = names(spares_needed(one, panel))
+            listed[type_id] = Listed(one, parent or "", names(one.index), names(one.negative), spares, weights)
     return listed
 
 
@@ -123,7 +126,7 @@ class Judgement:
         own, (index, positive, negative) = self.types[type_id], self._found[type_id]
 
         def named(genes: Set[str]) -> str:
-            return abridged(tuple(sorted(genes, key=lambda gene: (-own.weights[gene], gene))))
+            return abridged(tuple(sorted(genes, key=lambda gene: (-own.weights.get(gene, 0), gene))))
 
         if not own.definition.index:
             if own.definition.negative and not negative:
@@ -131,9 +134,10 @@ class Judgement:
             return DISTINCT, "takes what its siblings leave"
         if not index:
             lacks = f"lacks every index marker: {abridged(own.definition.index)}"
-            if not positive and not any(self._found[child][1] for child in self._children.get(type_id, ())):
+            family = (type_id, *self._children[type_id])
+            if not any(self._found[one][1] or self.types[one].spares for one in family):
                 return NOT_ON_PANEL, lacks
-            return WEAK, f"{lacks}; it rests on {named(positive) or 'its subtypes'}"
+            return WEAK, f"{lacks}; it rests on {named(positive | own.spares) or 'its subtypes'}"
         siblings = (other for other in self._children[own.parent] if other != type_id)
         rivals = {other: self._found[other] for other in siblings if index <= self._found[other][1]}
         rivals = {other: theirs for other, theirs in rivals.items() if theirs[0]}
