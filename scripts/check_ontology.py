@@ -1,7 +1,7 @@
 """Check the ids and labels of the built-in cell types against the Cell Ontology.
 
     pip download --no-deps cellxgene-ontology-guide==1.11.1
-    python scripts/check_ontology.py cellxgene_ontology_guide-1.11.1-py3-none-any.whl
+    python -m scripts.check_ontology cellxgene_ontology_guide-1.11.1-py3-none-any.whl
 
 An id must name a term that is not deprecated. Labels are shorter than the ontology's ("CD8 T cell"), so a label
 passes if each of its words occurs in the term's name or synonyms.
@@ -16,7 +16,8 @@ from pathlib import Path
 
 from numcodecs import Zstd
 
-DOCUMENTS = Path(__file__).parents[1] / "cytokey" / "markers" / "documents"
+from scripts.library import catalogue
+
 ONTOLOGY = "cellxgene_ontology_guide/data/CL-ontology-v2026-03-26.json.zst"
 
 
@@ -40,13 +41,11 @@ def main() -> int:
     with zipfile.ZipFile(parser.parse_args().wheel) as wheel:
         terms = json.loads(Zstd().decode(wheel.read(ONTOLOGY)))
     n_faults = 0
-    for path in sorted(DOCUMENTS.glob("*.json")):
-        for type_id, cell_type in json.loads(path.read_text(encoding="utf-8")).get("types", {}).items():
-            term = terms.get(cell_type["ontology"])
-            problem = fault(cell_type["label"], term)
-            n_faults += problem is not None
-            verdict = f"WRONG: {problem}" if problem else term["label"]
-            print(f"{path.stem}/{type_id}: {cell_type['label']} = {cell_type['ontology']} {verdict}")
+    types = [item for hierarchy in catalogue.hierarchies().values() for item in hierarchy.types.items()]
+    for type_id, label, ontology in sorted({(type_id, one.label, one.ontology) for type_id, one in types}):
+        problem = fault(label, terms.get(ontology))
+        n_faults += problem is not None
+        print(f"{type_id}: {label} = {ontology} {f'WRONG: {problem}' if problem else terms[ontology]['label']}")
     return int(n_faults > 0)
 
 

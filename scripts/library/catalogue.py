@@ -9,7 +9,7 @@ from cytokey.registry.resolve import resolve_built_in
 from cytokey.spec import Hierarchy
 from cytokey.spec.lists import CellType
 
-USUALLY = 1 / 3
+USUALLY = 0.4
 """Of the levels that hold a type. A sibling in fewer, as myoid cells are of mural cells, may share its genes."""
 
 

@@ -31,7 +31,7 @@ DOUBT = 0.3
 MOST_OTHERS = 0.8
 """The quantile of all unrelated profiles that a spare must exceed."""
 
-AMBIENT = -1
+AMBIENT = -0.5
 """A gene that is this much lower than in another type of the same study has probably leaked from there."""
 
 CONTRADICTED = -0.3
@@ -51,11 +51,8 @@ def ranked(type_ids: Iterable[str], without: str | None = None) -> dict[str, tup
 def folds(type_id: str, profiles: Profiles) -> pd.DataFrame | None:
     """By gene, the log of its level in the type over that in others. None if the profiles cannot tell."""
 
-    def of_type(wanted: str) -> pd.DataFrame:
-        return profiles.where(lambda one: wanted in catalogue.lineage(one))
-
-    own = of_type(type_id).groupby("study").mean()
-    rivals = [np.log(np.exp(of_type(rival)).groupby("study").mean()) for rival in catalogue.rivals(type_id)]
+    own = profiles.of_type(type_id).groupby("study").mean()
+    rivals = [profiles.pooled(rival) for rival in catalogue.rivals(type_id)]
     rivals = [rival for rival in rivals if len(rival)]
     is_subtype = len(catalogue.lineage(type_id)) > 1
     if own.empty or not any(not is_subtype or own.index.isin(rival.index).any() for rival in rivals):

@@ -31,6 +31,26 @@ def test_a_released_version_means_what_it_meant(title):
     assert sha256(to_json(ck.load(title)).encode()).hexdigest() == RELEASED[title]
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"add_types": {"lineage": {"melanocyte": {"index": ["MLANA", "PMEL"]}}}},
+        {"change_types": {"b_naive": {"remove": ["CD69"]}}},
+    ],
+)
+def test_a_file_that_only_fits_an_earlier_version_gets_that(edit):
+    mine = {"kind": "hierarchy", "format": 1, "name": "mine", **edit}
+    with pytest.warns(ck.registry.ImportNote, match=r"built-ins of release 0\.1\.0.*tissue@1"):
+        assert ck.load(mine | {"extend": "tissue-deep"}) == ck.load(mine | {"extend": "tissue-deep@1"})
+    with pytest.raises(ck.CytokeyError, match=r"Duplicate id|not a marker"):
+        ck.load(mine | {"extend": "tissue-deep@2"})
+
+
+@pytest.mark.parametrize("name", HIERARCHIES)
+def test_each_hierarchy_has_its_evidence(name):
+    assert f"\n## {name}\n" in (ROOT / "docs/evidence.md").read_text()
+
+
 def test_each_type_is_written_once_and_used():
     written = [type_id for name in LISTS for type_id in FILES[name]["types"]]
     assert len(written) == len(set(written))
