@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import cytokey as ck
@@ -19,7 +20,7 @@ VESSEL = CellType(index=["PECAM1"], predictors=["CDH5", "VWF"], spare_predictors
     ],
 )
 def test_spares_step_in_only_without_an_index_marker(genes, needed):
-    assert list(spares_needed(VESSEL, Panel(genes))) == needed
+    assert list(spares_needed(VESSEL, Panel.from_var(pd.DataFrame(index=genes)))) == needed
 
 
 def listing(**fibroblast):
