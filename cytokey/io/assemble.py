@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from cytokey.errors import DataError
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 from cytokey.markers.symbols import key_of
+from cytokey.results.units import MICRON, PIXEL, UNIT_KEY
 
 _GAP = r"[-:()\[\]]*"
 # What may stand around the axis. \u039c is the micro sign, in upper case.
@@ -33,6 +34,8 @@ _PAIRS_WITHOUT_AXES = (
     ("ARRAY-COL", "ARRAY-ROW"),
 )
 _WITHOUT_AXES = {key for pair in _PAIRS_WITHOUT_AXES for key in pair}
+
+_UNITS_IN_NAMES = {PIXEL: "PXL?|PIX(?:ELS?)?", MICRON: "[U\u039c]M|MICRONS?", "mm": "MM"}
 
 _CHUNK_VALUES = 2**17
 
@@ -55,10 +58,17 @@ def assemble(counts: sp.csr_matrix, cells: Iterable[str], var: pd.DataFrame) -> 
 
 
 def attach_metadata(
-    adata: ad.AnnData, metadata: pd.DataFrame, source: Path, *, xy: tuple[str, str], lists_more: bool = False
+    adata: ad.AnnData,
+    metadata: pd.DataFrame,
+    source: Path,
+    *,
+    xy: tuple[str, str],
+    unit: str | None = None,
+    lists_more: bool = False,
 ) -> None:
     """Join a table, indexed by cell id, to the cells. Its columns `xy` become `obsm["spatial"]`.
 
+    `unit` is that of those columns, and of no others that stand in for them.
     `lists_more` says that the table is meant to hold cells that have no counts.
     """
     metadata = metadata.set_axis(_plain_ids(metadata.index))
@@ -82,6 +92,8 @@ def attach_metadata(
     if not (found := xy if has_own else coordinate_columns(storable(metadata.columns))):
         warnings.warn(f"{source} lacks {' or '.join(xy)}, so the cells get no coordinates.", stacklevel=2)
     describe_cells(adata, metadata.iloc[rows], source, found)
+    if has_own and unit:
+        adata.uns[UNIT_KEY] = unit
 
 
 def describe_cells(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, xy: tuple[str, str] | None) -> None:
@@ -96,6 +108,9 @@ def describe_cells(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, xy: 
                 "Export the file again."
             )
         adata.obsm["spatial"] = coordinates
+        for unit, spelling in _UNITS_IN_NAMES.items():
+            if all(re.search(f"(?<![A-Z])(?:{spelling})(?![A-Z])", key_of(name)) for name in (x, y)):
+                adata.uns[UNIT_KEY] = unit
         metadata = metadata.drop(columns=[x, y])
     for name in metadata.columns.difference(["", *adata.obs.columns], sort=False):
         adata.obs[name] = _savable(metadata[name]).array
@@ -123,6 +138,8 @@ def join_slides(slides: dict[str, ad.AnnData], source: Path) -> ad.AnnData:
                 slide.obs_names = f"{name}_" + slide.obs_names
         aligned = [s if s.var_names.equals(first.var_names) else s[:, first.var_names] for s in slides.values()]
         joined = ad.concat(aligned, merge="first", uns_merge="first")
+        if len({str(slide.uns.get(UNIT_KEY)) for slide in aligned}) > 1:
+            del joined.uns[UNIT_KEY]
         for name in dict.fromkeys(name for slide in aligned for name in slide.obs if name not in joined.obs):
             parts = [slide.obs.get(name, pd.Series(np.nan, slide.obs_names)) for slide in aligned]
             joined.obs[name] = _savable(pd.concat([part.astype(object) for part in parts]).infer_objects()).array

@@ -51,7 +51,7 @@ def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -
     `X`
         The RNA counts, as CSR.
     `obsm["protein"]`, `obsm["spatial"]`
-        The proteins, as a data frame, and the cells' coordinates.
+        The proteins, as a data frame, and the cells' coordinates. `uns["spatial_unit"]` is their unit, if known.
     `obs["negative_probe_counts"]`, `obs["other_control_counts"]`
         The controls, summed per cell. `uns["n_negative_probes"]` is the number of negative probes.
     `obs["slide"]`

@@ -11,10 +11,12 @@ from anndata import AnnData
 
 from cytokey.errors import DataError
 from cytokey.files import is_zarr
+from cytokey.results.units import MICRON, PIXEL, UNIT_KEY
 
 ATTRS = "spatialdata_attrs"
 
 _FOLDERS = ("tables", "table")
+_UNIT_OF_READER = {"xenium": MICRON, "merscope": MICRON, **dict.fromkeys(("cosmx", "visium", "visium_hd"), PIXEL)}
 _NAMED_PARTS = ("obs", "var", "obsm", "varm", "obsp", "varp", "layers", "uns")
 
 
@@ -36,6 +38,15 @@ def table_at(path: Path) -> Path:
 
 def is_table(path: Path) -> bool:
     return path.resolve() in tables_in(path.resolve().parent.parent)
+
+
+def with_unit(adata: AnnData, path: Path) -> AnnData:
+    """What was read from a path. If that is a table, its store may name the instrument, and so the unit of length."""
+    if "spatial" in adata.obsm and is_table(path):
+        reader = zarr.open_group(path.resolve().parent.parent, mode="r").attrs.get("spatialdata_io_reader")
+        if unit := _UNIT_OF_READER.get(str(reader)):
+            adata.uns.setdefault(UNIT_KEY, unit)
+    return adata
 
 
 def fit_to_table(adata: AnnData, table: Path) -> dict[str, Any]:

@@ -17,6 +17,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
+from cytokey.io.spatialdata import with_unit
 from cytokey.io.store import Store, count_names, is_group, is_matrix, is_store, remember
 from cytokey.io.stored_matrices import StoredMatrix, StreamedMatrix
 
@@ -178,7 +179,7 @@ def read_streamed(path: Path) -> ad.AnnData:
         keys = [key for key in root.get("obsm", ()) if f"obsm/{key}" not in contents_of(store).matrices]
         adata = StreamedData(**parts, obsm={key: ad.io.read_elem(root["obsm"][key]) for key in keys})
     point_to(adata, store)
-    return seen.hand_to(adata)
+    return seen.hand_to(with_unit(adata, path))
 
 
 def point_to(adata: ad.AnnData, store: Store) -> None:

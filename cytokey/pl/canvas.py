@@ -18,6 +18,7 @@ from matplotlib.transforms import Affine2DBase, ScaledTranslation, Transform
 
 from cytokey.errors import CytokeyError
 from cytokey.results import DEFAULT_KEY, SHARED_PARAMETERS, without_droplets
+from cytokey.results.units import Unit
 from cytokey.spec.arguments import describe_parameters
 
 Arguments = ParamSpec("Arguments")
@@ -31,7 +32,8 @@ MAX_PANELS = 100
 _LEGEND_ROWS = 26
 _LONGEST_LABEL = 60
 _PARAMETERS = SHARED_PARAMETERS | {
-    "color": "A column of `obs`, a mode, or the id of a type or state for its probability. By default, the calls.",
+    "color": "A column of `obs`, a mode, a gene, a protein, or the id of a type or state. By default, the calls.",
+    "unit": 'That of the positions, such as "um" or "0.18 um", for a scale bar. By default, `uns["spatial_unit"]`.',
     "groupby": "The column of `obs`, or the state, that groups the cells. By default, the calls.",
     "types": "Ids or labels of types. By default, the deepest that have cells.",
     "basis": "The key of the positions in `obsm`.",
@@ -157,6 +159,20 @@ def colour_bar(ax: Axes, image: ScalarMappable, label: str) -> None:
     strip = ax.inset_axes((0.12, -1.05, 0.1, 1), transform=from_corner(ax))
     bar = ax.figure.colorbar(image, cax=_small_ticks(strip), label=label)
     bar.outline.set_visible(False)  # type: ignore[operator]
+
+
+def scale_bar(ax: Axes, unit: Unit | None) -> None:
+    """A round length below the lower left corner of a map, where it hides no cell."""
+    if unit is not None:
+        left, right = ax.get_xlim()
+        length, words = unit.round_length((right - left) / 4)
+        below = ax.get_xaxis_transform() + ScaledTranslation(0, -0.08, ax.figure.dpi_scale_trans)
+        ax.add_artist(
+            Line2D(
+                [left, left + length], [0, 0], lw=2, color=INK, solid_capstyle="butt", transform=below, clip_on=False
+            )
+        )
+        ax.annotate(words, (left + length, 0), (4, 0), below, "offset points", va="center", annotation_clip=False)
 
 
 def from_corner(ax: Axes) -> Transform:

@@ -13,6 +13,7 @@ from cytokey.pl import canvas
 from cytokey.pl.painting import MAX_CELLS, ByGroup, ColouredGroups, Colouring, colouring, dot_size, dots, shuffled
 from cytokey.results import DEFAULT_KEY, require_cells
 from cytokey.results.places import SPATIAL, UMAP, coordinates, neighbour_layout, overlapping_slides, side_by_side
+from cytokey.results.units import UNIT_KEY, Unit
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
 
@@ -26,37 +27,46 @@ def spatial(
     *,
     by: str | None = None,
     basis: str = SPATIAL,
+    unit: str | None = None,
+    layer: str | None = None,
     max_cells: int = MAX_CELLS,
     key: str = DEFAULT_KEY,
     ax: Axes | None = None,
 ) -> Axes | list[Axes]:
-    """The cells where they lie, coloured by their call, a column of `obs`, a mode, a state or a type's probability.
+    """The cells where they lie, coloured by their call, a column of `obs`, a gene, a protein, a mode or a state.
 
     `by` names a column of slides, which get a panel each; the result is then a list of axes. Slides whose
     coordinates overlap are put apart without it.
     """
     positions, rows = _placed(adata, basis)
-    paint, title = colouring(adata, color, key)
-    by = by or overlapping_slides(adata, key, positions)
-    if by is None:
+    scale = _unit_of(adata, basis, unit)
+    paint, title = colouring(adata, color, key, layer)
+    apart = overlapping_slides(adata, key, positions) if by is None else None
+    if apart is not None and apart.nunique() > canvas.MAX_PANELS:
+        positions, apart = side_by_side(positions, apart)[0], None
+    if by is None and apart is None:
         rows = shuffled(rows, max_cells)
-        return _one_map(ax, positions[rows], rows, paint, title, adata.n_obs)
-    slides, shown = ColouredGroups.of(adata, by, key), shuffled(rows, max_cells)
-    side = max(1.9, 5 / np.sqrt(len(slides.ids)))
-    panels = canvas.Panels.wrapped(ax, len(slides.ids), (side, side + 0.2), paint.key_width)
-    axes, by_slide = [], pd.DataFrame(positions).groupby(slides.codes)
-    low, high = (ends.reindex(range(len(slides.ids))).fillna(0).to_numpy() for ends in (by_slide.min(), by_slide.max()))
+        canvas.scale_bar(ax := _one_map(ax, positions[rows], rows, paint, title, adata.n_obs), scale)
+        return ax
+    if apart is None:
+        groups = ColouredGroups.of(adata, by, key)
+        codes, names = groups.codes, [f"{by} {name}" if name.isdigit() else name for name in groups.names]
+    else:
+        codes, names = apart.cat.codes.to_numpy(), list(apart.cat.categories)
+    shown, side = shuffled(rows, max_cells), max(1.9, 5 / np.sqrt(len(names)))
+    panels = canvas.Panels.wrapped(ax, len(names), (side, side + 0.2), paint.key_width)
+    axes, by_slide = [], pd.DataFrame(positions).groupby(codes)
+    low, high = (ends.reindex(range(len(names))).fillna(0).to_numpy() for ends in (by_slide.min(), by_slide.max()))
     # Frames of one size put all slides on one scale.
     reach = 0.52 * max((high - low).max(), 1e-6) * np.array([-1, 1])
-    for number, name in enumerate(slides.names):
-        members = shown[slides.codes[shown] == number]
-        axes.append(
-            _bare(panels.add(number), canvas.wrapped(f"{by} {name}" if name.isdigit() else name, int(13 * side)))
-        )
+    for number, name in enumerate(names):
+        members = shown[codes[shown] == number]
+        axes.append(_bare(panels.add(number), canvas.wrapped(name, int(13 * side))))
         dots(axes[-1], positions[members], paint.colours(members), dot_size(len(members), side))
         across, up = (low[number] + high[number]) / 2
         axes[-1].set(xlim=across + reach, ylim=up + reach)
         axes[-1].spines[:].set(visible=True, color=canvas.FAINT)
+        canvas.scale_bar(axes[-1], scale)
     paint.add_key(panels.side())
     canvas.caption(axes[0], title, len(shown), adata.n_obs)
     return axes
@@ -68,6 +78,7 @@ def spatial_types(
     types: Sequence[str] | None = None,
     *,
     basis: str = SPATIAL,
+    unit: str | None = None,
     max_cells: int = MAX_CELLS,
     key: str = DEFAULT_KEY,
     step: str | None = None,
@@ -76,8 +87,9 @@ def spatial_types(
     """A panel for each type, with its subtypes, over the other cells in grey. By default, the deepest types found."""
     typing = TypingResult.find(adata, key, step)
     positions, rows = _placed(adata, basis)
-    if column := overlapping_slides(adata, key, positions):
-        positions = side_by_side(positions, adata.obs[column])[0]
+    scale = _unit_of(adata, basis, unit)
+    if (slides := overlapping_slides(adata, key, positions)) is not None:
+        positions = side_by_side(positions, slides)[0]
     chosen = typing.chosen(types)
     side, quota = max(1.7, 4.5 / np.sqrt(len(chosen))), max(max_cells // len(chosen), 1)
     background, shape = shuffled(rows, quota), _shape(positions[rows])
@@ -96,6 +108,7 @@ def spatial_types(
         # A darker rim keeps pale colours visible on the grey.
         dots(panel, positions[shown], 0.6 * to_rgba_array(colour)[:, :3], 1.7 * area)
         dots(panel, positions[shown], colour, area)
+    canvas.scale_bar(axes[-1], scale)
     return axes
 
 
@@ -155,6 +168,12 @@ def _placed(adata: AnnData, basis: str) -> tuple[np.ndarray, np.ndarray]:
     if not len(rows):
         raise DataError(f"obsm[{basis!r}] gives no cell a position. It needs two columns of numbers.")
     return positions, rows
+
+
+def _unit_of(adata: AnnData, basis: str, stated: str | None) -> Unit | None:
+    if stated is not None:
+        return Unit.of(stated, "`unit`")
+    return Unit.of(adata.uns[UNIT_KEY], f"uns[{UNIT_KEY!r}]") if basis == SPATIAL and UNIT_KEY in adata.uns else None
 
 
 def _one_map(

@@ -9,13 +9,15 @@ from anndata import AnnData
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 
 from cytokey.data import Dataset
 from cytokey.errors import DataError, suggestion
+from cytokey.markers.panel import Panel
 from cytokey.pl import canvas
 from cytokey.results import StepResult, require_cells, steps
 from cytokey.results.colours import category_colours, stored_colours
+from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
 from cytokey.tables.grouping import Groups
@@ -24,6 +26,9 @@ MAX_PLOTTED_GROUPS = 300
 SINGLE_COLOUR = "#4c78a8"
 SAMPLE_CELLS = 20_000
 MAX_CELLS = 100_000
+
+_NOT_A_RESULT = "is not a column of obs, a mode, a state or a type's id"
+_GREY_TO_DARK = ListedColormap([to_rgba_array(canvas.FAINT)[0], *colormaps["magma_r"](np.linspace(0.1, 0.95, 255))])
 
 
 @dataclass(frozen=True)
@@ -153,6 +158,13 @@ class ByValue:
             numbers, label, ScalarMappable(Normalize(low, high), colormaps["viridis"].with_extremes(bad=canvas.FAINT))
         )
 
+    @classmethod
+    def of_amounts(cls, values: np.ndarray, label: str) -> "ByValue":
+        """Grey for none. The scale leaves out the extreme hundredths, or a few cells would take all its colours."""
+        measured = values[np.isfinite(values) & (values != 0)]
+        low, high = np.quantile(measured, [0.01, 0.99]) if len(measured) else (0, 1)
+        return cls(values, label, ScalarMappable(Normalize(min(low, 0), high), _GREY_TO_DARK))
+
     def colours(self, rows: np.ndarray) -> np.ndarray:
         return self.scale.to_rgba(self.values[rows])
 
@@ -163,11 +175,16 @@ class ByValue:
 Colouring = ByGroup | ByValue
 
 
-def colouring(adata: AnnData, color: str | None, key: str) -> tuple[Colouring, str]:
-    """What `color` names, and a title: a column of `obs`, a mode, a state or a type. None is the calls."""
+def colouring(adata: AnnData, color: str | None, key: str, layer: str | None = None) -> tuple[Colouring, str]:
+    """What `color` names, and a title: a column of `obs`, a mode, a state, a type, a gene or a protein, in that order.
+
+    None is the calls.
+    """
     require_cells(adata)
     if color is None:
         return ByGroup(ColouredGroups.of(adata, None, key)), ""
+    if not isinstance(color, str):
+        raise DataError(f"`color` must be one name, not {type(color).__name__}. Draw a plot for each.")
     if color in adata.obs:
         column = adata.obs[color]
         is_number = column.dtype.kind == "f" or (column.dtype.kind in "iu" and column.nunique() > 40)
@@ -179,14 +196,39 @@ def colouring(adata: AnnData, color: str | None, key: str) -> tuple[Colouring, s
             for spelling in (name, f"{step.name}/{name}"):
                 meanings.setdefault(spelling, []).append((step, name))
     if color not in meanings:
-        remedy = suggestion(str(color), [*adata.obs.columns, *meanings])
-        raise DataError(f"{color!r} is not a column of obs, a mode, a state or a type's id. {remedy}")
+        return _by_feature(adata, color, key, layer, [*adata.obs.columns, *meanings])
     (step, name), *others = meanings[color]
     if others:
         spellings = " or ".join(repr(f"{step.name}/{name}") for step, name in meanings[color])
         raise DataError(f"Several steps have {color!r}. Write {spellings}.")
     values, unit, title = step.score(name)
     return ByValue.of(pd.Series(values), unit, (0, 1)), title
+
+
+def _by_feature(adata: AnnData, name: str, key: str, layer: str | None, others: list[str]) -> tuple[ByValue, str]:
+    """A protein as it is, or a gene's counts scaled to the median total. The genes of a name such as CD3 add up."""
+    record = next((step.record for step in steps(adata, key=key).values()), {})
+    try:
+        data = Dataset.as_recorded(adata, record, [name], layer=layer)
+    except DataError as error:
+        raise DataError(f"{name!r} {_NOT_A_RESULT}. {suggestion(name, others)} For a gene: {error}") from None
+    if not (features := _features_named(data.panel, name)):
+        remedy = suggestion(name, [*others, *data.panel.names])
+        raise DataError(f"{name!r} {_NOT_A_RESULT}, nor a gene or protein of the data. {remedy}")
+    blocks = [(cells.select(features).sum(axis=1), cells.totals) for _, cells in data.blocks()]
+    values, totals = map(np.concatenate, zip(*blocks, strict=True))
+    found = " + ".join(data.panel.names[features])
+    title = found if found.removeprefix(PROTEIN_PREFIX) == name.removeprefix(PROTEIN_PREFIX) else f"{name} ({found})"
+    if data.panel.is_protein[features[0]]:
+        return ByValue.of_amounts(values, "as measured"), title
+    return ByValue.of_amounts(values * max(np.median(totals), 1) / np.maximum(totals, 1), "scaled counts"), title
+
+
+def _features_named(panel: Panel, name: str) -> list[int]:
+    """The gene that bears this very name, or else the protein, or else the genes that the name may stand for."""
+    genes = panel.features([name])
+    is_literal = name.casefold() in map(str.casefold, panel.names[genes])
+    return genes if is_literal else panel.features([PROTEIN_PREFIX + name]) or genes
 
 
 def dots(ax: Axes, positions: np.ndarray, colours: np.ndarray | str, size: float) -> None:

@@ -84,8 +84,8 @@ def _maps(
     for basis, name in bases.items():
         positions, placed = coordinates(adata, basis)
         if np.isin(placed, rows, kind="table").any():
-            column = overlapping_slides(adata, key, positions) if basis == SPATIAL else None
-            positions, corners = side_by_side(positions, adata.obs[column]) if column else (positions, {})
+            slides = overlapping_slides(adata, key, positions) if basis == SPATIAL else None
+            positions, corners = (positions, {}) if slides is None else side_by_side(positions, slides)
             maps.append(as_map(name, positions[rows], corners))
     if not maps and typings:
         maps.append(as_map("Layout of metagenes", neighbour_layout(typings[0].fitted_metagenes(rows)), {}))

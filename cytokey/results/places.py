@@ -1,5 +1,6 @@
 """Where cells are drawn: on their slides and fields of view or, without coordinates, in a quick layout."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +8,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from cytokey.errors import DataError, suggestion
 from cytokey.results import steps
 
 SPATIAL, UMAP = "spatial", "X_umap"
 _SLIDE_COLUMNS = ("slide", "slide_id", "run_tissue_name", "library_id", "section", "sample", "sample_id", "batch")
 _FIELD_COLUMNS = ("fov", "fov_name")
+_SLIGHT_OVERLAP = 0.02
+"""The share of a sample's frame that a neighbour on its slide may reach into."""
 
 N_ANCHORS = 4000
 _N_NEIGHBOURS = 10
@@ -72,12 +76,46 @@ def field_columns(adata: AnnData) -> list[str]:
     return _varying(adata, list(_FIELD_COLUMNS))
 
 
-def overlapping_slides(adata: AnnData, key: str, positions: np.ndarray) -> str | None:
-    """The column that names slides, if their coordinates overlap, so that one map would pile them up."""
+def slides_of(adata: AnnData, key: str, positions: np.ndarray, column: str | None = None) -> pd.Series:
+    """Each cell's slide, by name: from this column, or else as the runs under `key` told slides apart."""
+    runs = steps(adata, key=key).values()
+    column = column or next((str(run.record["slide"]) for run in runs if run.record.get("slide") in adata.obs), None)
+    if column is None:
+        batch = next(filter(None, (run.pipeline.get("batch") for run in runs)), None)
+        return named_slides(adata, key, slide_numbers(adata, positions, batch))
+    if column not in adata.obs:
+        raise DataError(f"obs has no column {column!r} of slides. {suggestion(str(column), adata.obs)}")
+    return named_slides(adata, key, joint_numbers([adata.obs[column]]), column)
+
+
+def named_slides(adata: AnnData, key: str, numbers: np.ndarray, column: str | None = None) -> pd.Series:
+    """Slide numbers as categories, named by the first columns of `obs` that together tell them apart."""
+    _, firsts, numbers = np.unique(numbers, return_index=True, return_inverse=True)
+    names = pd.Index([""] * len(firsts))
+    for candidate in [*filter(None, [column]), *slide_columns(adata, key), *field_columns(adata)]:
+        values = adata.obs[candidate]
+        words = [f"{candidate} {word}" if word.isdigit() else word for word in map(str, values.iloc[firsts])]
+        longer = pd.Index([f"{name}, {word}".removeprefix(", ") for name, word in zip(names, words, strict=True)])
+        if longer.nunique() > names.nunique() and not _is_cut(numbers, values):
+            names = longer
+    names = names if names.is_unique and all(names) else pd.Index([f"slide {n + 1}" for n in range(len(names))])
+    order = sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(12), name))
+    return pd.Series(pd.Categorical.from_codes(numbers, names).reorder_categories(order), adata.obs_names)
+
+
+def overlapping_slides(adata: AnnData, key: str, positions: np.ndarray) -> pd.Series | None:
+    """Each cell's slide, if the coordinates of any two overlap, so that one map would pile them up.
+
+    Samples that lie side by side on one slide stay together.
+    """
+    slides = slides_of(adata, key, positions)
+    if not _piled_up(positions, slides):
+        return None
     for column in slide_columns(adata, key):
-        if _overlap(positions, pd.Categorical(adata.obs[column]), np.zeros(len(positions), np.int8)):
-            return column
-    return None
+        coarser = named_slides(adata, key, joint_numbers([adata.obs[column]]), column)
+        if not _piled_up(side_by_side(positions, coarser)[0], slides) and not _is_cut(slides, coarser):
+            return coarser
+    return slides
 
 
 def side_by_side(positions: np.ndarray, slides: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -127,6 +165,20 @@ def _overlap(positions: np.ndarray, parts: Any, wholes: np.ndarray) -> bool:
         return float((grouped.max() - grouped.min()).prod(axis=1, min_count=2).sum())
 
     return area(parts) > 1.1 * area(wholes)
+
+
+def _piled_up(positions: np.ndarray, slides: pd.Series) -> bool:
+    frames = pd.DataFrame(positions).groupby(slides.array, observed=True)
+    lows, highs = frames.min().to_numpy(), frames.max().to_numpy()
+    for number, (low, high) in enumerate(zip(lows, highs, strict=True)):
+        shared = (np.minimum(highs, high) - np.maximum(lows, low)).clip(0).prod(axis=1)
+        if (np.delete(shared, number) > _SLIGHT_OVERLAP * (high - low).prod()).any():
+            return True
+    return False
+
+
+def _is_cut(groups: Any, by: Any) -> bool:
+    return joint_numbers([groups, by]).max() > joint_numbers([groups]).max()
 
 
 def _varying(adata: AnnData, wanted: list[str]) -> list[str]:

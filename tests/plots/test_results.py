@@ -71,7 +71,6 @@ def test_unknown_groups_are_listed_with_their_genes(tissue):
 def test_only_a_field_of_view_that_stands_out_is_named(tissue):
     rng = np.random.default_rng(0)
     tissue.obs["slide"], tissue.obs["FOV"] = rng.choice(["s1", "s2"], tissue.n_obs), rng.integers(8, size=tissue.n_obs)
-    del tissue.obs["sample"]
     assert "Low confidence" not in concerns_of(tissue)
     tissue.obsm["cytokey_types_probabilities"].loc[(tissue.obs["slide"] == "s2") & (tissue.obs["FOV"] == 3)] *= 0.6
     assert list(concerns_of(tissue)["Low confidence"]) == ["slide s2, FOV 3"]
@@ -86,10 +85,11 @@ def test_a_mode_that_follows_depth_needs_attention(tissue):
 def test_slides_are_put_apart_only_if_they_overlap(tissue):
     positions = tissue.obsm["spatial"]
     assert overlapping_slides(tissue, "cytokey", positions) is None
+    del tissue.obs["sample"]
     tissue.obs["slide"] = np.resize(["a", "b", "c"], tissue.n_obs)
-    assert overlapping_slides(tissue, "cytokey", positions) == "slide"
+    assert overlapping_slides(tissue, "cytokey", positions).tolist() == tissue.obs["slide"].tolist()
     moved, _ = side_by_side(positions, tissue.obs["slide"])
-    assert overlapping_slides(tissue[:, :0].copy(), "cytokey", moved) != "slide"
+    assert overlapping_slides(tissue[:, :0].copy(), "cytokey", moved) is None
     assert np.ptp(moved[::3] - positions[::3], axis=0) == pytest.approx([0, 0], abs=1e-6)
 
 

@@ -13,10 +13,12 @@ from cytokey.io.delimited import columns_of_text, first_rows, read_matrix, read_
 from cytokey.io.formats import companion
 from cytokey.io.formats.tenx import read_tenx_matrix
 from cytokey.markers.symbols import key_of
+from cytokey.results.units import MICRON, PIXEL, Unit
 from cytokey.text import Layout, probe_layout
 
 _COSMX_ID_COLUMNS = {"", "fov", "cell_id", "cell", "slide", "slide_id"}
 _ISOTYPE_CONTROLS = {"MS-IGG1", "RB-IGG"}
+_ATOMX_PIXEL = Unit(0.12028, MICRON)
 
 _MERSCOPE_ID_COLUMNS = ("cell", "entityid")
 
@@ -52,7 +54,8 @@ def read_cosmx(path: Path) -> ad.AnnData:
     if source:
         # The study-wide ids repeat the index, and cell_id would collide with cell_ID on Windows and macOS.
         repeated = [name for name in metadata if name.lower() in ("fov", "cell_id", "cell")]
-        attach_metadata(adata, metadata.drop(columns=repeated), source, xy=("CenterX_global_px", "CenterY_global_px"))
+        xy, unit = ("CenterX_global_px", "CenterY_global_px"), _cosmx_pixel(metadata)
+        attach_metadata(adata, metadata.drop(columns=repeated), source, xy=xy, unit=unit)
     return adata
 
 
@@ -68,7 +71,7 @@ def read_merscope(path: Path) -> ad.AnnData:
         layout = probe_layout(source)
         id_name = layout.header[_merscope_id_column(layout.header)]
         cells = read_metadata(source, layout, [id_name])
-        attach_metadata(adata, cells.set_axis(cells.pop(id_name)), source, xy=("center_x", "center_y"))
+        attach_metadata(adata, cells.set_axis(cells.pop(id_name)), source, xy=("center_x", "center_y"), unit=MICRON)
     return adata
 
 
@@ -88,7 +91,7 @@ def read_xenium(path: Path) -> ad.AnnData:
     if not (id_name := column_named(cells.columns, "cell_id")):
         raise DataError(f"{source} has no cell ids. Copy it again from the instrument's output.")
     ids = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.pop(id_name)]
-    attach_metadata(adata, cells.set_axis(ids), source, xy=("x_centroid", "y_centroid"))
+    attach_metadata(adata, cells.set_axis(ids), source, xy=("x_centroid", "y_centroid"), unit=MICRON)
     return adata
 
 
@@ -97,6 +100,15 @@ def _cosmx_layout(path: Path) -> Layout:
         return {"fov", "cell_id"} <= {cell.lower() for cell in cells}
 
     return probe_layout(path, is_header=is_header, expected="the columns fov and cell_ID")
+
+
+def _cosmx_pixel(metadata: pd.DataFrame) -> str:
+    """Its size, where the export shows it. The oldest exports do not, and their instruments differed."""
+    if {"Area", "Area.um2"} <= set(metadata.columns):
+        pixels, microns = metadata[["Area", "Area.um2"]].apply(pd.to_numeric, errors="coerce").dropna().sum()
+        if pixels > 0 and microns > 0:
+            return str(Unit(np.sqrt(microns / pixels), MICRON))
+    return str(_ATOMX_PIXEL) if {"slide_ID", "assay_type"} <= set(metadata.columns) else PIXEL
 
 
 def _cosmx_ids(table: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,13 @@ from cytokey.io.assemble import assemble, attach_metadata, column_named, narrowe
 from cytokey.io.delimited import read_metadata, read_parquet
 from cytokey.io.formats import sample_words, stores
 from cytokey.io.formats.mtx import read_mtx
+from cytokey.results.units import MICRON, PIXEL, UNIT_KEY, Unit
 from cytokey.text import NUMBER, Layout, open_text, probe_layout
 
 _SPOT_COLUMNS = ["barcode", "in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
 _POSITIONS = re.compile(r"tissue_positions(?:_list)?(.*)\.(?:csv|parquet)(?:\.gz)?$", re.IGNORECASE)
 _OUTLINES = re.compile(r"(?<!annotated_)cell_segmentations(.*)\.geojson(?:\.gz)?$", re.IGNORECASE)
+_SCALES = re.compile(r"scalefactors_json(.*)\.json(?:\.gz)?$", re.IGNORECASE)
 _MATRIX = re.compile(r"_(bc|cell)_matri|\.mtx", re.IGNORECASE)
 
 
@@ -99,6 +102,29 @@ def _attach_coordinates(adata: ad.AnnData, path: Path) -> None:
             raise DataError(f"{source} has no barcodes. Copy it again from Space Ranger's output.")
         spots = spots.set_axis(spots.pop(barcode))
         attach_metadata(adata, spots, source, xy=("pxl_col_in_fullres", "pxl_row_in_fullres"), lists_more=True)
+    if adata.uns.get(UNIT_KEY) == PIXEL and (size := _stated_pixel(matrix) or _pixel_of_spots(adata)):
+        adata.uns[UNIT_KEY] = str(Unit(size, MICRON))
+
+
+def _stated_pixel(matrix: Path) -> float | None:
+    """The microns in a pixel, which Visium HD writes down. A damaged file is passed over."""
+    if source := _spatial_file(matrix, _SCALES):
+        with suppress(DataError, ValueError, LookupError, TypeError), open_text(source) as file:
+            size = float(json.load(file)["microns_per_pixel"])
+            return size if 0 < size < np.inf else None
+    return None
+
+
+def _pixel_of_spots(adata: ad.AnnData) -> float | None:
+    """The microns in a pixel, if the spots lie on Visium's honeycomb, where they are 100 µm apart."""
+    from scipy.spatial.distance import pdist
+
+    grid = adata.obs.filter(["array_col", "array_row"]).select_dtypes("integer").to_numpy()
+    if grid.shape[1] < 2 or len(grid) < 10:
+        return None
+    microns, pixels = pdist(grid[:200] * [50, 50 * np.sqrt(3)]), pdist(adata.obsm["spatial"][:200])
+    size = microns.sum() / max(pixels.sum(), 1e-9)
+    return size if np.allclose(size * pixels, microns, rtol=0.02, atol=10) else None
 
 
 def _spatial_file(matrix: Path, wanted: re.Pattern[str]) -> Path | None:
@@ -162,7 +188,7 @@ def _attach_centroids(adata: ad.AnnData, path: Path) -> None:
     if len(unplaced):
         message = f"{path} has no outline for {len(unplaced):,} cells, such as {unplaced[0]!r}. Their place is NaN."
         warnings.warn(message, stacklevel=2)
-    adata.obsm["spatial"] = places
+    adata.obsm["spatial"], adata.uns[UNIT_KEY] = places, PIXEL
 
 
 def _outline_as_centroid(entry: dict[str, Any]) -> Any:
