@@ -253,6 +253,26 @@ def negative_probes() -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+def spares() -> pd.DataFrame:
+    """Mean scores of whole transcriptomes cut down to panels, without spare predictors and with them."""
+    cases, rows = json.loads(WIDE.read_text()), {}
+    real = {name: read(name).var_names.str.upper() for name in ("xenium_breast", "xenium_breast_janesick_strip")}
+    for name, case in cases.items():
+        if (adata := read(name)).n_vars < 14000:
+            continue
+        expressed, rng = np.flatnonzero(adata.X.getnnz(axis=0) > 0.02 * adata.n_obs), np.random.default_rng(0)
+        panels = [("a real panel", adata.var_names.str.upper().isin(genes)) for genes in real.values()]
+        panels += [(f"{n} random genes", rng.choice(expressed, n, replace=False)) for n in (600, 600, 1200, 1200)]
+        emptied = {type_id: {"spare_predictors": []} for type_id in ck.load(case["hierarchy"]).types}
+        bare = {"kind": "hierarchy", "format": 1, "name": "x", "extend": case["hierarchy"], "change_types": emptied}
+        for number, (panel, genes) in enumerate(panels):
+            for label, spec in (("without", bare), ("with", case["hierarchy"])):
+                cells = adata[:, genes].copy()
+                ck.run(cells, spec)
+                rows[panel, label, name, number] = score.accuracy(cells, case["classes"])
+    return pd.DataFrame(rows).T.groupby(level=[0, 1]).mean()
+
+
 CONSTANTS = {
     "evidence.PRESENT_FROM": (0.15, 0.4),
     "lists.AGREES_FROM": (0.3, 0.9),
@@ -288,6 +308,7 @@ CHECKS = [
     doublets,
     proteins,
     negative_probes,
+    spares,
     constants,
 ]
 

@@ -1,7 +1,8 @@
 """The built-in documents: today's, and in a folder for each earlier release, those that have changed since."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from cytokey.registry.downloads import RegistryError, gunzip, read_file
@@ -11,7 +12,8 @@ _FOLDER = Path(__file__).parents[1] / "markers" / "documents"
 _EARLIER = _FOLDER / "earlier"
 
 
-def built_ins(folder: Path = _FOLDER) -> dict[str, Path]:
+@cache
+def built_ins(folder: Path = _FOLDER) -> Mapping[str, Path]:
     """The file of each built-in document, by name."""
     files = sorted([*folder.glob("*.json"), *folder.glob("*.json.gz")])
     return {file.name.removesuffix(".gz").removesuffix(".json"): file for file in files}
@@ -22,15 +24,16 @@ def is_reserved(name: str) -> bool:
     return name in ("hallmark", "reactome") or name in built_ins(_EARLIER / "0.1.0")
 
 
-def releases() -> list[Path]:
+@cache
+def releases() -> tuple[Path, ...]:
     """The folders of the documents, from today's back to the first release's."""
-    return [_FOLDER, *sorted(_EARLIER.iterdir(), key=lambda folder: version_key(folder.name), reverse=True)]
+    return _FOLDER, *sorted(_EARLIER.glob("[0-9]*"), key=lambda folder: version_key(folder.name), reverse=True)
 
 
 def built_in_file(wanted: Wanted, release: Path | None = None) -> Path:
     """The newest version that fits. Without a number, that of `release`."""
     if wanted.version is None:
-        return (built_ins() | built_ins(release or _FOLDER))[wanted.name]
+        return built_ins(release or _FOLDER).get(wanted.name) or built_ins()[wanted.name]
     files = {header(file)["version"]: file for file in files_of(wanted.name)}
     for version, file in files.items():
         if wanted.accepts(version):
