@@ -262,7 +262,7 @@ def spares() -> pd.DataFrame:
             continue
         expressed, rng = np.flatnonzero(adata.X.getnnz(axis=0) > 0.02 * adata.n_obs), np.random.default_rng(0)
         panels = [("a real panel", adata.var_names.str.upper().isin(genes)) for genes in real.values()]
-        panels += [(f"{n} random genes", rng.choice(expressed, n, replace=False)) for n in (600, 600, 1200, 1200)]
+        panels += [(f"{n} random genes", rng.choice(expressed, n, replace=False)) for n in (600, 1200) * 5]
         emptied = {type_id: {"spare_predictors": []} for type_id in ck.load(case["hierarchy"]).types}
         bare = {"kind": "hierarchy", "format": 1, "name": "x", "extend": case["hierarchy"], "change_types": emptied}
         for number, (panel, genes) in enumerate(panels):

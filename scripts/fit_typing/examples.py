@@ -140,7 +140,7 @@ def trials_of(study: Study, *, applied: bool) -> Iterator[Trial]:
 
         for kind, levels in listings(study, sample.kind, on_panel, expressed, rng):
             try:
-                markers = fit_markers(context, kind, markers_of(levels), counts)
+                markers = fit_markers(context, kind, markers_of(levels), {}, counts)
             except DataError:  # A run would be refused.
                 continue
             with patch.object(expression, "usual_levels", _no_levels) if is_other_species else nullcontext():

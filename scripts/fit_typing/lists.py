@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,10 @@ def levels_of(source: object) -> Levels:
     return tuple(Siblings(level, parent or "", types, {}) for level, parent, types in hierarchy.walk())
 
 
-built_in = cache(levels_of)
+@cache
+def built_in(source: str | Path) -> Levels:
+    """Version 1, which the labels are mapped to. So the organs and types that came later test the networks."""
+    return levels_of(f"{source}@1" if isinstance(source, str) else source)
 
 
 @cache

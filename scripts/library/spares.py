@@ -21,7 +21,7 @@ from cytokey.spec.serial import to_json
 from scripts.library import catalogue
 from scripts.library.profiles import Profiles
 
-MOST = 80
+MOST = 40
 
 LEAST_FOLD = np.log(1.5)
 
