@@ -4,6 +4,8 @@ from .api.demo import simulate
 from .api.diff import diff
 from .api.documents import compile, convert, export, lint, load, save
 from .api.learn import learn
+from .api.neighbours import to_squidpy
+from .api.niches import niches
 from .api.recording import Result
 from .api.refine import refine
 from .api.run import annotate, check, run
@@ -18,6 +20,7 @@ from .spec.problems import DocumentError
 __version__: str
 __all__ = [
     "CytokeyError", "DataError", "DocumentError", "Model", "Result", "annotate", "apply", "check", "compile", "convert",
-    "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "pl", "read", "refine", "registry", "run",
-    "save", "set_threshold", "simulate", "spec", "suggest", "tables", "unknown_markers", "write", "write_report",
+    "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "niches", "pl", "read", "refine", "registry",
+    "run", "save", "set_threshold", "simulate", "spec", "suggest", "tables", "to_squidpy", "unknown_markers", "write",
+    "write_report",
 ]  # fmt: skip

@@ -8,6 +8,7 @@ from os import PathLike
 
 import numpy as np
 
+from cytokey.api.neighbours import add_neighbours, require_space
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result, require_free_key, store
 from cytokey.data import DataOptions, Dataset
@@ -85,6 +86,7 @@ def apply(
     with use_threads(threads), progress(1) as shown, data.reading():
         transfer = Transfer.of(model, data.panel, data.columns)
         study = data.study(batch=batch, obs_columns=compile_document(pipeline).obs_columns)
+        require_space(pipeline, study.space)
         known = {name: position for position, name in enumerate(model.batches)}
         batches = np.array([known.get(name, -1) for name in study.batches], study.batch.dtype)
         study = replace(
@@ -99,5 +101,6 @@ def apply(
         )
         warnings.warn(message, PanelNote, stacklevel=3)
     result = store(data, key_added, pipeline, model, values, applied=True, missing_genes=list(transfer.missing))
+    add_neighbours(result.steps.values(), key_added, study.space)
     data.tell(stacklevel=4)
     return result

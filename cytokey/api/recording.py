@@ -13,6 +13,7 @@ import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 
 from cytokey import __version__
+from cytokey.api.neighbours import drop_enrichment
 from cytokey.data import Dataset
 from cytokey.engine.model import Model, Output, Score
 from cytokey.engine.ops import Op
@@ -137,6 +138,7 @@ def write_obs(step: StepResult, scores: Mapping[str, Score], values: Mapping[Op,
     adata, palette = step.adata, step.palette()
     for suffix, score in scores.items():
         adata.obs[column := joined_key(step.prefix, suffix)] = written = score.as_column(values[score.op])
+        drop_enrichment(adata, column)
         if isinstance(written, pd.Categorical) and len(names := written.categories):
             colours = map(chosen.get(column, {}).get, names, category_colours(names, palette))
             adata.uns.setdefault(f"{column}_colors", np.array(list(colours), object))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cytokey.api.documents import load, pipeline_of, plan_of
+from cytokey.api.neighbours import add_neighbours, require_space
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result, require_free_key, store
 from cytokey.api.suggest import name_better_hierarchies
@@ -124,10 +125,12 @@ def run(
     data = Dataset.of(adata, source, Purpose.of(pipeline))
     with use_threads(threads), progress(len(plan.graph) + 1) as shown, data.reading():
         study = replace(data.study(batch=pipeline.batch, obs_columns=plan.obs_columns), on_block=shown.block)
+        require_space(pipeline, study.space)
         model = executor.fit_model(plan, study, data.panel, on_node=shown.stage)
         shown.stage("scoring")
         values = executor.score(model.ops, study, data.is_droplet)
     result = store(data, key_added, pipeline, model, values)
+    add_neighbours(result.steps.values(), key_added, study.space)
     data.tell()
     with use_threads(threads):
         name_better_hierarchies(result, data, pipeline)

@@ -86,6 +86,35 @@ def annotate_command(
     job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
 
 
+def niches_command(
+    context: typer.Context,
+    data: options.DataFiles,
+    out: options.Out,
+    spec: Annotated[str | None, Option(help="A hierarchy to type the cells with, if they have no types yet.")] = None,
+    groups: Annotated[str | None, Option(help="A column of cell metadata with labels to use instead.")] = None,
+    n_niches: Annotated[int | None, Option(help="How many niches. By default, what the data bears out.")] = None,
+    n_neighbours: Annotated[int | None, Option(help="The cells that make a cell's surroundings: 20.")] = None,
+    report: options.Report = None,
+    save_model: options.SaveModel = None,
+    batch: options.Batch = None,
+    slide: options.Slide = None,
+    seed: options.SeedOption = None,
+    layer: options.Layer = None,
+    assume_counts: options.AssumeCounts = False,
+    key_added: options.KeyAdded = "cytokey",
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Find regions of a slide with a like make-up of cell types."""
+    from cytokey.api.niches import niches_pipeline
+
+    job = Job(data, out, force, report, save_model, stream=stream, scheduler=scheduler, reads=[spec] if spec else [])
+    fields = {"groups": groups, "n_niches": n_niches, "n_neighbours": n_neighbours, "batch": batch, "seed": seed}
+    job.run(partial(ck.run, spec=ck.compile(niches_pipeline(spec), **fields).pipeline, **_passed_on(context)))
+
+
 def apply_command(
     context: typer.Context,
     data: options.DataFiles,

@@ -203,6 +203,13 @@ def metadata(cells: Cells, column: str, labels: list[str]) -> np.ndarray:
 
 
 @operation
+def label_number(cells: Cells, column: str, labels: list[str]) -> np.ndarray:
+    """The position among these labels of a cell's own in a column of `obs`, or -1."""
+    codes, values = pd.factorize(cells.obs[column])
+    return np.append(pd.Index(labels).get_indexer(as_labels(pd.Series(values))), -1)[codes]
+
+
+@operation
 def constant(cells: Cells, value: np.ndarray) -> np.ndarray:
     """The same value, or row, for every cell."""
     return np.broadcast_to(value, (len(cells), *np.shape(value)))

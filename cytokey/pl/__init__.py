@@ -3,10 +3,11 @@
 from cytokey.pl.activities import activity, density, mode_pair, specificity, top_genes, violins
 from cytokey.pl.evidence import coefficients, confusion, detection, markers, metagene_pairs, states
 from cytokey.pl.maps import activity_embedding, embedding, spatial, spatial_types
+from cytokey.pl.places import neighbours, niches
 from cytokey.pl.trees import hierarchy, pipeline
 
 __all__ = [
     "activity", "activity_embedding", "coefficients", "confusion", "density", "detection", "embedding", "hierarchy",
-    "markers", "metagene_pairs", "mode_pair", "pipeline", "spatial", "spatial_types", "specificity", "states",
-    "top_genes", "violins",
+    "markers", "metagene_pairs", "mode_pair", "neighbours", "niches", "pipeline", "spatial", "spatial_types",
+    "specificity", "states", "top_genes", "violins",
 ]  # fmt: skip

@@ -36,6 +36,8 @@ _PARAMETERS = SHARED_PARAMETERS | {
     "unit": 'That of the positions, such as "um" or "0.18 um", for a scale bar. By default, `uns["spatial_unit"]`.',
     "groupby": "The column of `obs`, or the state, that groups the cells. By default, the calls.",
     "types": "Ids or labels of types. By default, the deepest that have cells.",
+    "on": 'The name of one slide. By default, "all" together.',
+    "slide": "The column of `obs` that tells slides apart, if it is neither the run's nor one of the usual ones.",
     "basis": "The key of the positions in `obsm`.",
     "max_cells": "Of more cells than this, a sample is drawn.",
     "ax": "Where to draw. By default, in a new figure.",
@@ -183,6 +185,37 @@ def from_corner(ax: Axes) -> Transform:
 def inches_of(ax: Axes) -> float:
     """The shorter side of the axes."""
     return float(min(ax.bbox.size) / ax.figure.dpi)
+
+
+def heatmap(
+    ax: Axes | None,
+    values: np.ndarray,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    colours: str,
+    limits: tuple[float, float],
+    unit: str,
+) -> Axes:
+    """Tiles with their labels and a colour bar. NaN is grey."""
+    ax = single(ax, *grid_size(rows, columns, 0.22))
+    scale = mpl.colormaps[colours].with_extremes(bad=FAINT)
+    image = ax.imshow(values, scale, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="nearest")
+    ax.hlines(np.arange(len(rows)) - 0.5, -0.5, len(columns), color="white", linewidth=1)
+    ax.vlines(np.arange(len(columns)) - 0.5, -0.5, len(rows), color="white", linewidth=1)
+    label_grid(ax, rows, columns)
+    colour_bar(ax, image, unit)
+    return ax
+
+
+def percentages(
+    ax: Axes | None, shares: np.ndarray, rows: Sequence[str], columns: Sequence[str], written_from: float
+) -> Axes:
+    """A heatmap of shares of each row, with the larger ones in figures."""
+    ax = heatmap(ax, shares, rows, columns, "Blues", (0, 100), "% of the row")
+    for row, column in np.argwhere(shares >= written_from):
+        ink = "white" if shares[row, column] > 55 else INK
+        ax.text(column, row, f"{shares[row, column]:.0f}", ha="center", va="center", fontsize=6, color=ink)
+    return ax
 
 
 def label_grid(ax: Axes, rows: Sequence[object], columns: Sequence[object]) -> None:

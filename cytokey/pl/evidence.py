@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 from anndata import AnnData
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
@@ -38,7 +37,7 @@ def confusion(
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     order = np.lexsort((-shares.max(axis=1), shares.argmax(axis=1)))
     rows, shares = [f"{given.names[row]} ({counts[row].sum():,})" for row in order], 100 * shares[order]
-    ax = _percentages(ax, shares, rows, called.names, written_from=5)
+    ax = canvas.percentages(ax, shares, rows, called.names, written_from=5)
     ax.set(xlabel=canvas.literal(calls or "call"), ylabel=f"{canvas.literal(labels)} (cells)")
     return ax
 
@@ -59,23 +58,7 @@ def states(
     shares = table.pivot(index="group", columns="state", values="share").loc[groups.ids, found.index]
     rows = [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)]
     columns = found["label"] + np.where(found["n_cells"].isna(), " (" + found["status"] + ")", "")
-    return _percentages(ax, 100 * shares.to_numpy(), rows, list(columns), written_from=1)
-
-
-def _percentages(
-    ax: Axes | None, shares: np.ndarray, rows: Sequence[str], columns: Sequence[str], written_from: float
-) -> Axes:
-    ax = canvas.single(ax, *canvas.grid_size(rows, columns, 0.22))
-    colours = colormaps["Blues"].with_extremes(bad=canvas.FAINT)
-    image = ax.imshow(shares, cmap=colours, vmin=0, vmax=100, aspect="auto", interpolation="nearest")
-    for row, column in np.argwhere(shares >= written_from):
-        ink = "white" if shares[row, column] > 55 else canvas.INK
-        ax.text(column, row, f"{shares[row, column]:.0f}", ha="center", va="center", fontsize=6, color=ink)
-    ax.hlines(np.arange(len(rows)) - 0.5, -0.5, len(columns), color="white", linewidth=1)
-    ax.vlines(np.arange(len(columns)) - 0.5, -0.5, len(rows), color="white", linewidth=1)
-    canvas.label_grid(ax, rows, columns)
-    canvas.colour_bar(ax, image, "% of the row")
-    return ax
+    return canvas.percentages(ax, 100 * shares.to_numpy(), rows, list(columns), written_from=1)
 
 
 @canvas.styled

@@ -20,7 +20,7 @@ from cytokey.results.colours import category_colours, stored_colours
 from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
-from cytokey.tables.grouping import Groups
+from cytokey.tables.grouping import Groups, default_column
 
 MAX_PLOTTED_GROUPS = 300
 SINGLE_COLOUR = "#4c78a8"
@@ -89,16 +89,6 @@ class ColouredGroups:
     def means(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Groups by columns: the means of `values`, which holds these rows."""
         return pd.DataFrame(values).groupby(self.codes[rows]).mean().reindex(range(len(self.ids))).to_numpy()
-
-
-def default_column(adata: AnnData, key: str) -> str:
-    calling = [step for step in steps(adata, key=key).values() if step.calls_column]
-    columns = [str(step.calls_column) for step in calling if step.rank == calling[0].rank]
-    if not columns:
-        raise DataError(f"The data has no cell types under {key!r}. Run a typing first, or name a column of obs.")
-    if len(columns) > 1 and key not in columns:
-        raise DataError(f"Several steps gave cell types. Name the column to use: {', '.join(map(repr, columns))}.")
-    return key if key in columns else columns[0]
 
 
 def shuffled(rows: np.ndarray, size: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
 from cytokey.spec.pipeline import kind_named
-from cytokey.spec.states import types_and_states
+from cytokey.spec.states import NICHE_MARK, types_and_states
 
 DEFAULT_KEY = "cytokey"
 RESULT_FORMAT = 1
@@ -206,10 +206,13 @@ class StepResult:
         """The cells that it looked at, to start a sentence."""
         settings = self.settings
         hierarchies = (step.get("hierarchy", {}) for step in self.pipeline["steps"].values())
+        within, of = settings.get("within", ()), self.pipeline["steps"].get(settings.get("of"), {})
+        niches = [name for name in within if name.startswith(NICHE_MARK) or of.get("do") == "niches"]
         types, states = types_and_states(
-            settings.get("within", ()), [s for h in hierarchies for s in h.get("states", ())]
+            [name for name in within if name not in niches], [s for h in hierarchies for s in h.get("states", ())]
         )
-        kinds = {"of the type": types, "in the state": states}
+        niches = [name.removeprefix(NICHE_MARK) for name in niches]
+        kinds = {"of the type": types, "in the state": states, "in the niche": niches}
         limits = [f"{kind} {' or '.join(names)}" for kind, names in kinds.items() if names]
         if start := settings.get("start"):
             values = " or ".join(map(str, start.get("values", ())))

@@ -10,7 +10,7 @@ from cytokey.spec.base import INLINE, NAMED, Document, Line, Strict, TypeId, abr
 from cytokey.spec.lists import MarkerGenes, TypeIds
 from cytokey.spec.problems import Fault
 
-STATE_MARK = "state/"
+STATE_MARK, NICHE_MARK = "state/", "niche/"
 """In a step's `within`, it stands before the id of a state that an earlier run stored. No id holds a slash."""
 
 _BY_ID, _SEVERAL = Tag("<by id>"), Tag("<several>")

@@ -38,6 +38,9 @@ class Step(Strict):
     always_stored: ClassVar[frozenset[str]] = frozenset()
     """The fields that format 1 wrote into every saved step. With all, other methods' options are passed over."""
 
+    needs_space: ClassVar[bool] = False
+    """Whether data without coordinates is refused."""
+
     do: str
 
     @abstractmethod

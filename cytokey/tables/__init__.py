@@ -2,6 +2,7 @@
 
 from cytokey.tables.comparisons import compare_conditions, fold_changes, wilcoxon
 from cytokey.tables.labels import activity_clusters, activity_umap, agreement, batch_diversity, merge_clusters
+from cytokey.tables.places import neighbours, niches
 from cytokey.tables.states import states
 from cytokey.tables.summaries import (
     activity,
@@ -15,6 +16,6 @@ from cytokey.tables.summaries import (
 
 __all__ = [
     "activity", "activity_clusters", "activity_umap", "agreement", "batch_diversity", "compare_conditions",
-    "contributing_genes", "fold_changes", "merge_clusters", "mode_gene_sets", "modes", "sharing", "specificity",
-    "states", "top_modes", "wilcoxon",
+    "contributing_genes", "fold_changes", "merge_clusters", "mode_gene_sets", "modes", "neighbours", "niches",
+    "sharing", "specificity", "states", "top_modes", "wilcoxon",
 ]  # fmt: skip

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
-from cytokey.results import SHARED_PARAMETERS, records_by_key
+from cytokey.results import SHARED_PARAMETERS, records_by_key, steps
 from cytokey.spec.arguments import describe_parameters
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.states.result import HAS_ABOVE
@@ -34,9 +34,7 @@ class Groups:
     def of(cls, adata: AnnData, column: str, chosen: np.ndarray | None = None, most: int = MAX_GROUPS) -> "Groups":
         if not isinstance(column, str):
             raise DataError(f"Expected the name of a column of obs, not {type(column).__name__}. Put it in obs first.")
-        labels = labels_of(adata, column)
-        # Cluster numbers become floats where some are missing.
-        values = pd.Categorical(labels.convert_dtypes() if pd.api.types.is_float_dtype(labels) else labels)
+        values = categories_of(adata, column)
         codes = values.codes.astype(np.intp) if chosen is None else np.where(chosen, values.codes, np.intp(-1))
         has_cells = np.bincount(codes + 1, minlength=len(values.categories) + 1)[1:] > 0
         if not has_cells.any():
@@ -66,6 +64,22 @@ class Groups:
     def against(self, other: "Groups") -> np.ndarray:
         """The cells of each of these groups in each of the others."""
         return (self.members() @ other.members().T).toarray().astype(np.int64)
+
+
+def categories_of(adata: AnnData, column: str) -> pd.Categorical:
+    labels = labels_of(adata, column)
+    # Cluster numbers become floats where some are missing.
+    return pd.Categorical(labels.convert_dtypes() if pd.api.types.is_float_dtype(labels) else labels)
+
+
+def default_column(adata: AnnData, key: str) -> str:
+    calling = [step for step in steps(adata, key=key).values() if step.calls_column]
+    columns = [str(step.calls_column) for step in calling if step.rank == calling[0].rank]
+    if not columns:
+        raise DataError(f"The data has no cell types under {key!r}. Run a typing first, or name a column of obs.")
+    if len(columns) > 1 and key not in columns:
+        raise DataError(f"Several steps gave cell types. Name the column to use: {', '.join(map(repr, columns))}.")
+    return key if key in columns else columns[0]
 
 
 def labels_of(adata: AnnData, name: str) -> pd.Series:

@@ -43,5 +43,6 @@ PIPELINE = {
     "steps": {
         "types": {"do": "typing", "hierarchy": HIERARCHY, "priors": {"shares": {"mural": 0}}},
         "programs": {"do": "modes", "gene_sets": SETS},
+        "places": {"do": "niches"},
     },
 }

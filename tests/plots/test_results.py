@@ -99,7 +99,7 @@ def test_the_summary_gives_counts_modes_and_concerns(fresh):
     assert f"T cell {n_cells} {n_cells / 1200:.1%}" in lines
     assert any(line.startswith(MODE) for line in lines)
     assert "Types not on the panel: Neuron" in lines
-    assert len(lines) < 30
+    assert len(lines) < 36
 
 
 def test_the_notebook_view_escapes_names(fresh):

@@ -10,9 +10,10 @@ from cytokey.errors import DataError, suggestion
 from cytokey.spec.base import Id, Line, abridged, count
 from cytokey.spec.lists import GeneSets, GeneSetsRef
 from cytokey.spec.problems import Fault
-from cytokey.spec.states import STATE_MARK, types_and_states
+from cytokey.spec.states import NICHE_MARK, STATE_MARK, types_and_states
 from cytokey.spec.step import Builder, Reliance, Start, Step
-from cytokey.steps.typing.step import STATES, TypingStep, not_measured
+from cytokey.steps.niches import niche_steps, stored_niches
+from cytokey.steps.typing.step import STATES, not_measured, typing_steps
 
 _PROBABILITIES = "_probabilities"
 
@@ -46,11 +47,14 @@ class GeneSetStep(Step):
     within: tuple[Line, ...] = ()
     """Look only at these types of a typing step. Each cell counts by its probability of being any of them.
 
-    It may also name states. A cell must then have one of those too.
+    It may also name states, and niches as "niche/NAME". A cell must then have one of those too.
     """
 
     of: Id | None = None
-    """The typing step that `within` refers to, if there are several. With none, the prefix of a typing in the data."""
+    """The typing step that `within` refers to, if there are several. With none, the prefix of a typing in the data.
+
+    It may instead name a niches step. All of `within` are then niches of that.
+    """
 
     start: Start | None = None
     """Look only at some cells, or weight them all, by a column of `obs`."""
@@ -94,7 +98,15 @@ class GeneSetStep(Step):
 
     def after(self, adata: Any, steps: Mapping[str, Step]) -> Step:
         """Without a typing step, `within` means the types that the data has, even if joining has lost their record."""
-        if not self.within or _typing_steps(steps):
+        if (niches := self._niches(steps)) and not niche_steps(steps):
+            if self.start:
+                raise DataError("`start` cannot be combined with niches of an earlier run. Add a niches step.")
+            start = stored_niches(adata, niches)
+            return self._without_niches(steps).model_copy(update={"start": start}).after(adata, steps)
+        if niches and not typing_steps(steps) and (rest := self._without_niches(steps)).within:
+            rest = cast(GeneSetStep, rest.after(adata, steps))
+            return rest.model_copy(update={"within": (*rest.within, *(NICHE_MARK + name for name in niches))})
+        if niches or not self.within or typing_steps(steps):
             return self
         tables = {
             name.removesuffix(_PROBABILITIES): adata.obsm[name] for name in adata.obsm if name.endswith(_PROBABILITIES)
@@ -120,8 +132,12 @@ class GeneSetStep(Step):
         return self.model_copy(update={"of": of, "within": (*chosen, *(STATE_MARK + name for name in states))})
 
     def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
-        typings = _typing_steps(steps)
-        if not self.within:
+        typings = typing_steps(steps)
+        if self._niches(steps):
+            if len(found := niche_steps(steps)) > 1 and self.of not in found:
+                yield ("within",), f"There are several niches steps. Name one in `of`: {', '.join(map(repr, found))}."
+            yield from self._without_niches(steps).problems(steps)
+        elif not self.within:
             if self.of is not None:
                 yield ("of",), "This has no effect without `within`. Name the types there, or leave it out."
         elif not typings:
@@ -133,10 +149,11 @@ class GeneSetStep(Step):
             yield ("of",), f"There is no such typing step. {suggestion(self.of, typings)}"
         else:
             typing = typings[self.of or next(iter(typings))]
-            known = [*typing.parents, *typing.states]
+            known, has_niches = [*typing.parents, *typing.states], bool(niche_steps(steps))
             for position, type_id in enumerate(self.within):
                 if type_id not in known:
-                    yield ("within", position), f"The hierarchy has no type {type_id!r}. {suggestion(type_id, known)}"
+                    remedy = suggestion(type_id, known) + f' For a niche, write "{NICHE_MARK}NAME".' * has_niches
+                    yield ("within", position), f"The hierarchy has no type {type_id!r}. {remedy}"
 
     def check(self, name: str, panel: Any) -> Any:
         from cytokey.results.checks import MOST_SHOWN, SET_COLUMNS, PanelCheck, panel_features, table_of
@@ -160,7 +177,13 @@ class GeneSetStep(Step):
         from cytokey.engine.sampling import add_population
         from cytokey.steps.modes import nodes
 
-        weights, typings = [], _typing_steps(builder.steps)
+        weights, typings = [], typing_steps(builder.steps)
+        if niches := self._niches(builder.steps):
+            weights = self._without_niches(builder.steps).add_weights(name, builder)
+            if found := niche_steps(builder.steps):
+                of = self.of if self.of in found else next(iter(found))
+                weights.append(found[of].membership(of, builder, niches, f"{name}/in niches"))
+            return weights
         if self.within and not typings:
             types, states = types_and_states(self.within, ())
             if columns := tuple(f"{self.of}{_PROBABILITIES}/{type_id}" for type_id in types):
@@ -197,6 +220,11 @@ class GeneSetStep(Step):
         settings = {"n_neighbours": self.n_neighbours, "resolution": self.resolution, "raw": raw, "umap": umap}
         return builder.add(f"{name}/communities", fit_communities, settings, modes=modes)
 
+    def _niches(self, steps: Mapping[str, Step]) -> list[str]:
+        """Those among `within`."""
+        are_all = self.of in niche_steps(steps)
+        return [name.removeprefix(NICHE_MARK) for name in self.within if are_all or name.startswith(NICHE_MARK)]
 
-def _typing_steps(steps: Mapping[str, Step]) -> dict[str, TypingStep]:
-    return {name: step for name, step in steps.items() if isinstance(step, TypingStep)}
+    def _without_niches(self, steps: Mapping[str, Step]) -> "GeneSetStep":
+        rest = () if self.of in niche_steps(steps) else tuple(n for n in self.within if not n.startswith(NICHE_MARK))
+        return self.model_copy(update={"within": rest, "of": self.of if rest else None})

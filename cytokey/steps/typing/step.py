@@ -225,6 +225,10 @@ class TypingStep(Step):
         return builder.add(f"{name}/is({_listed(chosen)})", fit_membership, {"types": chosen}, levels=levels)
 
 
+def typing_steps(steps: Mapping[str, Step]) -> dict[str, TypingStep]:
+    return {name: step for name, step in steps.items() if isinstance(step, TypingStep)}
+
+
 def _listed(ids: Sequence[str]) -> str:
     # No id holds a slash or a backslash, so the type a|b is never taken for the types a and b.
     return "|".join(one.replace("|", r"\|") for one in ids)

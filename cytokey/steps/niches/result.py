@@ -1,0 +1,70 @@
+"""A niches step's result: each cell's niche, and what the niches are made of."""
+
+import pandas as pd
+from anndata import AnnData
+
+from cytokey.results import Concern, Section, StepResult, SummaryLine, joined_key
+from cytokey.results.colours import stored_colours
+from cytokey.spec.base import count
+from cytokey.steps.niches.names import NICHE, NO_NICHE
+
+POOLED = "all"
+"""In the place of a slide's name."""
+
+_MOST_TYPES = 4
+_LEAST_SHARE = 0.05
+_SURE_BELOW = 0.001
+
+
+class NichesResult(StepResult):
+    do = "niches"
+
+    @classmethod
+    def leftovers(cls, adata: AnnData, prefix: str) -> dict[str, list[str]]:
+        return {"obs": [NICHE]}
+
+    @property
+    def column(self) -> str:
+        return joined_key(self.prefix, NICHE)
+
+    @property
+    def types_column(self) -> str:
+        """That of the labels which the niches are made of."""
+        typings = (name for name, step in self.pipeline["steps"].items() if step["do"] == "typing")
+        of = self.settings.get("of") or next(typings, "")
+        return self.settings.get("groups") or self.prefix.removesuffix(self.name) + of
+
+    @property
+    def sizes(self) -> pd.Series:
+        """The cells of each niche."""
+        return self.obs(NICHE).value_counts(sort=False).drop(NO_NICHE, errors="ignore")
+
+    def summary(self) -> Section:
+        if self.sizes.empty:
+            return Section(f"{self.name}: no niches, since the types lie no more in regions than by chance", [])
+        make_up, colours, rows = self.tables["make_up"], stored_colours(self.adata, self.column), []
+        for niche, n_cells in self.sizes.items():
+            own = make_up[(make_up["niche"] == niche) & (make_up["share"] >= _LEAST_SHARE)]
+            words = ", ".join(f"{t.share:.0%} {t.label}" for t in own.nlargest(_MOST_TYPES, "share").itertuples())
+            rows.append(SummaryLine(niche, self.size(n_cells), words, colour=colours.get(niche, "")))
+        if n_alone := self.adata.n_obs - self.sizes.sum():
+            rows.append(SummaryLine(NO_NICHE, self.size(n_alone), "too few neighbours"))
+        return Section(f"{self.name}: {count(len(self.sizes), 'niche')}, in obs[{self.column!r}]", rows)
+
+    def concerns(self, key: str) -> list[Concern]:
+        if self.sizes.empty:
+            return []
+        pairs = self.tables["neighbours"]
+        surest = pairs.groupby("slide", observed=True)["p_adjusted"].min()
+        slides = surest.drop(POOLED) if len(surest) > 1 else surest
+        unsure = [("this slide" if name == POOLED else str(name), "") for name in slides.index[~(slides < _SURE_BELOW)]]
+        advice = "No two types lie side by side there more or less often than by chance, so its niches may be noise."
+        return [Concern("Slides without structure", advice, unsure)]
+
+    def methods(self) -> str:
+        number = "as asked" if self.settings.get("n_niches") else "the fewest that predicted the cells' own types well"
+        found = f"{count(len(self.sizes), 'niche')}, {number}" if len(self.sizes) else "no niches beyond chance"
+        return (
+            f"Cells were clustered by the types ({self.types_column!r}) of their {self.settings['n_neighbours']} "
+            f"nearest cells on the same slide, as draws from each niche's shares of types. This gave {found}."
+        )
