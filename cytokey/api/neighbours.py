@@ -11,6 +11,7 @@ from anndata import AnnData
 from cytokey import tables
 from cytokey.engine.space import N_TOUCHING, Space
 from cytokey.errors import CytokeyError, DataError
+from cytokey.io.streaming import OnDisk
 from cytokey.results import DEFAULT_KEY, StepResult, is_cell, joined_key, require_cells
 from cytokey.results.places import SPATIAL, named_slides
 from cytokey.spec.arguments import checks_options
@@ -20,6 +21,7 @@ from cytokey.tables.contacts import Contacts
 from cytokey.tables.grouping import categories_of, default_column
 
 _MARK = "made_by"
+_PARTS = ("connectivities", "distances")
 
 
 @checks_options
@@ -119,14 +121,17 @@ def _write_enrichment(adata: AnnData, column: str, pairs: pd.DataFrame) -> bool:
 
 def _is_free_for(contacts: Contacts, adata: AnnData) -> bool:
     """Whether squidpy's default names hold nothing, or this very graph as we wrote it."""
-    links, distances = (adata.obsp.get(f"{SPATIAL}_{part}") for part in ("connectivities", "distances"))
+    names = [f"{SPATIAL}_{part}" for part in _PARTS]
+    if not OnDisk.of(adata).matrices.keys().isdisjoint(f"obsp/{name}" for name in names):
+        return False
+    links, distances = map(adata.obsp.get, names)
     if (about := adata.uns.get(f"{SPATIAL}_neighbors")) is None:
         return links is None and distances is None
     return _MARK in about and links is not None and (sp.csr_array(links) != contacts.links).nnz == 0
 
 
 def _write_graph(adata: AnnData, name: str, contacts: Contacts) -> None:
-    links, keys = contacts.links, {f"{part}_key": f"{name}_{part}" for part in ("connectivities", "distances")}
+    links, keys = contacts.links, {f"{part}_key": f"{name}_{part}" for part in _PARTS}
     squares = (
         (np.repeat(axis, np.diff(links.indptr)) - axis[links.indices]) ** 2 for axis in contacts.space.positions.T
     )

@@ -16,6 +16,8 @@ from cytokey.results.places import SPATIAL, UMAP, coordinates, neighbour_layout,
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.annotate.result import AnnotationResult
 from cytokey.steps.modes.result import ModesResult
+from cytokey.steps.niches.names import NICHE, NO_NICHE
+from cytokey.steps.niches.result import NichesResult
 from cytokey.steps.typing.result import TypingResult
 from cytokey.tables import specificity
 
@@ -45,6 +47,7 @@ def page_data(adata: AnnData, key: str) -> Json:
         "typings": [
             *(_typing(typing, rows) for typing in typings),
             *(_annotation(step, rows) for step in AnnotationResult.all(adata, key).values()),
+            *(_niches(step, rows) for step in NichesResult.all(adata, key).values() if len(step.sizes)),
         ],
         "modes": _modes(modes, rows, key, typings),
     }
@@ -153,22 +156,36 @@ def _marks(step: StepResult) -> Iterator[tuple[str, str, np.ndarray]]:
 
 
 def _annotation(step: StepResult, rows: np.ndarray) -> Json:
-    """An annotation is a tree of one level, with no threshold."""
-    calls, clusters = step.obs("annotation").astype("category"), step.tables["clusters"]
-    sizes = calls.value_counts().drop("unassigned", errors="ignore")
+    tree, clusters = _one_level(step, "annotation", "unassigned", rows), step.tables["clusters"]
+    for entry in tree["types"]:
+        entry["clusters"] = _records(clusters[clusters["annotation"] == entry["id"]])
+    return tree
+
+
+def _niches(step: NichesResult, rows: np.ndarray) -> Json:
+    tree = _one_level(step, NICHE, NO_NICHE, rows)
+    for entry in tree["types"]:
+        entry["makeUp"] = step.make_up_in_words(entry["id"])
+    return tree
+
+
+def _one_level(step: StepResult, suffix: str, neither: str, rows: np.ndarray) -> Json:
+    """A column of labels as a tree of one level, with no threshold."""
+    calls = step.obs(suffix).astype("category")
+    sizes = calls.value_counts().drop(neither, errors="ignore")
     colours = dict(zip(sizes.index, category_colours(sizes.index), strict=True))
-    colours |= stored_colours(step.adata, f"{step.prefix}_annotation")
+    colours |= stored_colours(step.adata, f"{step.prefix}_{suffix}")
     return {
         "name": step.name,
         "thresholds": [0],
         "start": 0,
-        "unknown": {"name": "unassigned", "colour": GREY},
+        "unknown": {"name": neither, "colour": GREY},
         "marks": [],
         "best": _packed(sizes.index.astype(object).get_indexer(calls.iloc[rows].astype(object)), "<i2"),
         "passes": _packed(np.ones(len(rows)), "u1"),
         "types": [
             {"id": name, "name": name, "parent": -1, "depth": 1, "colour": colours[name], "status": "fitted"}
-            | {"sizes": [size], "clusters": _records(clusters[clusters["annotation"] == name])}
+            | {"sizes": [size]}
             for name, size in sizes.items()
         ],
     }

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cytokey as ck
+from cytokey.data.opening import open_data
 from cytokey.tables.contacts import permutation_moments
 
 
@@ -60,8 +61,10 @@ def test_the_graph_is_stored_with_its_distances_and_survives_a_file(stripes, tmp
     assert np.array_equal(stored.uns["kind_nhood_enrichment"]["count"], counts)
 
 
-def test_the_users_own_graph_and_enrichment_stay(stripes):
+def test_the_users_own_graph_and_enrichment_stay(stripes, tmp_path):
     stripes.obsp["spatial_connectivities"] = own = sp.eye(1500, format="csr")
+    stripes.write_h5ad(tmp_path / "slide.h5ad")
+    assert ck.to_squidpy(open_data(tmp_path / "slide.h5ad", stream=True), "kind") == "cytokey_spatial"
     stripes.uns["kind_nhood_enrichment"] = {"zscore": 1}
     with pytest.warns(UserWarning, match="is your own"):
         assert ck.to_squidpy(stripes, "kind") == "cytokey_spatial"

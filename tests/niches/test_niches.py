@@ -82,6 +82,17 @@ def test_the_command_types_a_slide_and_finds_the_niches_that_two_runs_do(cli, tm
     assert "cytokey_types_nhood_enrichment" not in stored.uns
 
 
+def test_a_column_of_the_users_and_renamed_niches_are_not_overwritten(stripes):
+    stripes.obs[NICHE] = "mine"
+    with pytest.raises(ck.CytokeyError, match="not its own"):
+        ck.niches(stripes, groups="kind")
+    del stripes.obs[NICHE]
+    ck.niches(stripes, groups="kind")
+    stripes.obs[NICHE] = stripes.obs[NICHE].cat.rename_categories({"b": "follicle"})
+    with pytest.raises(ck.DataError, match="was changed"):
+        ck.niches(stripes, groups="kind")
+
+
 def test_what_is_missing_is_named(stripes):
     with pytest.raises(ck.DataError, match="need cell types"):
         ck.niches(stripes)

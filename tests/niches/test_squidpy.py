@@ -1,4 +1,4 @@
-"""Squidpy itself takes our results. It holds other packages back, so `.ci/run` installs it last, for this file alone."""
+"""Squidpy itself takes our results. `.ci/run` installs it last, for this file alone."""
 
 import matplotlib
 import numpy as np

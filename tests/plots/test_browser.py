@@ -128,6 +128,14 @@ def test_a_sample_is_announced_and_counts_stay_whole(browser, tissue, tmp_path, 
         assert coloured_cells(page) >= 40
 
 
+def test_a_niche_can_be_chosen(browser, stored, tmp_path):
+    with opened(browser, ck.write_report(stored, tmp_path / "r.html")) as page:
+        page.select_option("#typing", label="places")
+        page.locator("#tree button").first.click()
+        assert coloured_cells(page) == stored.obs["cytokey_places_niche"].value_counts().max()
+        assert "Made of" in page.locator("#evidence").inner_text()
+
+
 def test_annotation_and_modes_without_typing_or_coordinates(browser, tmp_path):
     adata = ck.simulate(500)
     del adata.obsm["spatial"]

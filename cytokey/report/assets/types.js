@@ -118,6 +118,7 @@ function drawEvidence() {
     const scores = `score ${row.score.toFixed(2)}, ahead of ${row.runner_up} (${row.runner_up_score.toFixed(2)})`;
     say(`Cluster ${row.cluster}: ${whole(row.n_cells)} cells, ${scores}.`);
   }
+  if (type.makeUp) say(`Made of ${type.makeUp}.`);
   sayGenes("Its genes: ", type.genes ? [type.genes] : []);
   if (status !== "fitted" || state.type < UNKNOWN) return;
   if (evidence.length) markerChart(panel, type);

@@ -17,7 +17,7 @@ MOST_NICHES = 15
 ENOUGH = 0.9
 """The share of what `MOST_NICHES` say about the types that fewer must say."""
 
-_FEWEST_CELLS = 20
+_FEWEST_CELLS = 50
 _N_ROUNDS = 25
 _MARGIN = 5
 """What niches say counts only beyond so many standard deviations of chance."""

@@ -1,8 +1,8 @@
 """A niches step's result: each cell's niche, and what the niches are made of."""
 
 import pandas as pd
-from anndata import AnnData
 
+from cytokey.errors import DataError
 from cytokey.results import Concern, Section, StepResult, SummaryLine, joined_key
 from cytokey.results.colours import stored_colours
 from cytokey.spec.base import count
@@ -19,9 +19,14 @@ _SURE_BELOW = 0.001
 class NichesResult(StepResult):
     do = "niches"
 
-    @classmethod
-    def leftovers(cls, adata: AnnData, prefix: str) -> dict[str, list[str]]:
-        return {"obs": [NICHE]}
+    def require_unedited(self) -> None:
+        """Niches that were renamed by hand are the user's."""
+        ours = {NO_NICHE, *self.record["tables"].get("make_up", {}).get("niche", ())}
+        if self.column in self.adata.obs and not ours.issuperset(self.obs(NICHE).dropna().unique()):
+            raise DataError(
+                f"obs[{self.column!r}] was changed after the run that wrote it, and would be overwritten. "
+                "Rename that column to keep it, or delete it."
+            )
 
     @property
     def column(self) -> str:
@@ -39,14 +44,21 @@ class NichesResult(StepResult):
         """The cells of each niche."""
         return self.obs(NICHE).value_counts(sort=False).drop(NO_NICHE, errors="ignore")
 
+    def make_up_in_words(self, niche: str) -> str:
+        table = self.tables["make_up"]
+        own = table[(table["niche"] == niche) & (table["share"] >= _LEAST_SHARE)]
+        return ", ".join(f"{row.share:.0%} {row.label}" for row in own.nlargest(_MOST_TYPES, "share").itertuples())
+
     def summary(self) -> Section:
         if self.sizes.empty:
-            return Section(f"{self.name}: no niches, since the types lie no more in regions than by chance", [])
-        make_up, colours, rows = self.tables["make_up"], stored_colours(self.adata, self.column), []
-        for niche, n_cells in self.sizes.items():
-            own = make_up[(make_up["niche"] == niche) & (make_up["share"] >= _LEAST_SHARE)]
-            words = ", ".join(f"{t.share:.0%} {t.label}" for t in own.nlargest(_MOST_TYPES, "share").itertuples())
-            rows.append(SummaryLine(niche, self.size(n_cells), words, colour=colours.get(niche, "")))
+            cause = "the types lie no more in regions than by chance"
+            cause = "the model has none, or knows none of these types" if self.record.get("applied") else cause
+            return Section(f"{self.name}: no niches, since {cause}", [])
+        colours = stored_colours(self.adata, self.column)
+        rows = [
+            SummaryLine(niche, self.size(n_cells), self.make_up_in_words(niche), colour=colours.get(niche, ""))
+            for niche, n_cells in self.sizes.items()
+        ]
         if n_alone := self.adata.n_obs - self.sizes.sum():
             rows.append(SummaryLine(NO_NICHE, self.size(n_alone), "too few neighbours"))
         return Section(f"{self.name}: {count(len(self.sizes), 'niche')}, in obs[{self.column!r}]", rows)
@@ -62,7 +74,8 @@ class NichesResult(StepResult):
         return [Concern("Slides without structure", advice, unsure)]
 
     def methods(self) -> str:
-        number = "as asked" if self.settings.get("n_niches") else "the fewest that predicted the cells' own types well"
+        asked = self.settings.get("n_niches")
+        number = f"of {asked} asked for" if asked else "the fewest that predicted the cells' own types well"
         found = f"{count(len(self.sizes), 'niche')}, {number}" if len(self.sizes) else "no niches beyond chance"
         return (
             f"Cells were clustered by the types ({self.types_column!r}) of their {self.settings['n_neighbours']} "
