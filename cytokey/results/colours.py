@@ -56,7 +56,11 @@ def type_colours(parents: Mapping[str, str]) -> dict[str, str]:
     for members, steps in ((is_leaf, _LIGHTNESS), (~is_leaf, (0.72, 0.58, 0.82))):
         lightness[members] = np.take(steps, hues[members].argsort().argsort(), mode="wrap")
     chroma = np.where(is_leaf, _LEAF_CHROMA, _PARENT_CHROMA)
-    return dict(zip(parents, _to_hex(lightness, chroma, hues - hues.min(initial=360) + _FIRST_HUE), strict=True))
+    hues += _FIRST_HUE - hues.min(initial=360)
+    colours = _to_hex(lightness, chroma, hues)
+    # A type and one far below it can have the same hue and the same step of lightness.
+    n_earlier = np.array([colours[:at].count(colour) for at, colour in enumerate(colours)])
+    return dict(zip(parents, _to_hex(lightness - 0.05 * n_earlier, chroma, hues), strict=True))
 
 
 def category_colours(names: Iterable[str], known: Mapping[str, str] | None = None) -> list[str]:

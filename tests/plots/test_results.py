@@ -5,7 +5,7 @@ import colorsys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from matplotlib.colors import is_color_like, to_rgb
 
@@ -25,6 +25,7 @@ def concerns_of(adata, do="typing"):
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=60))
+@example([0, 0, 1, 0, 298, 149, 0, 0, 0, 116])
 def test_every_type_of_any_tree_has_its_own_colour(choices):
     parents = {}
     for number, choice in enumerate(choices):

@@ -63,7 +63,7 @@ def find_niches(sample: Sample, shuffled: Sequence[Sample], n_niches: int | None
     """
     (found, told), *in_noise = parallel_map(partial(_search, most=n_niches or MOST_NICHES), [sample, *shuffled])
     chance = np.mean([information for _, information in in_noise], axis=0)
-    # Such information varies as much as its mean, and twice that here, since neighbours are so to each other.
+    # By chance, information has a variance of its mean. It is twice that here, since each link is seen from both ends.
     sure = told - chance - _MARGIN * np.sqrt(2 * (chance + 1))
     if sure.max() <= 0:
         return None
