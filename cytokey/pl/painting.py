@@ -199,7 +199,7 @@ def _by_feature(adata: AnnData, name: str, key: str, layer: str | None, others: 
     """A protein as it is, or a gene's counts scaled to the median total. The genes of a name such as CD3 add up."""
     record = next((step.record for step in steps(adata, key=key).values()), {})
     try:
-        data = Dataset.as_recorded(adata, record, [name], layer=layer)
+        data = Dataset.as_recorded(adata, record, [name, PROTEIN_PREFIX + name], layer=layer)
     except DataError as error:
         raise DataError(f"{name!r} {_NOT_A_RESULT}. {suggestion(name, others)} For a gene: {error}") from None
     if not (features := _features_named(data.panel, name)):
