@@ -12,7 +12,9 @@ cd "$(dirname "$0")/.."
 uv pip install --quiet --resolution lowest-direct --requirement pyproject.toml --extra dask --extra umap
 # The test tools have no floors, and may not lift anyone else's.
 uv pip freeze >"$work/floors.txt"
-uv pip install --quiet --constraint "$work/floors.txt" --editable . hatchling hypothesis jsonschema pytest scikit-learn
+uv pip install --quiet --constraint "$work/floors.txt" --editable . hatchling hypothesis jsonschema pytest pytest-xdist \
+  scikit-learn
 
 # Quick is all but the comparisons on real data and the manual's examples. Old libraries warn of each other's age.
-python -m pytest -W ignore::DeprecationWarning --ignore-glob "*/test_real_data.py" --ignore tests/test_docs.py
+python -m pytest -n auto --dist loadfile -W ignore::DeprecationWarning \
+  --ignore-glob "*/test_real_data.py" --ignore tests/test_docs.py

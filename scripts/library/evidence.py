@@ -41,9 +41,9 @@ INTRODUCTION = f"""\
   profile's fault: the "spermatogonia" of Testis_MCA have the genes of spermatids, and half the "melanocytes" of
   Skin_HCA those of keratinocytes. None is left out for that.
 
-F1 runs from 0 to 1, and is the mean over the types in the data. "On a panel" is the F1 with only {PANEL_GENES:,} of the
-expressed genes, taken at random. "Wrong" is the share of cells with a confident, wrong name. **Unchecked** types have no
-cells of either kind: nothing is known of how well they are found.
+F1 runs from 0 to 1, and is the mean over the types in the data. "On a panel" is the F1 with only {PANEL_GENES:,}
+of the expressed genes, taken at random. "Wrong" is the share of cells with a confident, wrong name. **Unchecked** types
+have no cells of either kind: nothing is known of how well they are found.
 """
 
 

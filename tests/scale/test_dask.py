@@ -15,6 +15,7 @@ import scipy.sparse as sp
 import cytokey as ck
 from cytokey.api import run as run_module
 from cytokey.api.progress import Progress
+from cytokey.choosing import groups
 from cytokey.data import choice
 from cytokey.data.opening import open_data
 from cytokey.engine import study
@@ -75,7 +76,8 @@ def test_the_command_joins_a_cluster_whose_workers_read_the_file(fitted, h5ad, c
     (spec := tmp_path / "both.json").write_text(json.dumps(PIPELINE))
     done = cli("run", h5ad, "--spec", spec, "-o", tmp_path / "out.h5ad", "--scheduler", cluster.scheduler_address)
     assert done.status == 0, done.err
-    assert reads == [choice.N_RUNS * choice.RUN_CELLS]  # Only the sample that shows what the matrix holds.
+    # Only the samples that show what the matrix holds, and whether another hierarchy would fit.
+    assert reads == [choice.N_RUNS * choice.RUN_CELLS, min(groups.N_CELLS, fitted.adata.n_obs)]
     assert_identical(ck.read(tmp_path / "out.h5ad"), fitted.adata)
 
 
