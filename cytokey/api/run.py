@@ -123,6 +123,8 @@ def run(
     require_free_key(adata, key_added, pipeline := plan.pipeline)
     source = DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets, slide, spatial)
     data = Dataset.of(adata, source, Purpose.of(pipeline))
+    if pipeline.batch is None and data.stained_apart:
+        pipeline = (plan := plan_of(pipeline.model_copy(update={"batch": data.stained_apart}), {})).pipeline
     with use_threads(threads), progress(len(plan.graph) + 1) as shown, data.reading():
         study = replace(data.study(batch=pipeline.batch, obs_columns=plan.obs_columns), on_block=shown.block)
         require_space(pipeline, study.space)

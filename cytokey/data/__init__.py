@@ -24,8 +24,9 @@ from cytokey.engine.study import ChangedRows, MemoryRows, Rows, RowsWithProteins
 from cytokey.engine.threads import parallel_map
 from cytokey.errors import DataError, suggestion
 from cytokey.io.streaming import SOURCE
+from cytokey.markers.channels import is_technical
 from cytokey.markers.panel import Panel
-from cytokey.results.places import SPATIAL, coordinates, joint_numbers, slide_numbers
+from cytokey.results.places import SPATIAL, coordinates, joint_numbers, named_slides, slide_numbers
 from cytokey.spec.base import abridged
 from cytokey.spec.step import COORDINATES
 
@@ -85,7 +86,17 @@ class Dataset:
     @cached_property
     def columns(self) -> Columns:
         depth = Depth.of(self.source.sample, self.source.columns.is_rna) if self.source.is_cut_down else None
-        return Columns(self.source.feature_of_column, self.panel.is_protein, depth)
+        technical = tuple(one for one in np.flatnonzero(self.panel.is_protein) if is_technical(self.panel.names[one]))
+        return Columns(self.source.feature_of_column, self.panel.is_protein, depth, technical)
+
+    @cached_property
+    def stained_apart(self) -> str | None:
+        """For antibodies alone, the column of `obs` that names slides or samples: each has a gain of its own."""
+        if not self.panel.is_protein.all():
+            return None
+        columns = [self.options.slide] if self.options.slide in self.adata.obs else named_slides(self.adata)
+        sizes = {column: self.adata.obs[column].nunique(dropna=False) for column in columns}
+        return max((column for column in sizes if sizes[column] <= MAX_BATCHES), key=sizes.__getitem__, default=None)
 
     @property
     def allows_fractions(self) -> bool:

@@ -46,6 +46,14 @@ class Columns:
 
     depth: Depth | None = None
 
+    technical: tuple[int, ...] = ()
+    """The protein features that say nothing of a cell's type, such as DNA stains and isotype controls."""
+
+    @property
+    def antibodies(self) -> np.ndarray:
+        """The other protein features."""
+        return np.setdiff1d(np.flatnonzero(self.is_protein), np.array(self.technical, np.intp))
+
     @cached_property
     def is_rna(self) -> np.ndarray:
         """By column."""

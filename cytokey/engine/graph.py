@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import Counts, add_counts
+from cytokey.engine.intensities import Intensities
 from cytokey.engine.neighbours import NeighbourSearch, kmeans, nearest_centres
 from cytokey.engine.ops import Op, OwnGraph
 from cytokey.engine.sampling import draw
@@ -27,6 +28,8 @@ VARIANCE_FLOOR = 0.02
 
 NOISE_DISCOUNT = 0.8
 """How much of the last component's variance counts as noise in all of them."""
+
+DIM_LENGTH = 0.5
 
 N_LANDMARKS = 20_000
 N_NEIGHBOURS = 15
@@ -57,6 +60,8 @@ class Embedding:
     ) -> "Embedding":
         """Fit to these features, or else to the most variable genes."""
         features = _variable_features(cells) if features is None else features
+        if len(features) and cells.columns.is_protein[features].all():
+            return cls(features, _among_antibodies(cells, features))
         logs = np.log1p(ops.select(features, cells.typical_depth))
         values = logs(cells)
         means, variances = weighted_moments(values, np.ones(len(cells)))
@@ -71,10 +76,17 @@ class Embedding:
         return cls(features, points)
 
 
+def _among_antibodies(cells: Cells, features: np.ndarray) -> Op:
+    """A panel is chosen to tell cells apart, so every channel is kept. The last axis keeps dim cells together."""
+    degrees = Intensities.of(cells, features).degrees
+    centred = ops.arrange((degrees - degrees(cells).mean(axis=0), ops.constant(np.float32(DIM_LENGTH))))
+    return centred / np.sqrt(ops.summarise(centred, "squares"))
+
+
 def _variable_features(cells: Cells) -> np.ndarray:
     """The genes that vary most beyond Poisson noise, in that order. Proteins stand in where there is no RNA."""
     if not cells.totals.any():
-        return np.flatnonzero(cells.columns.is_protein)
+        return cells.columns.antibodies
     if len(cells) > CELLS_FOR_CHOOSING_GENES:
         cells = cells.subset(np.linspace(0, len(cells) - 1, CELLS_FOR_CHOOSING_GENES).astype(np.intp))
     genes = np.flatnonzero(~cells.columns.is_protein)

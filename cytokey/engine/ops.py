@@ -43,7 +43,7 @@ _ARITHMETIC: dict[str, np.ufunc] = {
     for function in (
         *(np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum, np.sqrt, np.log1p, np.exp),
         *(np.log, np.power, np.negative, np.absolute, np.bitwise_and, np.bitwise_or, np.invert, np.tanh),
-        *(np.greater, np.greater_equal, np.less, np.less_equal, np.equal, np.not_equal),
+        *(np.greater, np.greater_equal, np.less, np.less_equal, np.equal, np.not_equal, np.arcsinh),
     )
 }
 _REDUCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -161,6 +161,12 @@ def given(ops: Iterable[Op], known: dict[Op, np.ndarray]) -> dict[Op, np.ndarray
 def select(cells: Cells, features: np.ndarray, depth: float) -> sp.csr_array:
     """RNA counts scaled to a total of `depth`, and proteins as they are, but not below zero."""
     return cells.scaled(features, depth)
+
+
+@operation
+def intensities(cells: Cells, features: np.ndarray) -> np.ndarray:
+    """Proteins as they were written, even below zero."""
+    return cells.select(features).toarray()
 
 
 @operation

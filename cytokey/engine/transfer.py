@@ -37,7 +37,7 @@ class Transfer:
     def of(cls, model: Model, panel: Panel, columns: Columns) -> "Transfer":
         """Refuses a panel that lacks too much of what the steps rely on."""
         names, is_protein, sums = np.array(model.features, object), model.is_protein, np.abs(model.mean_counts)
-        is_expressed = sums >= SILENT_BELOW
+        is_expressed = (sums >= SILENT_BELOW) | (is_protein & is_protein.all())  # Scaled channels have a mean of 0.
         position = _positions(names, panel)
         is_missing = ~np.isin(np.arange(len(names)), position)
         genes = np.flatnonzero(~is_protein)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
 
@@ -11,9 +11,10 @@ import pandas as pd
 
 from cytokey.errors import DataError
 from cytokey.markers import symbols
+from cytokey.markers.channels import compact, target_of, usual_names
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 from cytokey.markers.names import as_symbols, column_names, only_prefix
-from cytokey.markers.symbols import COMMON_NAME, ApprovedGene, key_of, small_table
+from cytokey.markers.symbols import COMMON_NAME, ApprovedGene, key_of
 from cytokey.spec.lists import PROTEIN_PREFIX
 
 _SAMPLED_NAMES = 300
@@ -21,7 +22,7 @@ _HANDFUL = 5
 _FAIR_SHARE = 0.2
 
 _DECORATION = re.compile(
-    r"(?<![A-Z0-9])(?:ANTI|HUMAN|MOUSE|RAT|HU|MS|HUMS|HUMSRT|ADT|AB|ABSEQ|ANTIBODY|PROT|PROTEIN|CITE|PABO"
+    r"(?<![A-Z0-9])(?:ANTI|HUMAN|MOUSE|RAT|HU|MS|HUMS|HUMSRT|ADT|AB|ABSEQ|ANTIBODY|PROT|PROTEIN|CITE|PABO|CHANNEL"
     r"|TOTALSEQ[-_ .]?[A-D]?\d*|[ABC]0\d{3})(?![A-Z0-9])"
 )
 _TARGET = re.compile(r"CD\d+[A-Z]*(?=[-. ])|[^_:|(]+")
@@ -49,7 +50,7 @@ class Antibodies:
             original = name[:-2] if name.endswith(("-1", ".1")) and name[:-2] in gene_names else name
             bare = _undecorated(original)
             targets = [*_TARGET.findall(bare)[:1], *_BRACKETED.findall(bare)]
-            keys = ([name], [_compact(bare)], [_usual(bare)], map(_usual, targets))
+            keys = ([name], [compact(bare)], [_usual(bare)], map(_usual, targets))
             for index, readings in zip(self._readings, keys, strict=True):
                 for reading in readings:
                     index.setdefault(reading, set()).add(feature)
@@ -57,7 +58,7 @@ class Antibodies:
     def find(self, name: str) -> set[int]:
         """The features that fit the name best: none, one, or several that fit equally well."""
         bare = _undecorated(name)
-        keys = (name, _compact(bare), _usual(bare), _usual(bare))
+        keys = (name, compact(bare), _usual(bare), _usual(bare))
         return next((index[key] for index, key in zip(self._readings, keys, strict=True) if key in index), set())
 
 
@@ -376,17 +377,8 @@ def _repeats(names: list[str], keys: list[str], kinds: np.ndarray) -> Iterable[t
 
 
 def _undecorated(name: str) -> str:
-    return _DECORATION.sub("", name.upper()).strip("-_.:|/ ") or name.upper()
-
-
-def _compact(name: str) -> str:
-    return "".join(filter(str.isalnum, name))
+    return _DECORATION.sub("", target_of(name).upper()).strip("-_.:|/ ") or name.upper()
 
 
 def _usual(name: str) -> str:
-    return _usual_names().get(_compact(name), _compact(name))
-
-
-@cache
-def _usual_names() -> dict[str, str]:
-    return {_compact(name.upper()): _compact(row[0].upper()) for row in small_table("proteins") for name in row}
+    return usual_names().get(compact(name), compact(name))

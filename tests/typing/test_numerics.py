@@ -17,7 +17,7 @@ from cytokey.engine import ops
 from cytokey.engine.numerics import quadratic_terms
 from cytokey.steps.typing.hieratype import mixture, regression
 from cytokey.steps.typing.nodes import call_columns, expected_shares
-from cytokey.steps.typing.refined.classifier import Discriminant
+from cytokey.steps.typing.refined.discriminant import Discriminant
 from cytokey.steps.typing.refined.expression import high_values
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import expit, logsumexp
 
 from cytokey.engine import ops
@@ -15,6 +14,7 @@ from cytokey.engine.sparse import dense_rows
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices
 from cytokey.steps.typing.nodes import expected_shares
+from cytokey.steps.typing.refined.discriminant import Discriminant
 from cytokey.steps.typing.refined.evidence import Evidence, favour
 from cytokey.steps.typing.refined.expression import CHUNK, Expression, degree, high_values
 from cytokey.steps.typing.refined.lists import NEGATIVE_SHARE
@@ -38,50 +38,9 @@ PRIOR_COUNTS = 3
 """How many of a cell's own counts weigh as much as its neighbours' level."""
 
 CELLS_PER_COMPONENT = 5
-SHRINKAGE = 0.01
 
 SOFTENING = 0.7
 """Of the discriminant's log-odds. It is fitted to a guess that is cleaner than the cells, and is too sure."""
-
-BATCH_PRIOR_CELLS = 20
-"""A batch's offset is shrunk as if this many more of its cells had none."""
-
-
-@dataclass(frozen=True, eq=False)
-class Discriminant:
-    """Gaussian classes with one covariance, and an offset for each batch. scikit-learn's takes no soft labels."""
-
-    coefficients: np.ndarray
-
-    intercepts: np.ndarray
-    """Batches by classes. The last row serves an unseen batch."""
-
-    @classmethod
-    def fit(
-        cls, features: np.ndarray, memberships: np.ndarray, priors: np.ndarray, batch: np.ndarray, n_batches: int
-    ) -> "Discriminant":
-        """`memberships` are cells by classes, and each row sums to the cell's weight."""
-        features, memberships = features.astype(np.float64), memberships.astype(np.float64)
-        sizes, weights = np.maximum(memberships.sum(axis=0), 1e-12), memberships.sum(axis=1)
-        means = memberships.T @ features / sizes[:, None]
-        offsets = np.zeros((n_batches + 1, features.shape[1]))
-        if n_batches > 1:
-            # Offsets are taken within classes, so that a batch with other types in it is not mistaken for a shift.
-            in_batch = sp.csr_array((np.ones(len(batch)), (batch, np.arange(len(batch)))), (len(offsets), len(batch)))
-            residuals = in_batch @ (features * weights[:, None]) - (in_batch @ memberships) @ means
-            offsets = residuals / (in_batch @ weights + BATCH_PRIOR_CELLS)[:, None]
-            features -= offsets[batch]
-            means = memberships.T @ features / sizes[:, None]
-        covariance = ((features.T * weights) @ features - (means.T * sizes) @ means) / sizes.sum()
-        variances = np.maximum(np.diag(covariance), 0)
-        covariance += np.diag(variances * (SHRINKAGE + len(variances) / sizes.sum()) + 1e-6)
-        coefficients = np.linalg.solve(covariance, means.T)
-        intercepts = np.log(np.maximum(priors, 1e-30)) - 0.5 * np.einsum("kj,jk->k", means, coefficients)
-        return cls(coefficients.astype(np.float32), (intercepts - offsets @ coefficients).astype(np.float32))
-
-    def logs(self, features: Op) -> Op:
-        """Cells by classes: the logs of the posteriors, but for a constant in each row."""
-        return ops.linear(features, self.coefficients) + ops.lookup(self.intercepts, ops.fact("batch"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +63,25 @@ class Classifier:
 def fit_classifier(
     context: Context, smoothing: float, evidence: Evidence, expression: Expression, graph: Graph, parent: Op
 ) -> Classifier | None:
-    """A discriminant over the embedding and the types' scores. There is none for a level without a present type."""
+    """There is none for a level without a present type."""
     members, is_present, cells = evidence.members, evidence.is_present, graph.landmarks.cells
     if not is_present.any():
         return None
+    if evidence.gates is None:
+        own, lead = _classify(evidence, expression, graph, len(context.study.batches))
+    else:
+        own, lead = evidence.gates.classify(graph, members, is_present, len(context.study.batches))
+    landmarks = packed(own(cells), members.weights)
+    sums = ops.linear(graph.links, landmarks)
+    votes, voters = ops.arrange((sums,), np.arange(is_present.sum())), ops.pick(sums, -1)
+    own_weight = (1 - smoothing) * parent + 1e-6
+    smoothed = (smoothing * votes + own_weight * own) / (smoothing * voters + own_weight)
+    return Classifier(own, smoothed, votes / (voters + 1e-3), lead)
+
+
+def _classify(evidence: Evidence, expression: Expression, graph: Graph, n_batches: int) -> tuple[Op, Op]:
+    """`Classifier.own` and `lead`, from a discriminant over the embedding and the types' scores."""
+    members, is_present, cells = evidence.members, evidence.is_present, graph.landmarks.cells
     points, log_odds = graph.atlas.embedding.points, evidence.log_odds[:, is_present]
     if (n_components := members.is_inside.sum() // CELLS_PER_COMPONENT) < points(cells).shape[1]:
         points = ops.arrange((points,), np.arange(n_components))
@@ -125,19 +99,14 @@ def fit_classifier(
     sizes = graph.landmarks.weights[members.rows] @ memberships
     given = [evidence.roles.siblings.shares.get(type_id) for type_id in compress(evidence.status, is_present)]
     priors = np.append(expected_shares(sizes[:-1], given), sizes[-1] / sizes[:-1].sum())
-    batch, n_batches = cells.batch[members.rows], len(context.study.batches)
+    batch = cells.batch[members.rows]
     logs = Discriminant.fit(features(cells)[members.rows], memberships, priors, batch, n_batches).logs(features)
     of_types = ops.arrange((logs,), np.arange(is_present.sum()))
     own, lead = ops.softmax(SOFTENING * of_types), ops.summarise(of_types, "max") - ops.pick(logs, -1)
-    landmarks = packed(own(cells), members.weights)
+    own(cells)
     lead(cells)
     del cells.scores[features]
-
-    sums = ops.linear(graph.links, landmarks)
-    votes, voters = ops.arrange((sums,), np.arange(is_present.sum())), ops.pick(sums, -1)
-    own_weight = (1 - smoothing) * parent + 1e-6
-    smoothed = (smoothing * votes + own_weight * own) / (smoothing * voters + own_weight)
-    return Classifier(own, smoothed, votes / (voters + 1e-3), lead)
+    return own, lead
 
 
 def _contrast(evidence: Evidence, expression: Expression, graph: Graph) -> np.ndarray:

@@ -42,6 +42,9 @@ def with_defaults(
 def _lacks(columns: np.ndarray, evidence: Evidence, expression: Expression, graph: Graph) -> Op:
     """The probability that all of these markers are off: an antibody in the cell, and a gene around it."""
     markers, cells = evidence.markers, graph.landmarks.cells
+    if expression.intensities:
+        brightest = ops.summarise(ops.arrange((expression.intensities.degrees,), columns), "max")
+        return ops.interpolate(brightest, [OFF_BELOW, ON_FROM], [1, 0])
     own = ops.linear(markers.values, (np.arange(len(markers.features))[:, None] == columns).astype(np.float32))
     landmarks = packed(dense_rows(markers.values(cells), np.arange(len(cells)), columns), evidence.members.weights)
     is_protein = markers.is_protein[columns].astype(np.float32)

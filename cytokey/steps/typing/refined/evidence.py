@@ -17,6 +17,7 @@ from cytokey.errors import DataError
 from cytokey.steps.typing.nodes import MIN_LEVEL_CELLS, MarkerCounts, Roles
 from cytokey.steps.typing.refined import network
 from cytokey.steps.typing.refined.expression import CHUNK, ON_FROM, Expression, high_values
+from cytokey.steps.typing.refined.gates import Gates
 from cytokey.steps.typing.refined.lists import NEGATIVE_SHARE, Lists
 from cytokey.steps.typing.refined.members import Members
 from cytokey.steps.typing.refined.signs import signs_of_types
@@ -65,6 +66,9 @@ class Evidence:
 
     status: dict[str, str]
 
+    gates: Gates | None = None
+    """What stands in for the networks, if all markers are antibodies."""
+
     @property
     def was_weighed(self) -> bool:
         """Whether the level had the cells and the markers to tell anything."""
@@ -95,13 +99,22 @@ def fit_evidence(
     cells, roles, children = graph.landmarks.cells, Roles.of(siblings, markers), [Roles.of(b, markers) for b in below]
     members = Members.of(parent(cells))
     lists = Lists.of(expression, roles, members)
-    scores, coefficients = own_scores(markers, graph, members, roles, lists)
+    gates = expression.intensities and Gates.of(expression.intensities, markers, graph, roles, children)
+    if gates:
+        scores, coefficients = gates.own_scores, _table(markers, roles, gates.weights, gates.weights)
+    else:
+        scores, coefficients = own_scores(markers, graph, members, roles, lists)
     shares = np.array([siblings.shares.get(type_id, USUAL_SHARE) for type_id in siblings.types])
     is_measured, n_inside = measured(roles, children), members.is_inside.sum()
     competes = is_measured & (shares > 0) & ~roles.is_default
     log_odds, is_present = np.full((len(members.rows), len(shares)), RULED_OUT, np.float32), np.zeros_like(competes)
     child_lead, is_absent = np.zeros_like(log_odds), _is_ruled_out(expression, markers, roles, members)
-    if n_inside >= MIN_CELLS and competes.any():
+    if gates and n_inside >= MIN_CELLS:
+        competes &= gates.is_measured
+        log_odds[:, competes] = gates.log_odds(graph, members)[:, competes]
+        is_shown, is_absent = gates.presence(graph, members)
+        is_present = competes & is_shown if test_presence else competes
+    elif n_inside >= MIN_CELLS and competes.any():
         signs = signs_of_types(expression, markers, graph, members, roles, lists, children, scores(cells)[members.rows])
         child_lead = signs["a child's lead"]
         priors = PRIOR_WEIGHT * np.log(shares[competes] / USUAL_SHARE)
@@ -124,7 +137,7 @@ def fit_evidence(
         Status.UNTOLD,
     )
     by_id = dict(zip(siblings.types, status.tolist(), strict=True))
-    return Evidence(markers, roles, members, lists, scores, coefficients, log_odds, child_lead, by_id)
+    return Evidence(markers, roles, members, lists, scores, coefficients, log_odds, child_lead, by_id, gates)
 
 
 def measured(roles: Roles, children: list[Roles]) -> np.ndarray:
@@ -146,6 +159,11 @@ def own_scores(
     # A list that no fitted cell shows still gets a scale, for the cells that the model is applied to.
     deviations = np.where(np.isfinite(deviations), np.maximum(deviations, VARIANCE_FLOOR), VARIANCE_FLOOR)
     coefficients /= deviations
+    table = _table(markers, roles, coefficients[roles.columns], weights)
+    return ops.linear(markers.logs, coefficients, -means / deviations), table
+
+
+def _table(markers: MarkerCounts, roles: Roles, coefficients: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
     type_of, row_of = np.nonzero(weights.T)
     table = {
         "level": roles.siblings.level,
@@ -153,10 +171,10 @@ def own_scores(
         "index_marker": "",
         "term": "own marker",
         "marker": markers.names[roles.columns[row_of]],
-        "coefficient": coefficients[roles.columns[row_of], type_of],
+        "coefficient": coefficients[row_of, type_of],
         "weight": weights[row_of, type_of],
     }
-    return ops.linear(markers.logs, coefficients, -means / deviations), pd.DataFrame(table)
+    return pd.DataFrame(table)
 
 
 def stacked(

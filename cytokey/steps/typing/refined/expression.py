@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from cytokey.engine import ops
 from cytokey.engine.graph import N_NEIGHBOURS, Graph
+from cytokey.engine.intensities import Intensities
 from cytokey.engine.ops import Op
 from cytokey.engine.sparse import dense_product, dense_rows, dot, row_range
 from cytokey.engine.study import Context
@@ -55,6 +56,9 @@ class Expression:
 
     remoteness: Op
     """The log of how far a cell is from its neighbours' centre in the embedding, over how far they are from theirs."""
+
+    intensities: Intensities | None = None
+    """If all markers are antibodies: their channels, and then the panel's others."""
 
     def on(self, levels: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """From 0 at the sample's background to 1 at its peak. A peak no higher than a typical gene counts for less."""
@@ -112,9 +116,10 @@ def fit_expression(context: Context, markers: MarkerCounts, graph: Graph) -> Exp
     usual_on = np.where(has_usual, usual.on[markers.features], peak + 2 * unit)
     unit, noise, background, usual_off, usual_on = np.array([unit, noise, background, usual_off, usual_on], np.float32)
     scales = unit, noise, background, peak, usual_off, usual_on, has_usual
-    return Expression(
-        levels, *scales, n_neighbours, averaging, _one_count(markers.counts.mean_total), _remoteness(graph)
-    )
+    channels = np.append(markers.features, np.setdiff1d(cells.columns.antibodies, markers.features))
+    intensities = Intensities.of(cells, channels) if is_protein.all() else None
+    one_count = _one_count(markers.counts.mean_total)
+    return Expression(levels, *scales, n_neighbours, averaging, one_count, _remoteness(graph), intensities)
 
 
 def _one_count(mean_total: float) -> Op:

@@ -1,0 +1,163 @@
+"""Antibody intensities on one scale, from 0 for off to 1 for on, however they were transformed and on whichever slide.
+
+Slides are brought to one gain, any logarithm is undone, and each channel is then split in two where that parts it best.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cytokey.engine import ops
+from cytokey.engine.cells import Cells
+from cytokey.engine.ops import Op
+
+LOW, TOP = 0.1, 0.997
+"""The quantiles between which a channel's range is measured."""
+
+MIN_SLIDE_CELLS = 50
+MIN_GROUP_CELLS = 15
+
+LINEAR_TAIL = 0.6
+"""`_tail` of raw intensities, on any instrument. That of their logarithms is below 0.4."""
+
+MOST_STRETCH = 3.5
+"""In natural logs, across the range of the typical channel."""
+
+COFACTORS = (0.07, 0.5)
+"""Shares of a channel's range. Between these, the arcsinh stays straight up to twice the median."""
+
+NOISE_WIDTHS = 4
+"""On lies at least this many deviations of the background above it, so that noise alone is not stretched to fit."""
+
+BRIGHTEST = 1.15
+
+_GRID = (np.arange(1000) + 0.5) / 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Intensities:
+    features: np.ndarray
+
+    degrees: Op
+    """Cells by those features: 0 at a channel's background, and 1 in the typical cell that has it."""
+
+    separation: np.ndarray
+    """By channel: how many deviations of the background lie between its dim and its bright cells."""
+
+    @classmethod
+    def of(cls, cells: Cells, features: np.ndarray) -> "Intensities":
+        shown = cells.subset(np.flatnonzero(~cells.is_empty))
+        written = ops.intensities(features)
+        linear = _linear(_on_one_gain(written, shown), shown)
+        quantiles = _with_both_sides(linear(shown))
+        split = _Split.of(quantiles)
+        degrees = ops.narrow(split.degrees(linear), "float32").at_least(0).at_most(BRIGHTEST)
+        return cls(features, degrees * ops.fact("has counts"), split.separation)
+
+    @property
+    def clarity(self) -> np.ndarray:
+        """By channel: 1 if it shows two populations, and less the more it looks like background alone."""
+        return np.minimum(self.separation / NOISE_WIDTHS, 1)
+
+
+@dataclass(frozen=True)
+class _Split:
+    """Each channel's compression, and its two levels after that."""
+
+    low: np.ndarray
+    cofactor: np.ndarray
+    off: np.ndarray
+    span: np.ndarray
+    separation: np.ndarray
+
+    @classmethod
+    def of(cls, quantiles: np.ndarray) -> "_Split":
+        low, median, top = np.quantile(quantiles, [LOW, 0.5, TOP], axis=0)
+        extent = np.where(top > low, top - low, np.inf)
+        cofactor = np.clip(2 * (median - low) / extent, *COFACTORS) * extent
+        values = np.arcsinh((np.minimum(quantiles, top) - low) / cofactor)
+        n_off, on = otsu(values)
+        lower, off, upper = np.take_along_axis(values, (n_off * np.c_[[0.25, 0.5, 0.75]]).astype(np.intp), axis=0)
+        gap, noise = np.maximum(on - off, 0), (upper - lower) / 1.35
+        return cls(low, cofactor, off, np.maximum(gap, NOISE_WIDTHS * noise) + 1e-9, gap / (noise + 0.01))
+
+    def degrees(self, linear: Any) -> Any:
+        return (np.arcsinh((linear - self.low) / self.cofactor) - self.off) / self.span
+
+
+def otsu(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each sorted column, the cut with the least variance on its two sides: the size below, and the mean above."""
+    sums, n_below = np.cumsum(ordered, axis=0), np.arange(1, len(ordered))[:, None]
+    below, above = sums[:-1] / n_below, (sums[-1] - sums[:-1]) / n_below[::-1]
+    best = np.argmax((above - below) ** 2 * n_below * n_below[::-1], axis=0)
+    return best + 1, above[best, np.arange(len(best))]
+
+
+def _on_one_gain(values: Op, cells: Cells) -> Op:
+    """Each slide's values on the scale of the largest. Small and unseen slides are taken for typical ones.
+
+    A channel's bright end also depends on the types that a slide has, and so does its dim end. So each correction is
+    the median of three: what the one says, what the other says, and what the slide's other channels say.
+    """
+    sizes = np.bincount(cells.batch)
+    if len(slides := np.flatnonzero(sizes >= MIN_SLIDE_CELLS)) < 2:
+        return values
+    by_slide = [np.quantile(values(cells)[cells.batch == slide], [LOW, 0.5, TOP], axis=0) for slide in slides]
+    (low, middle, top), largest = np.stack(by_slide, axis=1).astype(np.float64), sizes[slides].argmax()
+
+    def ratios(widths: np.ndarray) -> np.ma.MaskedArray:
+        return np.ma.masked_equal(widths[largest], 0) / np.ma.masked_equal(widths, 0)
+
+    def agreed(dim: np.ndarray, bright: np.ndarray, *, usual: np.ndarray) -> np.ndarray:
+        of_slide = np.ma.filled(np.ma.median(usual, axis=1, keepdims=True), 1)
+        return np.median([np.ma.filled(vote - of_slide, 0) for vote in (dim, bright, 0 * dim + of_slide)], 0) + of_slide
+
+    gains = agreed(ratios(middle - low), ratios(top - low), usual=ratios(top - low))
+    shifts = agreed(at_low := low[largest] - gains * low, top[largest] - gains * top, usual=at_low)
+
+    def of_slide(found: np.ndarray) -> Op:
+        table = np.tile(np.median(found, axis=0), (len(sizes) + 1, 1))
+        table[slides] = found
+        return ops.lookup(table.astype(np.float32), ops.fact("batch").at_most(len(sizes)))
+
+    return values * of_slide(gains) + of_slide(shifts)
+
+
+def _linear(values: Op, cells: Cells) -> Op:
+    """The values under the gentlest exponential that gives the typical channel the long tail of raw intensities."""
+    floor, low, top = np.quantile(values(cells), [0.2, LOW, TOP], axis=0)
+    above = [channel[channel > start] for channel, start in zip(values(cells).T, floor, strict=True)]
+    marks = np.array([np.quantile(channel, [0.5, 0.9, 0.98]) for channel in above if len(channel) > MIN_GROUP_CELLS])
+    if not len(marks) or not (unit := np.median(top - low)) or np.median(_tail(marks)) >= LINEAR_TAIL:
+        return values
+    rates = np.linspace(0.1, MOST_STRETCH, 35) / unit
+    is_enough = (np.median(_tail(np.exp(rate * (marks - marks[:, -1:])))) >= LINEAR_TAIL for rate in rates)
+    rate = next((rate for rate, enough in zip(rates, is_enough, strict=True) if enough), rates[-1])
+    # A channel in other units than the rest must not overflow.
+    limited = np.minimum(rate, 2 * MOST_STRETCH / np.maximum(top - low, 1e-3 * unit))
+    return np.exp(((values - top) * limited).at_most(MOST_STRETCH))
+
+
+def _tail(marks: np.ndarray) -> np.ndarray:
+    """The share of the way from the median to the 98th percentile that lies beyond the 90th."""
+    return (marks[:, 2] - marks[:, 1]) / np.maximum(marks[:, 2] - marks[:, 0], 1e-30)
+
+
+def _with_both_sides(linear: np.ndarray) -> np.ndarray:
+    """Quantiles by channels. Where a channel is on in most cells, the few without it are given half of the weight.
+
+    It is, if it looks like one population, and the cells that are bright in some other channel lie far below that.
+    """
+    quantiles = np.quantile(linear, _GRID, axis=0)
+    is_bright = _Split.of(quantiles).degrees(linear) > 0.9
+    groups = [linear[rows] for rows in is_bright.T if rows.sum() >= MIN_GROUP_CELLS]
+    if not groups:
+        return quantiles
+    floor, lower, upper = np.quantile(linear, [0.005, 0.3, 0.9], axis=0)
+    in_groups = np.array([np.quantile(group, 0.75, axis=0) for group in groups]) - floor
+    is_common = (4 * in_groups.min(axis=0) < lower - floor) & (upper - floor < 4 * (lower - floor))
+    for channel in np.flatnonzero(is_common):
+        without = np.quantile(groups[in_groups[:, channel].argmin()][:, channel], 0.75 * _GRID[::2])
+        quantiles[:, channel] = np.sort(np.append(quantiles[::2, channel], without))
+    return quantiles

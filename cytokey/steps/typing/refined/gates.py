@@ -1,0 +1,175 @@
+"""A level that antibodies alone decide. The networks were fitted on genes, so it has a plain model of its own.
+
+Each list is scored by how far its channels are on. That first guess teaches a discriminant over all channels, and the
+two together give the probabilities.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytokey.engine import ops
+from cytokey.engine.graph import Graph
+from cytokey.engine.intensities import Intensities
+from cytokey.engine.numerics import normalised_exp, packed
+from cytokey.engine.ops import Op
+from cytokey.steps.typing.nodes import MarkerCounts, Roles, expected_shares
+from cytokey.steps.typing.refined.discriminant import Discriminant
+from cytokey.steps.typing.refined.expression import as_shares
+from cytokey.steps.typing.refined.lists import NEGATIVE_SHARE
+from cytokey.steps.typing.refined.members import Members
+
+NEIGHBOURS_SHARE = 0.3
+"""In the degrees that lists are scored on."""
+
+PREDICTOR_WEIGHT = 0.3
+
+BRIGHTEST_SHARE = 0.25
+"""Of the brightest index marker in a list's score. The rest is the mean: a list may name antibodies that failed."""
+
+NO_TYPE = 0.3
+"""The score of "none of these"."""
+
+STEEPNESS = 15
+"""Log-odds for a whole unit of score."""
+
+N_ROUNDS = 2
+"""More let the classes drift from their lists."""
+
+VARIANCE_FLOOR = 0.01
+
+SOFTENING = 0.6
+
+CLEAR_SEPARATION = 6
+"""From here on, a channel's bright cells are no tail of its background."""
+
+SHOWN_FROM, MIN_SHOWING = 0.55, 3
+"""The score at which a cell shows a list, and how many cells must."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gates:
+    """The lists of a level. A type has a class of its own, and one more with each child, whose markers speak for it."""
+
+    intensities: Intensities
+    roles: Roles
+
+    weights: np.ndarray
+    """The level's markers by types: what each counts in the mean of a list."""
+
+    own_scores: Op
+    """Cells by types, from a cell's own channels."""
+
+    scores: Op
+    """Cells by classes."""
+
+    type_of_class: np.ndarray
+
+    separation: np.ndarray
+    """By type: that of its clearest index marker."""
+
+    @classmethod
+    def of(
+        cls, intensities: Intensities, markers: MarkerCounts, graph: Graph, roles: Roles, children: list[Roles]
+    ) -> "Gates":
+        # The hierarchy's markers are the first channels.
+        own = ops.arrange((intensities.degrees,), np.arange(len(markers.features)))
+        around = ops.linear(graph.links, own(graph.landmarks.cells))
+        degrees = (1 - NEIGHBOURS_SHARE) * own + NEIGHBOURS_SHARE * around
+        of_types = _list_scores(degrees, intensities, roles)
+        classes, type_of_class = [of_types], list(range(len(roles.status)))
+        for below in children:
+            parent = list(roles.status).index(below.siblings.parent)
+            if len(listed := np.flatnonzero(below.is_index.any(axis=0))):
+                of_children = ops.arrange((_list_scores(degrees, intensities, below, against=False),), listed)
+                has_own = roles.is_index[:, parent].any()
+                classes.append((of_children + ops.pick(of_types, parent)) / 2 if has_own else of_children)
+                type_of_class += [parent] * len(listed)
+        yielded = ops.linear(of_types.at_least(0), roles.yields[:, type_of_class].astype(np.float32))
+        scores = ops.arrange(tuple(classes)) - NEGATIVE_SHARE * yielded
+        separation = (intensities.separation[roles.columns, None] * roles.is_index).max(axis=0, initial=0)
+        own_scores, weights = _list_scores(own, intensities, roles), _weights(intensities, roles)
+        return cls(intensities, roles, weights, own_scores, scores, np.array(type_of_class), separation)
+
+    @property
+    def is_measured(self) -> np.ndarray:
+        """By type: whether the panel has an index marker of it, or of a child."""
+        return self.roles.is_index.any(axis=0) | (np.bincount(self.type_of_class) > 1)
+
+    def log_odds(self, graph: Graph, members: Members) -> np.ndarray:
+        """Members by types: the first guess, for each type against none."""
+        return STEEPNESS * (self._by_type(graph, members) - NO_TYPE)
+
+    def presence(self, graph: Graph, members: Members) -> tuple[np.ndarray, np.ndarray]:
+        """By type: whether it is present, and whether it is absent. One whose channels are all noise is neither.
+
+        The bright end of mere noise falls on cells of any type, and a true marker on those that show no other list.
+        """
+        scores = self._by_type(graph, members)[members.is_inside]
+        is_present, is_clear = np.zeros(scores.shape[1], bool), self.separation >= CLEAR_SEPARATION
+        for column, own in enumerate(scores.T):
+            rival = np.delete(scores, column, axis=1).max(axis=1, initial=0)
+            shows = own > SHOWN_FROM
+            if np.count_nonzero(shows & (own > rival)) >= MIN_SHOWING:
+                is_apart = shows.all() or rival[shows].mean() <= 0.8 * rival[~shows].mean()
+                is_present[column] = is_clear[column] or is_apart
+        return is_present, is_clear & ~is_present
+
+    def classify(self, graph: Graph, members: Members, is_present: np.ndarray, n_batches: int) -> tuple[Op, Op]:
+        """Cells by present types: their probabilities. And for each cell, the log-odds of any of them against none."""
+        cells, classes = graph.landmarks.cells, np.flatnonzero(is_present[self.type_of_class])
+        in_type = (self.type_of_class[classes, None] == np.flatnonzero(is_present)).astype(np.float32)
+        # Column -1 is all zeros, and stands for "none of these".
+        guess = logs = STEEPNESS * ops.arrange((self.scores - NO_TYPE,), np.append(classes, -1))
+        degrees, shares = self.intensities.degrees, self.roles.siblings.shares
+        given = [shares.get(type_id) for type_id in np.array(list(self.roles.status))[is_present]]
+        for _ in range(N_ROUNDS):
+            memberships = normalised_exp(logs(cells)[members.rows]) * members.weights[members.rows, None]
+            sizes = graph.landmarks.weights[members.rows] @ memberships + 1e-6
+            of_types = sizes[:-1] @ in_type
+            sizes[:-1] *= in_type @ (expected_shares(of_types, given) * of_types.sum() / of_types)
+            points, batch = degrees(cells)[members.rows], cells.batch[members.rows]
+            fitted = Discriminant.fit(points, memberships, np.ones(len(sizes)), batch, n_batches, VARIANCE_FLOOR)
+            logs = (fitted.logs(degrees) + guess) / 2 + np.log(sizes).astype(np.float32)
+        of_classes = ops.arrange((logs,), np.arange(len(classes)))
+        own = ops.linear(ops.softmax(SOFTENING * of_classes), in_type)
+        return own, ops.summarise(of_classes, "max") - ops.pick(logs, -1)
+
+    def _by_type(self, graph: Graph, members: Members) -> np.ndarray:
+        scores = self.scores(graph.landmarks.cells)[members.rows]
+        return np.column_stack(
+            [scores[:, self.type_of_class == one].max(axis=1) for one in range(len(self.separation))]
+        )
+
+
+def chance_of_a_type(lead: Op, graph: Graph, members: Members) -> Op:
+    """From the log-odds of the likeliest type against none, in a cell and around it."""
+    own = (1 + np.tanh(lead / 2)) / 2
+    return ops.pick(
+        ops.neighbour_average(
+            graph.links, packed(own(graph.landmarks.cells)[:, None], members.weights), ops.arrange((own,)), 1.0
+        ),
+        0,
+    )
+
+
+def _weights(intensities: Intensities, roles: Roles) -> np.ndarray:
+    """A marker counts for less if it is hard to tell from its background, and is divided among the types that list it."""
+    listed = np.where(roles.is_index, 1, PREDICTOR_WEIGHT * roles.is_own)
+    divided = listed**2 / np.maximum(listed.sum(axis=1, keepdims=True), 1e-9)
+    return as_shares(divided * intensities.clarity[roles.columns, None] ** 2)
+
+
+def _list_scores(degrees: Op, intensities: Intensities, roles: Roles, *, against: bool = True) -> Op:
+    """Cells by types: about 1 where a whole list is on. With `against`, the brightest negative marker is taken off."""
+    if not len(roles.columns):
+        return ops.constant(np.zeros(len(roles.status), np.float32))
+    listed, clarity = ops.arrange((degrees,), roles.columns), intensities.clarity[roles.columns, None]
+
+    def brightest(weights: np.ndarray) -> Op:
+        return ops.arrange(tuple(ops.summarise(listed * column.astype(np.float32), "max") for column in weights.T))
+
+    alone = roles.is_index / np.maximum(roles.is_index.sum(axis=1, keepdims=True), 1)
+    scores = (1 - BRIGHTEST_SHARE) * ops.linear(listed, _weights(intensities, roles))
+    scores = scores + BRIGHTEST_SHARE * brightest(alone / np.maximum(alone.max(axis=0), 1e-9) * clarity)
+    return scores - NEGATIVE_SHARE * brightest(roles.is_negative * clarity) if against else scores
