@@ -26,11 +26,13 @@ from cytokey.errors import DataError, suggestion
 from cytokey.io.streaming import SOURCE
 from cytokey.markers.channels import is_technical
 from cytokey.markers.panel import Panel
-from cytokey.results.places import SPATIAL, coordinates, joint_numbers, named_slides, slide_numbers
+from cytokey.results.places import SPATIAL, coordinates, joint_numbers, slide_numbers, usual_slide_columns
 from cytokey.spec.base import abridged
+from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.spec.step import COORDINATES
 
 PROTEIN_KEY = "protein"
+STAIN = "Mean."
 MAX_BATCHES = 2000
 
 
@@ -65,7 +67,8 @@ class Dataset:
     def of(cls, adata: AnnData, options: DataOptions, purpose: Purpose | None = None) -> "Dataset":
         _require_cells(adata)
         proteins = _protein_table(adata, options.proteins)
-        names, purpose = list(map(str, proteins.columns)), purpose or Purpose()
+        proteins = _with_stains(proteins, adata, (purpose := purpose or Purpose()).genes)
+        names = list(map(str, proteins.columns))
         candidates = {
             name: Candidate(matrix, names, options.gene_column, options.assume_counts, purpose)
             for name, matrix in matrices_of(adata).items()
@@ -94,7 +97,7 @@ class Dataset:
         """For antibodies alone, the column of `obs` that names slides or samples: each has a gain of its own."""
         if not self.panel.is_protein.all():
             return None
-        columns = [self.options.slide] if self.options.slide in self.adata.obs else named_slides(self.adata)
+        columns = [self.options.slide] if self.options.slide in self.adata.obs else usual_slide_columns(self.adata)
         sizes = {column: self.adata.obs[column].nunique(dropna=False) for column in columns}
         return max((column for column in sizes if sizes[column] <= MAX_BATCHES), key=sizes.__getitem__, default=None)
 
@@ -303,6 +306,19 @@ def _protein_table(adata: AnnData, key: str | None) -> pd.DataFrame:
     if key is not None:
         raise DataError(f"obsm[{key!r}] has no protein names. Make it a DataFrame with one named column for each.")
     return pd.DataFrame()
+
+
+def _with_stains(proteins: pd.DataFrame, adata: AnnData, wanted: Collection[str]) -> pd.DataFrame:
+    """CosMx has its stains in `obs`. Those that are asked for by name, and that the table lacks, are added to it."""
+    stains = {
+        name[len(STAIN) :]: name for name in map(str, adata.obs.select_dtypes("number")) if name.startswith(STAIN)
+    }
+    if not stains:
+        return proteins
+    known, offered = (Panel.from_var(pd.DataFrame(), proteins=list(names)) for names in (proteins, stains))
+    asked = [name for name in wanted if name.startswith(PROTEIN_PREFIX) and known.match(name).feature < 0]
+    chosen = [list(stains)[feature] for feature in sorted(offered.features(asked))]
+    return proteins.assign(**{stain: adata.obs[stains[stain]].to_numpy() for stain in chosen})
 
 
 def _batches(adata: AnnData, column: str | None) -> tuple[np.ndarray, tuple[str, ...]]:

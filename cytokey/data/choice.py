@@ -14,8 +14,10 @@ from cytokey.engine.cells import Columns
 from cytokey.engine.counts import NotCountsError
 from cytokey.engine.sparse import select_columns, with_data
 from cytokey.errors import DataError, suggestion
+from cytokey.markers.channels import are_antibodies
 from cytokey.markers.columns import impostors, is_surely_gene
 from cytokey.markers.panel import Panel
+from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.spec.pipeline import Pipeline
 
 N_RUNS, RUN_CELLS = 32, 32
@@ -62,7 +64,11 @@ class Candidate:
     @cached_property
     def panel(self) -> Panel:
         """Its genes, followed by the protein table's columns."""
-        return Panel.from_var(self.matrix.var, proteins=self.proteins, gene_column=self.gene_column)
+        var, markers = self.matrix.var, self.purpose.markers
+        wants_proteins = not markers or any(marker.startswith(PROTEIN_PREFIX) for marker in markers)
+        if wants_proteins and not self.proteins and are_antibodies(var.index.astype(str)):
+            var = pd.DataFrame({"feature_types": "protein"}, var.index)
+        return Panel.from_var(var, proteins=self.proteins, gene_column=self.gene_column)
 
     @cached_property
     def not_genes(self) -> np.ndarray:

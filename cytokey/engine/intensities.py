@@ -4,6 +4,7 @@ Slides are brought to one gain, any logarithm is undone, and each channel is the
 """
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,19 @@ MIN_SLIDE_CELLS = 50
 MIN_GROUP_CELLS = 15
 
 LINEAR_TAIL = 0.6
-"""`_tail` of raw intensities, on any instrument. That of their logarithms is below 0.4."""
+"""`_tails` of raw intensities, on any instrument. That of their logarithms is below 0.4."""
 
-MOST_STRETCH = 3.5
+MOST_STRETCH = 2.5
 """In natural logs, across the range of the typical channel."""
 
-COFACTORS = (0.07, 0.5)
-"""Shares of a channel's range. Between these, the arcsinh stays straight up to twice the median."""
+COFACTORS = (0.05, 0.5)
+"""Shares of a channel's range. Between these, the arcsinh stays straight across the background."""
 
 NOISE_WIDTHS = 4
 """On lies at least this many deviations of the background above it, so that noise alone is not stretched to fit."""
+
+TOWARDS_TOP = 0.5
+"""The upper part of a split holds cells that only touch a bright one. So on lies this far from its mean to the top."""
 
 BRIGHTEST = 1.15
 
@@ -73,14 +77,15 @@ class _Split:
 
     @classmethod
     def of(cls, quantiles: np.ndarray) -> "_Split":
-        low, median, top = np.quantile(quantiles, [LOW, 0.5, TOP], axis=0)
+        low, dim, top = np.quantile(quantiles, [LOW, 0.3, TOP], axis=0)
         extent = np.where(top > low, top - low, np.inf)
-        cofactor = np.clip(2 * (median - low) / extent, *COFACTORS) * extent
+        cofactor = np.clip(6 * (dim - low) / extent, *COFACTORS) * extent
         values = np.arcsinh((np.minimum(quantiles, top) - low) / cofactor)
         n_off, on = otsu(values)
         lower, off, upper = np.take_along_axis(values, (n_off * np.c_[[0.25, 0.5, 0.75]]).astype(np.intp), axis=0)
         gap, noise = np.maximum(on - off, 0), (upper - lower) / 1.35
-        return cls(low, cofactor, off, np.maximum(gap, NOISE_WIDTHS * noise) + 1e-9, gap / (noise + 0.01))
+        span = np.maximum(gap + TOWARDS_TOP * (values[-1] - on), NOISE_WIDTHS * noise)
+        return cls(low, cofactor, off, span + 1e-9, gap / (noise + 0.01))
 
     def degrees(self, linear: Any) -> Any:
         return (np.arcsinh((linear - self.low) / self.cofactor) - self.off) / self.span
@@ -128,20 +133,26 @@ def _linear(values: Op, cells: Cells) -> Op:
     """The values under the gentlest exponential that gives the typical channel the long tail of raw intensities."""
     floor, low, top = np.quantile(values(cells), [0.2, LOW, TOP], axis=0)
     above = [channel[channel > start] for channel, start in zip(values(cells).T, floor, strict=True)]
-    marks = np.array([np.quantile(channel, [0.5, 0.9, 0.98]) for channel in above if len(channel) > MIN_GROUP_CELLS])
-    if not len(marks) or not (unit := np.median(top - low)) or np.median(_tail(marks)) >= LINEAR_TAIL:
+    is_varied = np.array([len(channel) > MIN_GROUP_CELLS for channel in above])
+    marks = np.array([np.quantile(channel, [0.5, 0.9, 0.98]) for channel in compress(above, is_varied)])
+    if not len(marks) or not (unit := np.median(top - low)) or np.median(_tails(marks, 1e-6 / unit)) >= LINEAR_TAIL:
         return values
-    rates = np.linspace(0.1, MOST_STRETCH, 35) / unit
-    is_enough = (np.median(_tail(np.exp(rate * (marks - marks[:, -1:])))) >= LINEAR_TAIL for rate in rates)
-    rate = next((rate for rate, enough in zip(rates, is_enough, strict=True) if enough), rates[-1])
+    tried = np.linspace(0.1, MOST_STRETCH, 25) / unit
+    typical = np.array([np.median(_tails(marks, rate)) for rate in tried])
+    rates = np.full(len(top), tried[chosen := np.count_nonzero(typical[:-1] < LINEAR_TAIL)])
+    # Scaling each channel by itself leaves some more compressed than the rest. Those get up to twice the rate.
+    more = np.linspace(1, 2, 11)
+    is_short = [_tails(marks, factor * tried[chosen]) < 0.8 * typical[chosen] for factor in more[:-1]]
+    rates[is_varied] *= more[np.sum(is_short, axis=0)]
     # A channel in other units than the rest must not overflow.
-    limited = np.minimum(rate, 2 * MOST_STRETCH / np.maximum(top - low, 1e-3 * unit))
-    return np.exp(((values - top) * limited).at_most(MOST_STRETCH))
+    rates = np.minimum(rates, 3 * MOST_STRETCH / np.maximum(top - low, 1e-3 * unit))
+    return np.exp(((values - top) * rates).at_most(MOST_STRETCH))
 
 
-def _tail(marks: np.ndarray) -> np.ndarray:
-    """The share of the way from the median to the 98th percentile that lies beyond the 90th."""
-    return (marks[:, 2] - marks[:, 1]) / np.maximum(marks[:, 2] - marks[:, 0], 1e-30)
+def _tails(marks: np.ndarray, rate: float) -> np.ndarray:
+    """After an exponential: the share of the way from the median to the 98th percentile that lies beyond the 90th."""
+    median, ninetieth, _ = -np.expm1(rate * (marks - marks[:, -1:])).T
+    return ninetieth / np.maximum(median, 1e-30)
 
 
 def _with_both_sides(linear: np.ndarray) -> np.ndarray:

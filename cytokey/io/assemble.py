@@ -36,6 +36,11 @@ _PAIRS_WITHOUT_AXES = (
 _WITHOUT_AXES = {key for pair in _PAIRS_WITHOUT_AXES for key in pair}
 
 _UNITS_IN_NAMES = {PIXEL: "PXL?|PIX(?:ELS?)?", MICRON: "[U\u039c]M|MICRONS?", "mm": "MM"}
+_DESCRIBES_CELLS = re.compile(
+    r"FOV|(SLIDE|BATCH|SAMPLE|DONOR)(-?ID)?|LABEL|(CELL-)?(AREA|TYPE|VOLUME)|LEIDEN|LOUVAIN"
+    r"|(SEURAT-)?CLUSTERS?|TOTAL(-COUNTS)?|SUM|N-(COUNTS|GENES).*|N(COUNT|FEATURE)-.+|PERCENT-.+|PCT-.+"
+    r"|N(UMI|GENE)S?|(UMAP|TSNE)-?\d|PCA?-\d+|.+-SCORE|.+-SNN-RES-.+|ORIG-IDENT|AGE|SEX|PATIENT|REPLICATE|DAY|TIMEPOINT"
+)
 
 _CHUNK_VALUES = 2**17
 
@@ -157,6 +162,11 @@ def column_named(columns: Iterable[str], name: str) -> str | None:
 def storable(names: Iterable[str]) -> pd.Index:
     """Column names that h5ad and zarr can hold: unique, and without slashes."""
     return _made_unique(pd.Index([re.sub(r"[/\\]", "-", name) for name in names], dtype=object))
+
+
+def describes_cells(key: str) -> bool:
+    """Whether the key of a name is a usual one for numbers about cells, which would pass for counts."""
+    return bool(_DESCRIBES_CELLS.fullmatch(key)) or is_coordinate(key)
 
 
 def is_coordinate(key: str) -> bool:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SEARCHED_LEVELS = 2
 _MOST_LEVELS = 8  # A link may lead back to a folder above it.
 _CONTAINER = re.compile(r"(\.h5|\.csv|/matrix\.mtx)(\.gz)?$", re.IGNORECASE)
-_READABLE = "cytokey reads h5ad, zarr, 10x h5 and mtx, CosMx, Xenium and MERSCOPE exports, and CSV or TSV matrices."
+_READABLE = "cytokey reads h5ad, zarr, 10x h5 and mtx, CosMx, Xenium and MERSCOPE exports, FCS, and CSV or TSV tables."
 
 # Folders that a pipeline makes, as against those that are named after a sample.
 _PIPELINE_FOLDER = re.compile(

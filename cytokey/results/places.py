@@ -72,7 +72,7 @@ def slide_columns(adata: AnnData, key: str) -> list[str]:
     return _varying(adata, [*filter(None, batches), *_SLIDE_COLUMNS])
 
 
-def named_slides(adata: AnnData) -> list[str]:
+def usual_slide_columns(adata: AnnData) -> list[str]:
     """The columns with the usual names for slides and samples, if they have several values."""
     return _varying(adata, list(_SLIDE_COLUMNS))
 

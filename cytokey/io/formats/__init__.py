@@ -41,6 +41,7 @@ FORMATS = (
     CountFormat("tenx:read_tenx", r"(feature|gene)_(bc|cell)_matri\w+\.h5|\.mtx(\.gz)?", in_folders=True),
     CountFormat("tenx:read_tenx", r"\.(h5|hdf5)"),
     CountFormat("stores:read", r"\.(h5ad|zarr|zarr\.zip)"),
+    CountFormat("fcs:read_fcs", r"\.fcs"),
     CountFormat("csv_matrix:read_csv_matrix", r"\.(csv|tsv|tab|txt)(\.gz)?"),
 )
 

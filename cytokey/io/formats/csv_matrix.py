@@ -14,12 +14,14 @@ from cytokey.io.assemble import (
     column_named,
     coordinate_columns,
     describe_cells,
+    describes_cells,
     is_coordinate,
     keep_rows,
     narrowed,
     numbers_if_all,
 )
 from cytokey.io.delimited import columns_of_text, first_rows, read_matrix
+from cytokey.io.formats.cell_table import channels_among, read_cell_table
 from cytokey.markers.names import column_names, without_prefixes
 from cytokey.markers.symbols import is_symbol, key_of
 from cytokey.text import NUMBER, Layout, probe_layout
@@ -30,21 +32,21 @@ _TOTALS = ("TOTAL", "SUM")
 _NAMES_GENES = re.compile(r"(GENE|FEATURE)S?(-?(ID|NAME|SYMBOL))?|SYMBOL")
 _NAMES_CELLS = re.compile(r"(CELL|BARCODE)S?(-?(ID|NAME|BARCODE))?")
 _DESCRIBES_GENES = re.compile(r"ENTREZ-?ID|LENGTH|START|END|CHR|TOTAL|SUM")
-_DESCRIBES_CELLS = re.compile(
-    r"FOV|(SLIDE|BATCH|SAMPLE|DONOR)(-?ID)?|LABEL|(CELL-)?(AREA|TYPE|VOLUME)|LEIDEN|LOUVAIN"
-    r"|(SEURAT-)?CLUSTERS?|TOTAL(-COUNTS)?|SUM|N-(COUNTS|GENES).*|N(COUNT|FEATURE)-.+|PERCENT-.+|PCT-.+"
-    r"|N(UMI|GENE)S?|(UMAP|TSNE)-?\d|PCA?-\d+|.+-SCORE|.+-SNN-RES-.+|ORIG-IDENT|AGE|SEX|PATIENT|REPLICATE|DAY|TIMEPOINT"
-)
 
 _GENE_ID = re.compile(r"ENS[A-Z]*G\d{11}|FBgn\d|WBGene\d|AT[1-5CM]G\d{5}")
 _BARCODE = re.compile(r"[ACGT]{8}")
 _SAMPLED_NAMES = 500
 _MOST_LONG_COLUMNS = 20
+_MOST_TABLE_COLUMNS = 3000
 
 
 def read_csv_matrix(path: Path, cells_in: str | None = None) -> ad.AnnData:
     """The counts. Columns of text, and those with names such as `batch` or `x`, describe the rows."""
     layout = probe_layout(path)
+    if cells_in != "columns" and len(layout.header) <= _MOST_TABLE_COLUMNS:
+        texts = columns_of_text(first_rows(path, layout))
+        if channels := channels_among([name for column, name in enumerate(layout.header) if column not in texts]):
+            return read_cell_table(path, layout, channels)
     guess = cells_in or ("columns" if _NAMES_GENES.fullmatch(key_of(layout.header[0])) else "rows")
     describing = _describing_columns(path, layout, guess)
     counts, about_rows, names = _split(path, layout, describing)
@@ -54,7 +56,7 @@ def read_csv_matrix(path: Path, cells_in: str | None = None) -> ad.AnnData:
         counts, about_rows, names = _split(path, layout, settled)
 
     if cells_in == "columns":
-        is_gene = np.array([not _describes_cells(key_of(name)) for name in about_rows.index])
+        is_gene = np.array([not describes_cells(key_of(name)) for name in about_rows.index])
         about_cells = pd.DataFrame(counts[~is_gene].T.toarray(), columns=about_rows.index[~is_gene])
         counts = keep_rows(counts, is_gene)
         counts.data = narrowed(counts.data)  # Whole numbers again, if only the coordinates had decimals.
@@ -101,7 +103,7 @@ def _describing_columns(path: Path, layout: Layout, cells_in: str) -> set[int]:
             f"{place}: {cell[0]!r} and {gene[0]!r} are both columns, so this is a long table and not a matrix. "
             "Pivot it, to a row for each cell and a column for each gene."
         )
-    describes = _describes_cells if cells_in == "rows" else _DESCRIBES_GENES.fullmatch
+    describes = describes_cells if cells_in == "rows" else _DESCRIBES_GENES.fullmatch
     columns = {column for column, key in enumerate(keys) if _names_rows(key) or describes(key)}
     # Ids may be numbers, so the first column holds them unless it plainly holds counts, or the last holds ids.
     is_counts = _is_gene(without_prefixes(header[:_SAMPLED_NAMES])[0]) or [row[:1] for row in rows].count(["0"]) > 1
@@ -110,17 +112,13 @@ def _describing_columns(path: Path, layout: Layout, cells_in: str) -> set[int]:
     return columns | columns_of_text(rows)
 
 
-def _describes_cells(key: str) -> bool:
-    return bool(_DESCRIBES_CELLS.fullmatch(key)) or is_coordinate(key)
-
-
 def _names_rows(key: str) -> bool:
     return bool(not key or _NAMES_GENES.fullmatch(key) or _NAMES_CELLS.fullmatch(key))
 
 
 def _take_names(about_rows: pd.DataFrame, n_rows: int, path: Path) -> list[str]:
     """Take the rows' names out of their descriptions. Rows without any are numbered."""
-    candidates = [name for name in about_rows if not _describes_cells(key_of(name))]
+    candidates = [name for name in about_rows if not describes_cells(key_of(name))]
     named = [name for name in candidates if name and _names_rows(key_of(name))]
     if named and candidates[0] == "" and about_rows[""].str.isdigit().all():  # Row numbers, from R or pandas.
         candidates = named

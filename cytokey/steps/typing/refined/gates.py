@@ -38,7 +38,11 @@ N_ROUNDS = 2
 
 VARIANCE_FLOOR = 0.01
 
-SOFTENING = 0.6
+SOFTENING = 0.5
+"""Of the log-odds. The discriminant is fitted to its own guess, and is too sure."""
+
+VETO = (0.35, 0.75)
+"""The degrees of a negative marker between which a call loses all its probability."""
 
 CLEAR_SEPARATION = 6
 """From here on, a channel's bright cells are no tail of its background."""
@@ -59,6 +63,9 @@ class Gates:
 
     own_scores: Op
     """Cells by types, from a cell's own channels."""
+
+    degrees: Op
+    """Cells by the hierarchy's markers, with the neighbours' share."""
 
     scores: Op
     """Cells by classes."""
@@ -81,7 +88,7 @@ class Gates:
         for below in children:
             parent = list(roles.status).index(below.siblings.parent)
             if len(listed := np.flatnonzero(below.is_index.any(axis=0))):
-                of_children = ops.arrange((_list_scores(degrees, intensities, below, against=False),), listed)
+                of_children = ops.arrange((_list_scores(degrees, intensities, below),), listed)
                 has_own = roles.is_index[:, parent].any()
                 classes.append((of_children + ops.pick(of_types, parent)) / 2 if has_own else of_children)
                 type_of_class += [parent] * len(listed)
@@ -89,7 +96,7 @@ class Gates:
         scores = ops.arrange(tuple(classes)) - NEGATIVE_SHARE * yielded
         separation = (intensities.separation[roles.columns, None] * roles.is_index).max(axis=0, initial=0)
         own_scores, weights = _list_scores(own, intensities, roles), _weights(intensities, roles)
-        return cls(intensities, roles, weights, own_scores, scores, np.array(type_of_class), separation)
+        return cls(intensities, roles, weights, own_scores, degrees, scores, np.array(type_of_class), separation)
 
     @property
     def is_measured(self) -> np.ndarray:
@@ -105,13 +112,13 @@ class Gates:
 
         The bright end of mere noise falls on cells of any type, and a true marker on those that show no other list.
         """
-        scores = self._by_type(graph, members)[members.is_inside]
+        scores = self._by_type(graph, members)[members.is_inside] * self.is_measured
         is_present, is_clear = np.zeros(scores.shape[1], bool), self.separation >= CLEAR_SEPARATION
         for column, own in enumerate(scores.T):
             rival = np.delete(scores, column, axis=1).max(axis=1, initial=0)
             shows = own > SHOWN_FROM
             if np.count_nonzero(shows & (own > rival)) >= MIN_SHOWING:
-                is_apart = shows.all() or rival[shows].mean() <= 0.8 * rival[~shows].mean()
+                is_apart = shows.all() or rival[shows].mean() < rival[~shows].mean()
                 is_present[column] = is_clear[column] or is_apart
         return is_present, is_clear & ~is_present
 
@@ -135,6 +142,14 @@ class Gates:
         own = ops.linear(ops.softmax(SOFTENING * of_classes), in_type)
         return own, ops.summarise(of_classes, "max") - ops.pick(logs, -1)
 
+    def chance_of_call(self, lead: Op, smoothed: Op, graph: Graph, members: Members, is_present: np.ndarray) -> Op:
+        """That a cell is of any listed type, by `lead` in it and around it. A bright negative marker rules that out."""
+        call = ops.lookup(np.flatnonzero(is_present), ops.summarise(smoothed, "argmax"))
+        negative = _brightest(self.degrees, self.intensities, self.roles, self.roles.is_negative)
+        own = ops.arrange(((1 + np.tanh(SOFTENING * lead / 2)) / 2,))
+        around = ops.neighbour_average(graph.links, packed(own(graph.landmarks.cells), members.weights), own, 1.0)
+        return ops.pick(around, 0) * ops.interpolate(ops.pick(negative, call), list(VETO), [1, 0])
+
     def _by_type(self, graph: Graph, members: Members) -> np.ndarray:
         scores = self.scores(graph.landmarks.cells)[members.rows]
         return np.column_stack(
@@ -142,34 +157,25 @@ class Gates:
         )
 
 
-def chance_of_a_type(lead: Op, graph: Graph, members: Members) -> Op:
-    """From the log-odds of the likeliest type against none, in a cell and around it."""
-    own = (1 + np.tanh(lead / 2)) / 2
-    return ops.pick(
-        ops.neighbour_average(
-            graph.links, packed(own(graph.landmarks.cells)[:, None], members.weights), ops.arrange((own,)), 1.0
-        ),
-        0,
-    )
-
-
 def _weights(intensities: Intensities, roles: Roles) -> np.ndarray:
-    """A marker counts for less if it is hard to tell from its background, and is divided among the types that list it."""
+    """A marker counts for less the more it looks like background, and is divided among the types that list it."""
     listed = np.where(roles.is_index, 1, PREDICTOR_WEIGHT * roles.is_own)
     divided = listed**2 / np.maximum(listed.sum(axis=1, keepdims=True), 1e-9)
     return as_shares(divided * intensities.clarity[roles.columns, None] ** 2)
 
 
-def _list_scores(degrees: Op, intensities: Intensities, roles: Roles, *, against: bool = True) -> Op:
-    """Cells by types: about 1 where a whole list is on. With `against`, the brightest negative marker is taken off."""
+def _list_scores(degrees: Op, intensities: Intensities, roles: Roles) -> Op:
+    """Cells by types: about 1 where a whole list is on, less a share of the brightest negative marker."""
     if not len(roles.columns):
         return ops.constant(np.zeros(len(roles.status), np.float32))
-    listed, clarity = ops.arrange((degrees,), roles.columns), intensities.clarity[roles.columns, None]
+    divided = roles.is_index / np.maximum(roles.is_index.sum(axis=1, keepdims=True), 1)
+    mean = ops.linear(ops.arrange((degrees,), roles.columns), _weights(intensities, roles))
+    index = _brightest(degrees, intensities, roles, divided / np.maximum(divided.max(axis=0), 1e-9))
+    negative = _brightest(degrees, intensities, roles, roles.is_negative)
+    return (1 - BRIGHTEST_SHARE) * mean + BRIGHTEST_SHARE * index - NEGATIVE_SHARE * negative
 
-    def brightest(weights: np.ndarray) -> Op:
-        return ops.arrange(tuple(ops.summarise(listed * column.astype(np.float32), "max") for column in weights.T))
 
-    alone = roles.is_index / np.maximum(roles.is_index.sum(axis=1, keepdims=True), 1)
-    scores = (1 - BRIGHTEST_SHARE) * ops.linear(listed, _weights(intensities, roles))
-    scores = scores + BRIGHTEST_SHARE * brightest(alone / np.maximum(alone.max(axis=0), 1e-9) * clarity)
-    return scores - NEGATIVE_SHARE * brightest(roles.is_negative * clarity) if against else scores
+def _brightest(degrees: Op, intensities: Intensities, roles: Roles, weights: np.ndarray) -> Op:
+    """Cells by types: the highest weighted degree. `weights` are the level's markers by types."""
+    listed, weights = ops.arrange((degrees,), roles.columns), weights * intensities.clarity[roles.columns, None]
+    return ops.arrange(tuple(ops.summarise(listed * column.astype(np.float32), "max") for column in weights.T))

@@ -10,7 +10,7 @@ from cytokey.engine.graph import Graph
 from cytokey.engine.ops import Op
 from cytokey.engine.study import Context
 from cytokey.steps.typing.nodes import FittedLevel, spread
-from cytokey.steps.typing.refined import gates, network
+from cytokey.steps.typing.refined import network
 from cytokey.steps.typing.refined.classifier import Classifier
 from cytokey.steps.typing.refined.defaults import with_defaults
 from cytokey.steps.typing.refined.evidence import RULED_OUT, Evidence
@@ -53,7 +53,9 @@ def fit_verdict(
     if classifier is not None:
         named = parent
         if allow_unknown and evidence.gates:
-            named = parent * gates.chance_of_a_type(classifier.lead, graph, evidence.members)
+            named = parent * evidence.gates.chance_of_call(
+                classifier.lead, classifier.smoothed, graph, evidence.members, evidence.is_present
+            )
         elif allow_unknown:
             log_odds = network.fitted("verdict").as_op(signs_of_calls(evidence, classifier, expression, graph))
             log_odds = ops.interpolate(log_odds, list(CALIBRATION), list(CALIBRATION.values()))

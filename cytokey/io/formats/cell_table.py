@@ -1,0 +1,125 @@
+"""A table of segmented cells, with antibodies among ids, places and shapes: from QuPath, CODEX, MIBI or steinbock."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cytokey.errors import DataError
+from cytokey.io.assemble import coordinate_columns, describe_cells, describes_cells, storable
+from cytokey.io.delimited import read_metadata
+from cytokey.markers.channels import are_antibodies, target_of
+from cytokey.markers.symbols import key_of
+from cytokey.text import Layout
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![A-Za-z0-9])(?:{pattern})(?![A-Za-z0-9])", re.IGNORECASE)
+
+
+# Of several measurements of one antibody, the earliest here is taken. None stands for a name that says nothing.
+_COMPARTMENTS = (
+    _words(r"(?:(?:entire|whole)[ _.]?)?cell(?:mask)?"),
+    None,
+    _words(r"nucle(?:us|ar|i)(?:mask)?"),
+    _words(r"cyto(?:plasm|ring)(?:mask)?"),
+    _words(r"membrane"),
+)
+_STATISTICS = (
+    _words(r"(?:intensity_)?mean(?:[ _.]?intensity)?|intensity"),
+    None,
+    _words(r"median(?:[ _.]?intensity)?"),
+)
+_UNIT = re.compile(r"\(Normalized Counts[^)]*\)")
+_NO_CHANNEL = _words(
+    r"(?:min|max|std|sum|total|integrated)(?:intensity)?|variance|range|haralick|positive|classification|probability"
+    r"|area(?:shape)?|size|volume|perimeter|circularity|eccentricity|solidity|extent|orientation|diameter|caliper"
+    r"|(?:major|minor)?axis(?:length)?|(?:event_?)?length|width|height|distance|centroid|ratio|neighbou?r(?:s|hood)?\d*"
+    r"|(?:cell|object|image|sample|cluster|patient|roi)[ _.]?(?:id|nb|number|num|size|label\w*|type)|id|index|object"
+    r"|image|roi|region|tile|point|core|spots?|label|class|(?:meta)?clusters?|phenotype|groups?|time|unnamed"
+)
+_IDS = re.compile(r"|(CELL|OBJECT)-?(ID|NUMBER|LABEL\w*)?|ID|LABEL")
+_SLIDES = re.compile(
+    r"SLIDE|IMAGE-?(ID|NB|NUMBER|NAME)?|ROI(-?ID)?|POINT(-?NUM\w*)?|CORE|SPOTS?|REGION|SAMPLE-?ID|FILE-?NAME"
+)
+
+
+def channels_among(names: Sequence[str]) -> dict[str, str]:
+    """By column, the antibody whose intensity it holds. There are none unless the names are those of a panel."""
+    best: dict[str, tuple[list[int], str]] = {}
+    for name in names:
+        bare, ranks = _UNIT.sub("", name), []
+        for choices in (_COMPARTMENTS, _STATISTICS):
+            found = next((choice for choice in choices if choice and choice.search(bare)), None)
+            bare = found.sub("", bare, 1) if found else bare
+            ranks.append(choices.index(found))
+        bare = " ".join(bare.split()).strip(":_.- ")
+        if bare and not is_measurement(target_of(bare)):
+            best[bare] = min(best.get(bare, (ranks, name)), (ranks, name))
+    # Where the antibodies are marked as means, what is not marked is something else.
+    marked = {bare: name for bare, (ranks, name) in best.items() if _STATISTICS[ranks[1]]}
+    chosen = marked if are_antibodies(list(marked)) else {bare: name for bare, (_, name) in best.items()}
+    return dict(zip(chosen.values(), targets_of(list(chosen)), strict=True)) if are_antibodies(list(chosen)) else {}
+
+
+def is_measurement(name: str) -> bool:
+    """Whether a column says something else of a cell than an antibody's intensity."""
+    return bool(_NO_CHANNEL.search(name)) or describes_cells(key_of(plain_name(name)))
+
+
+def targets_of(channels: list[str]) -> list[str]:
+    """Channels that share a target keep their whole names."""
+    times = Counter(map(target_of, channels))
+    return [target_of(channel) if times[target_of(channel)] == 1 else channel for channel in channels]
+
+
+def read_cell_table(path: Path, layout: Layout, channels: dict[str, str]) -> ad.AnnData:
+    """`channels` are those of `channels_among`. The other columns describe the cells."""
+    if repeated := [name for name in channels if layout.header.count(name) > 1]:
+        raise DataError(f"{path}, line {layout.header_line}: {repeated[0]!r} names two columns. Rename or delete one.")
+    ids = [name for name in layout.header if _IDS.fullmatch(key_of(plain_name(name)))]
+    table = read_metadata(path, layout, ids).reset_index(drop=True)
+    values = pd.DataFrame(
+        {target: _numbers(table.pop(name), path) for name, target in channels.items() if name in table}
+    )
+    names = next((table.pop(name) for name in ids if name in table and _tells_cells_apart(table[name])), table.index)
+    about = table.rename(columns=plain_name)
+    slides = [name for name in about if _SLIDES.fullmatch(key_of(name))]
+    if slides and "slide" not in about:
+        about["slide"] = about[max(slides, key=lambda name: about[name].nunique())].astype(str)
+    return antibody_data(values.set_axis(names.astype(str)), about, path)
+
+
+def antibody_data(values: pd.DataFrame, about: pd.DataFrame, source: Path) -> ad.AnnData:
+    """Cells without genes. `values` is indexed by their names, and `about` is in their order."""
+    values = values.set_axis(storable(values.columns), axis=1).set_axis(pd.Index(values.index.tolist(), dtype=object))
+    no_genes = sp.csr_matrix((len(values), 0), dtype=np.int32)
+    adata = ad.AnnData(no_genes, pd.DataFrame(index=values.index), obsm={"protein": values})
+    describe_cells(adata, about, source, coordinate_columns(storable(about.columns)))
+    return adata
+
+
+def plain_name(name: str) -> str:
+    """CODEX writes X as X:X."""
+    first, _, second = name.partition(":")
+    return first if first == second else name
+
+
+def _tells_cells_apart(ids: pd.Series) -> bool:
+    return bool(ids.is_unique and ids.notna().all())
+
+
+def _numbers(column: pd.Series, path: Path) -> np.ndarray:
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float32)
+    if len(wrong := np.flatnonzero(~np.isfinite(numbers))):
+        written = "nothing" if pd.isna(value := column.iloc[wrong[0]]) else repr(str(value))
+        raise DataError(
+            f"{path}: row {wrong[0] + 1:,} below the header has {written} in {column.name!r}, where an intensity "
+            "should be. Put in a plain number, or delete the rows that lack one."
+        )
+    return numbers

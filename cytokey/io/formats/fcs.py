@@ -1,0 +1,56 @@
+"""Flow and mass cytometry files. Each event is taken for a cell."""
+
+import re
+import struct
+import warnings
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+from cytokey.errors import DataError
+from cytokey.io.formats.cell_table import antibody_data, is_measurement, targets_of
+
+_INSTRUMENT = re.compile(r"(FSC?|SSC?)(?![A-Z]).*|CENTER|OFFSET|RESIDUAL|AMPLITUDE|.+-[HW]", re.IGNORECASE)
+_SPILLOVER = ("spillover", "spill")
+
+
+def read_fcs(path: Path) -> ad.AnnData:
+    """Channels are named by their stain ($PnS), or else by their detector ($PnN). Time and scatter go to `obs`."""
+    try:
+        import flowio
+    except ImportError:
+        raise DataError(f"{path}: FCS files need FlowIO. Install it with: pip install 'cytokey[fcs]'") from None
+    try:
+        with path.open("rb") as file:
+            flow = flowio.FlowData(file)
+        events = pd.DataFrame(flow.as_array(), columns=flow.pnn_labels)
+    except (flowio.exceptions.FlowIOException, ValueError, LookupError, EOFError, OSError, struct.error) as error:
+        raise DataError(f"{path} cannot be read as an FCS file ({str(error)[:160]}). Export it again.") from None
+    if written := next((flow.text[key] for key in _SPILLOVER if key in flow.text), ""):
+        _compensate(events, written, path)
+    stains = [stain.strip() or name for name, stain in zip(flow.pnn_labels, flow.pns_labels, strict=True)]
+    is_channel = np.array([not (_is_of_instrument(name, flow.pnn_labels) or is_measurement(name)) for name in events])
+    if not is_channel.any() or not len(events):
+        raise DataError(f"{path} has no events, or only time and scatter. Export it again with the stained channels.")
+    targets = targets_of([stain for stain, is_kept in zip(stains, is_channel, strict=True) if is_kept])
+    values = events.loc[:, is_channel].astype(np.float32).set_axis(targets, axis=1).rename(index=str)
+    return antibody_data(values, events.loc[:, ~is_channel], path)
+
+
+def _is_of_instrument(name: str, names: list[str]) -> bool:
+    """A pulse's height is the measurement itself where its area was not kept."""
+    is_only_height = name.endswith("-H") and f"{name[:-2]}-A" not in names and not _INSTRUMENT.fullmatch(name[:-2])
+    return bool(_INSTRUMENT.fullmatch(name)) and not is_only_height
+
+
+def _compensate(events: pd.DataFrame, written: str, path: Path) -> None:
+    """By the standard, a file with a matrix holds its events as they were before compensation."""
+    size, *rest = (part.strip() for part in written.split(","))
+    try:
+        names, spillover = rest[: int(size)], np.array(rest[int(size) :], float).reshape(int(size), int(size))
+        events[names] = np.linalg.solve(spillover.T, events[names].to_numpy().T).T
+    except (ValueError, KeyError):
+        message = f"{path}: its spill-over matrix does not fit its channels, so the values are used as they are."
+        warnings.warn(message, stacklevel=2)
