@@ -1,8 +1,9 @@
 """Typing by antibodies alone, on real labelled cells: as published, on other scales, and with parts left out.
 
-Usage: python benchmarks/antibodies.py [SHARED] [--quick]
+Usage: python benchmarks/antibodies.py [--quick]
 """
 
+import importlib
 import json
 import sys
 import warnings
@@ -15,12 +16,13 @@ import pandas as pd
 
 import cytokey as ck
 
-SHARED = Path(next((word for word in sys.argv[1:] if not word.startswith("--")), "/work/shared"))
+SHARED = Path(__file__).parents[2] / "shared"
 sys.path.insert(0, str(SHARED / "bench"))
-import score  # noqa: E402
+score = importlib.import_module("score")
 
 CASES = json.loads((SHARED / "bench/wide.json").read_text())
 COFACTORS = {"codex_crc_schurch": 50, "cytof_pbmc_mem": 5, "mibi_dcis_risom": None}
+STAINS = {"epithelial": "PanCK", "immune": "CD45", "macrophage": "CD68"}
 N_CELLS = 5000
 
 
@@ -71,7 +73,24 @@ def variants(name: str) -> Iterator[dict]:
         yield row("without one type", table[truth != dropped], obs[truth != dropped], dropped)
 
 
+def with_stains(name: str) -> Iterator[dict]:
+    """`tissue` on a CosMx slide, without and with its stains."""
+    source = ad.read_h5ad(SHARED / f"data/{name}.h5ad")
+    added = {type_id: {"add": {"index": [f"protein:{stain}"]}} for type_id, stain in STAINS.items()}
+    stained = {"kind": "hierarchy", "format": 1, "name": "stained", "extends": "tissue", "change_types": added}
+    for variant, hierarchy in (("RNA", "tissue"), ("RNA and stains", stained)):
+        adata = ad.AnnData(source.X, source.obs.filter(like="Mean."), source.var)
+        ck.run(adata, hierarchy)
+        found = {"unknown": np.mean(adata.obs["cytokey"] == "unknown")}
+        if name in CASES:
+            adata.obs["label"] = source.obs["label"].astype(str)
+            found |= score.accuracy(adata, CASES[name]["classes"])
+        yield {"set": name, "variant": variant, **found}
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     rows = pd.DataFrame([row for name in COFACTORS for row in variants(name)])
     print(rows.groupby(["set", "variant"], sort=False).mean().round(3).to_string(na_rep=""))
+    rows = pd.DataFrame([row for end in ("", "_fov32") for row in with_stains(f"cosmx_breast_dbkero{end}")])
+    print(rows.round(3).to_string(index=False, na_rep=""))

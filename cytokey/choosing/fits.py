@@ -36,6 +36,9 @@ OWN, MAIN, SUBTYPE = 0.5, 0.06, 0.003
 UNSEEN_MAIN, UNSEEN_RARE, UNSEEN_ORGAN, IDLE_ANTIBODIES = 0.02, 0.03, 0.1, 0.2
 """The cost of a main or a rare type that is not seen, of seeing none of an organ's, and of listing unused proteins."""
 
+UNSTAINED = 0.5
+"""Antibodies are chosen for the sample. This is the cost if the panel has none for any of the root types."""
+
 TYPES_OF_ORGAN = 3
 """With so many of its own, a hierarchy is an organ's."""
 
@@ -85,6 +88,7 @@ def fits(library: Library, lists: Lists, on: np.ndarray, shares: np.ndarray) -> 
         seen = sureness.max(axis=0) * np.sqrt(np.minimum(mass / POPULATION, 1))
         score = shares @ (top / np.maximum(best, FULL_SCORE)) + _merit(tree, seen, mass)
         score -= IDLE_ANTIBODIES * (tree.lists_antibodies and not lists.are_antibodies)
+        score -= UNSTAINED * lists.are_antibodies * np.mean(~lists.has_index[tree.lists][tree.is_root])
         explained = shares @ (top > np.maximum(best - NEAR_BEST, 0))
         found.append(Fit(tree, float(score), float(explained), shares @ (one.scores > 0), seen))
     return found

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cytokey.data import Dataset
 from cytokey.engine.graph import Embedding
+from cytokey.engine.intensities import Intensities
 from cytokey.engine.marker_choice import sum_by_group
 from cytokey.engine.neighbours import kmeans, nearest_centres
 from cytokey.engine.study import Study, memory_blocks
@@ -30,6 +31,9 @@ MIN_CELLS, LOW_QUANTILE, FOLDS = 5, 0.2, (1.5, 6)
 N_GENES, STANDING_OUT = (100, 5000), (0.8, 0.2)
 """What it counts to stand out, on a small panel and in a transcriptome."""
 
+DEGREES = (0.25, 0.65)
+"""Those between which an antibody goes from off to on."""
+
 ROOT_OF_PEAK = (0.15, 0.6)
 """Far below its peak in the sample, a marker may have spilled over from other cells."""
 
@@ -45,6 +49,9 @@ class Groups:
     depths: np.ndarray
     """Each group's RNA counts."""
 
+    degrees: np.ndarray | None = None
+    """For antibodies alone, groups by features: how far each is on, whatever the scale of the data."""
+
     @classmethod
     def of(cls, data: Dataset, rng: np.random.Generator) -> "Groups":
         rows = np.flatnonzero(~data.is_droplet)
@@ -59,7 +66,11 @@ class Groups:
         obs = pd.DataFrame({"group": group})
         study = Study(memory_blocks(cells.counts), cells.columns, obs, cells.batch, assume_counts=True)
         sums = sum_by_group(study, "group", group.max() + 1, np.arange(len(data.panel.names)))
-        return cls(data.panel, sums.n_cells, sums.squares / sums.n_cells[:, None], np.bincount(group, cells.totals))
+        sizes, degrees = sums.n_cells, None
+        if data.panel.is_protein.all():
+            of_cells = Intensities.of(cells, np.arange(len(data.panel.names))).degrees(cells)
+            degrees = pd.DataFrame(of_cells).groupby(group).mean().to_numpy()
+        return cls(data.panel, sizes, sums.squares / sizes[:, None], np.bincount(group, cells.totals), degrees)
 
     @property
     def shares(self) -> np.ndarray:
@@ -72,6 +83,8 @@ class Groups:
         panel those levels mean less, and it may instead stand out among the groups. That is all that a protein can do.
         """
         features = np.array(list(listed_as), np.intp)
+        if self.degrees is not None:
+            return between(self.degrees[:, features], *DEGREES)
         levels, is_protein = self.levels[:, features], self.panel.is_protein[features]
         off, on = (usual[features] for usual in usual_levels(self.panel.names, listed_as, self.shares @ self.levels))
         stray = np.where(is_protein, 0, STRAY_COUNTS / np.maximum(self.depths, 1)[:, None]) + 1e-12

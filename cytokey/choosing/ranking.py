@@ -19,6 +19,9 @@ LEAST_SCORE, LEAST_EXPLAINED = 0.35, 0.5
 N_SHUFFLES, AGREES_BY = 30, 3.5
 """A type's markers must go together, by this many standard deviations more than they do with shuffled names."""
 
+ANTIBODIES_AGREE_BY = 2.5
+"""Their lists are short, and have few pairs that could agree."""
+
 N_SHUFFLED_FITS, ABOVE_CHANCE = 8, 0.5
 """In a sample of one type they cannot, and the score must be this far above the best that shuffled names give."""
 
@@ -62,7 +65,7 @@ class Suggestion:
                 listing = abridged(
                     tuple(repr(one.hierarchy.name) for one in Library.of().candidates if one.lists_antibodies)
                 )
-                yield f"Only {listing} lists antibodies. It may still name some of the cells."
+                yield f"Only {listing} list antibodies. They may still name some of the cells."
             else:
                 yield "Cell lines, another species, wrong gene names, or very few cells or markers can cause this."
             yield "Write a list of your own, or make one from labelled cells with `learn`."
@@ -103,7 +106,10 @@ def _beats_chance(
     """On a panel that is mostly markers, some list fits any cell."""
     shuffled, used = [rng.permutation(on, axis=1) for _ in range(N_SHUFFLES)], np.unique(best.candidate.lists)
     real, *by_chance = (lists.whole.agreement(one)[used].sum() for one in (on, *shuffled))
-    if real > np.mean(by_chance) + AGREES_BY * np.std(by_chance) + 1e-6:
+    if (
+        real
+        > np.mean(by_chance) + (ANTIBODIES_AGREE_BY if lists.are_antibodies else AGREES_BY) * np.std(by_chance) + 1e-6
+    ):
         return True
     scores = [max(fit.score for fit in fits(library, lists, one, groups.shares)) for one in shuffled[:N_SHUFFLED_FITS]]
     return bool(best.score >= np.mean(scores) + ABOVE_CHANCE)

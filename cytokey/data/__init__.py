@@ -89,7 +89,11 @@ class Dataset:
     @cached_property
     def columns(self) -> Columns:
         depth = Depth.of(self.source.sample, self.source.columns.is_rna) if self.source.is_cut_down else None
-        technical = tuple(one for one in np.flatnonzero(self.panel.is_protein) if is_technical(self.panel.names[one]))
+        technical = tuple(
+            one
+            for one in np.flatnonzero(self.panel.is_protein)
+            if is_technical(self.panel.names[one].removeprefix(PROTEIN_PREFIX))
+        )
         return Columns(self.source.feature_of_column, self.panel.is_protein, depth, technical)
 
     @cached_property

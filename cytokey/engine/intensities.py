@@ -25,6 +25,9 @@ LINEAR_TAIL = 0.6
 MOST_STRETCH = 2.5
 """In natural logs, across the range of the typical channel."""
 
+MOST_FALL = 1.0
+"""The same, from a channel's top to the mean of its bright cells."""
+
 COFACTORS = (0.05, 0.5)
 """Shares of a channel's range. Between these, the arcsinh stays straight across the background."""
 
@@ -44,7 +47,7 @@ class Intensities:
     features: np.ndarray
 
     degrees: Op
-    """Cells by those features: 0 at a channel's background, and 1 in the typical cell that has it."""
+    """Cells by those features: 0 at a channel's background, and about 1 in the brighter cells that have it."""
 
     separation: np.ndarray
     """By channel: how many deviations of the background lie between its dim and its bright cells."""
@@ -144,8 +147,9 @@ def _linear(values: Op, cells: Cells) -> Op:
     more = np.linspace(1, 2, 11)
     is_short = [_tails(marks, factor * tried[chosen]) < 0.8 * typical[chosen] for factor in more[:-1]]
     rates[is_varied] *= more[np.sum(is_short, axis=0)]
-    # A channel in other units than the rest must not overflow.
-    rates = np.minimum(rates, 3 * MOST_STRETCH / np.maximum(top - low, 1e-3 * unit))
+    # Raw values have a short tail too, if many cells are bright. The typical bright cell must stay near the top.
+    _, bright = otsu(np.minimum(np.quantile(values(cells), _GRID, axis=0), top))
+    rates = np.minimum(rates, MOST_FALL / np.maximum(top - bright, 1e-3 * unit))
     return np.exp(((values - top) * rates).at_most(MOST_STRETCH))
 
 

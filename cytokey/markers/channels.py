@@ -10,7 +10,7 @@ _METALS = "Y|Rh|Pd|Cd|In|Sn|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb
 _MASS = r"(?:89|1\d\d|20\d)"
 # In this letter case alone: Cd112 is cadmium, and CD112 is an antigen.
 _METAL = re.compile(
-    rf"(?<![A-Za-z0-9])\(?(?:{_MASS}(?:{_METALS})|(?:{_METALS})\(?{_MASS}\)?)\)?(?:D[id])?(?![A-Za-z0-9])"
+    rf"(?:\(|(?<![A-Za-z0-9]))(?:{_MASS}(?:{_METALS})|(?:{_METALS})\(?{_MASS})\)?(?:D[id])?(?![A-Za-z0-9])"
 )
 _DYE = re.compile(
     r"(?<=[^\s_-])(?:[\s_-]+\(?(?:FITC|PE|APC|PerCP|Cy\d[\d.]*|(?:BU?V|BB|AF|eF|Alexa(?: ?Fluor)?|Opal|Atto) ?\d{3}"

@@ -38,7 +38,7 @@ N_ROUNDS = 2
 
 VARIANCE_FLOOR = 0.01
 
-SOFTENING = 0.5
+SOFTENING = 0.4
 """Of the log-odds. The discriminant is fitted to its own guess, and is too sure."""
 
 VETO = (0.35, 0.75)
@@ -84,17 +84,18 @@ class Gates:
         around = ops.linear(graph.links, own(graph.landmarks.cells))
         degrees = (1 - NEIGHBOURS_SHARE) * own + NEIGHBOURS_SHARE * around
         of_types = _list_scores(degrees, intensities, roles)
+        separation = (intensities.separation[roles.columns, None] * roles.is_index).max(axis=0, initial=0)
         classes, type_of_class = [of_types], list(range(len(roles.status)))
         for below in children:
             parent = list(roles.status).index(below.siblings.parent)
             if len(listed := np.flatnonzero(below.is_index.any(axis=0))):
                 of_children = ops.arrange((_list_scores(degrees, intensities, below),), listed)
-                has_own = roles.is_index[:, parent].any()
-                classes.append((of_children + ops.pick(of_types, parent)) / 2 if has_own else of_children)
+                # The parent's own list counts for half, and for less if its channels are unclear or missing.
+                share = min(float(separation[parent]) / CLEAR_SEPARATION, 1) / 2
+                classes.append((1 - share) * of_children + share * ops.pick(of_types, parent))
                 type_of_class += [parent] * len(listed)
         yielded = ops.linear(of_types.at_least(0), roles.yields[:, type_of_class].astype(np.float32))
         scores = ops.arrange(tuple(classes)) - NEGATIVE_SHARE * yielded
-        separation = (intensities.separation[roles.columns, None] * roles.is_index).max(axis=0, initial=0)
         own_scores, weights = _list_scores(own, intensities, roles), _weights(intensities, roles)
         return cls(intensities, roles, weights, own_scores, degrees, scores, np.array(type_of_class), separation)
 

@@ -1,0 +1,86 @@
+"""Cell tables and FCS files."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cytokey as ck
+from cytokey.markers.channels import are_antibodies, target_of
+
+TARGETS = ["CD3", "CD4", "PanCK", "Tox"]
+VALUES = np.array([[1.5, 0, -2, 7], [30, 4.25, 5, 0], [0, 1, 2, 3]])
+LAYOUTS = {
+    "plain": ("{}", ["cell_id", "x", "y", "area", "sample_id"]),
+    "QuPath": ("Cell: {} mean", ["Object ID", "Centroid X µm", "Centroid Y µm", "Cell: Area", "Image"]),
+    "QuPath 0.5": ("{}: Cell: Mean", ["Object ID", "Centroid X px", "Centroid Y px", "Nucleus: Length µm", "Image"]),
+    "CODEX": ("{} - T cells:Cyc_16_ch_4", ["cell_id:cell_id", "X:X", "Y:Y", "size:size", "region:region"]),
+    "steinbock": ("141Pr_{}", ["Object", "centroid-1", "centroid-0", "axis_major_length", "Image"]),
+    "mass tags": ("{}(Er170)Di", ["label", "X_centroid", "Y_centroid", "cellSize", "Point"]),
+}
+
+
+def written(path, layout="plain", **more):
+    pattern, about = LAYOUTS[layout]
+    table = pd.DataFrame(dict(zip(about, ([7, 8, 9], [1, 2, 3], [4, 5, 6], [50.5, 60, 70], list("aab")), strict=True)))
+    table[[pattern.format(target) for target in TARGETS]] = VALUES
+    table.assign(**more).to_csv(path, index=False)
+    return path
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_table_gives_channels_places_and_slides(tmp_path, layout):
+    adata = ck.read(written(tmp_path / "cells.csv", layout))
+    assert (adata.n_vars, list(adata.obs_names), list(adata.obs["slide"])) == (0, ["7", "8", "9"], ["a", "a", "b"])
+    assert list(adata.obsm["protein"]) == TARGETS
+    np.testing.assert_array_equal(adata.obsm["protein"], VALUES)
+    np.testing.assert_array_equal(adata.obsm["spatial"], [[1, 4], [2, 5], [3, 6]])
+
+
+def test_the_mean_of_the_whole_cell_goes_before_other_measurements(tmp_path):
+    more = {"Nucleus: CD3 mean": 9.0, "Cell: CD3 max": 9.0, "Cell: CD4 std dev": 9.0, "Nucleus: FoxP3 mean": 8.0}
+    table = ck.read(written(tmp_path / "cells.csv", "QuPath", **more, Quality=1.0)).obsm["protein"]
+    assert list(table) == [*TARGETS, "FoxP3"]
+    np.testing.assert_array_equal(table[TARGETS], VALUES)
+
+
+def test_a_missing_intensity_is_refused_with_its_place(tmp_path):
+    with pytest.raises(ck.DataError, match="row 2 below the header has nothing in 'CD4'"):
+        ck.read(written(tmp_path / "cells.csv", CD4=[1, np.nan, 2]))
+
+
+@pytest.mark.parametrize(
+    ("channel", "target"),
+    [("Cd112Di_CD45", "CD45"), ("CD112", "CD112"), ("CD8 PE-Cy7", "CD8"), ("HLA-DR BV421-A", "HLA-DR"), ("APC", "APC")],
+)
+def test_tags_are_taken_off(channel, target):
+    assert target_of(channel) == target
+
+
+def test_genes_that_are_named_like_antibodies_stay_genes():
+    assert not are_antibodies(["CD4", "CD14", "CD19", "CD3E", "CD8A"])
+    assert not are_antibodies(["CD45", "CD20", "PTPRC", "MS4A1", "LYZ"])
+    assert are_antibodies(["CD45", "CD20", "CD4", "GATA3"])
+
+
+def test_fcs_is_named_by_stain_and_compensated(tmp_path):
+    flowio, path = pytest.importorskip("flowio"), tmp_path / "tube.fcs"
+    true = np.array([[100.0, 0], [0, 200], [-5, 30]])
+    events = np.column_stack([[1, 2, 3], [9, 9, 9], true @ [[1, 0.2], [0.1, 1]], [4, 4, 4]])
+    names, stains = ["Time", "FSC-A", "FITC-A", "PE-A", "PE-H"], ["", "", "CD3 FITC", "CD19", "CD19"]
+    with path.open("wb") as file:
+        flowio.create_fcs(file, events.ravel(), names, stains, {"spillover": "2,FITC-A,PE-A,1,0.2,0.1,1"})
+    adata = ck.read(path)
+    assert (list(adata.obsm["protein"]), list(adata.obs)) == (["CD3", "CD19"], ["Time", "FSC-A", "PE-H"])
+    np.testing.assert_allclose(adata.obsm["protein"], true, atol=1e-4)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(ck.DataError, match="cannot be read as an FCS file"):
+        ck.read(path)
+
+
+def test_fcs_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "flowio", None)
+    (tmp_path / "tube.fcs").touch()
+    with pytest.raises(ck.DataError, match=r"cytokey\[fcs\]"):
+        ck.read(tmp_path / "tube.fcs")

@@ -1,0 +1,132 @@
+"""Typing by antibodies alone, and by stains beside the RNA."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cytokey as ck
+from cytokey.data import DataOptions, Dataset
+from cytokey.engine.graph import Embedding
+from cytokey.engine.intensities import otsu
+
+ON = {
+    "epithelial": ["PanCK", "E-cadherin"],
+    "endothelial": ["CD31", "Vimentin"],
+    "fibroblast": ["Vimentin"],
+    "cd4t": ["CD45", "CD3e", "CD4"],
+    "cd8t": ["CD45", "CD3e", "CD8a"],
+    "bcell": ["CD45", "CD20"],
+    "macrophage": ["CD45", "CD68"],
+}
+CHANNELS = [*dict.fromkeys(name for names in ON.values() for name in names), "aSMA", "CD56", "DAPI"]
+
+
+def stained(n_cells=900, shares=(1,) * 7):
+    """No cell has aSMA or CD56. Each channel has a gain of its own."""
+    rng = np.random.default_rng(0)
+    truth = rng.choice(list(ON), n_cells, p=np.divide(shares, sum(shares)))
+    is_on = np.array([np.isin(CHANNELS, ON[name]) for name in truth])
+    values = (1 + 14 * is_on) * rng.lognormal(0, 0.4, is_on.shape) * rng.uniform(5, 50, len(CHANNELS))
+    return pd.DataFrame(values, map(str, range(n_cells)), CHANNELS), truth
+
+
+def cells(table, **obs):
+    return ad.AnnData(np.empty((len(table), 0)), pd.DataFrame(obs, table.index), obsm={"protein": table})
+
+
+def calls(adata, hierarchy="tissue-protein"):
+    return ck.run(adata, hierarchy).adata.obs["cytokey"].to_numpy(str)
+
+
+SCALES = {
+    "raw": lambda table: table,
+    "arcsinh": lambda table: np.arcsinh(table / 5),
+    "below zero": lambda table: table - table.median(),
+    "z-scored logs": lambda table: (np.log(table) - np.log(table).mean()) / np.log(table).std(),
+    "0 to 1": lambda table: table / table.max(),
+}
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_any_scale_gives_the_planted_types_and_no_others(scale):
+    table, truth = stained()
+    called = calls(cells(SCALES[scale](table)))
+    assert np.mean(called == truth) > 0.96
+    assert np.isin(called, ["mural", "nk"]).mean() < 0.005
+
+
+def test_a_channel_may_be_on_in_nearly_all_cells():
+    table, truth = stained(shares=(95, 0, 0, 0, 0, 5, 0))
+    assert np.mean(calls(cells(table)) == truth) > 0.96
+
+
+def test_each_slide_has_its_own_gain_though_one_lacks_a_type(tmp_path):
+    table, truth = stained()
+    slide = np.where((np.arange(len(table)) % 2 == 1) & (truth != "bcell"), "dim", "bright")
+    adata = cells(table.mul(np.where(slide == "dim", 0.1, 1), axis=0), slide=slide)
+    ck.run(adata, "tissue-protein").model.save(tmp_path / "model.cytokey")
+    assert np.mean(adata.obs["cytokey"] == truth) > 0.96
+
+    dim = cells(adata.obsm["protein"][slide == "dim"].iloc[:, ::-1], slide="dim")
+    ck.apply(dim, tmp_path / "model.cytokey")
+    np.testing.assert_allclose(
+        dim.obsm["cytokey_probabilities"], adata.obsm["cytokey_probabilities"][slide == "dim"], atol=0.01
+    )
+
+
+def test_antibodies_in_x_are_streamed(tmp_path):
+    table, truth = stained()
+    ad.AnnData((table - table.mean()).astype(np.float32)).write_h5ad(tmp_path / "cells.h5ad")
+    assert np.mean(calls(ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")) == truth) > 0.96
+
+
+def test_a_negative_marker_rules_a_type_out_and_a_remainder_takes_the_rest():
+    table, truth = stained()
+    types = {"stroma": {"index": ["protein:VIM"], "negative": ["protein:CD31"]}, "other": {"remainder": True}}
+    called = calls(cells(table), {"kind": "markers", "format": 1, "name": "stroma", "types": types})
+    assert np.mean(called == np.where(truth == "fibroblast", "stroma", "other")) > 0.96
+
+
+def test_neighbours_are_found_without_dna_and_controls():
+    table = stained(100)[0].assign(**{"Ms IgG1": 1.0, "Ir191Di": 2.0, "Blank 2": 3.0})
+    sample = Dataset.of(cells(table), DataOptions()).cells(np.arange(100))
+    assert list(table.columns[Embedding.of(sample, np.random.default_rng(0)).features]) == CHANNELS[:-1]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("n_cells", [1, 12])
+def test_few_cells_and_flat_channels_give_probabilities(n_cells):
+    adata = cells(stained(n_cells)[0].assign(CD20=0.0, CD68=7.0))
+    assert not {"bcell", "macrophage"} & set(calls(adata))
+    assert np.isfinite(adata.obsm["cytokey_probabilities"].to_numpy()).all()
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.lists(st.floats(-100, 100), min_size=2, max_size=20))
+def test_otsu_leaves_the_least_variance(values):
+    ordered = np.sort(values)
+    left = [cut * ordered[:cut].var() + ordered[cut:].size * ordered[cut:].var() for cut in range(1, len(values))]
+    (cut,), (mean,) = otsu(ordered[:, None])
+    assert left[cut - 1] == pytest.approx(min(left), abs=1e-6)
+    assert mean == pytest.approx(ordered[cut:].mean(), abs=1e-6)
+
+
+def test_a_stain_is_a_marker_only_where_a_list_names_it():
+    plain = ck.simulate(300)
+    with_stain, is_bright = plain.copy(), np.arange(300) % 3 == 0
+    with_stain.obs["Mean.PanCK"] = (100 + 3000 * is_bright) * np.random.default_rng(0).lognormal(0, 0.2, 300)
+    assert ck.run(with_stain, "tissue").model.features == tuple(plain.var_names)
+    bright = {"kind": "markers", "format": 1, "name": "bright", "types": {"bright": {"index": ["protein:CK"]}}}
+    model = ck.run(with_stain, bright, genes="listed").model
+    assert np.mean((ck.apply(with_stain.copy(), model).adata.obs["cytokey"] == "bright") == is_bright) > 0.96
+
+
+@pytest.mark.parametrize("hierarchy", ["tissue-protein", "immune-protein"])
+def test_a_real_slide_has_t_cells_and_no_leukocytes_in_its_epithelium(shared, hierarchy):
+    adata = ck.read(shared / "data/vendor/S01_prot")
+    called, table = calls(adata, hierarchy), adata.obsm["protein"]
+    assert np.isin(called, ["tcell", "cd4t", "cd8t"])[(table["CD3"] > 150) & (table["CD20"] < 400)].mean() > 0.7
+    assert np.isin(called, ["epithelial", "unknown"])[table["Channel-PanCK"] > 1600].mean() > 0.93
