@@ -77,7 +77,7 @@ def with_stains(name: str) -> Iterator[dict]:
     """`tissue` on a CosMx slide, without and with its stains."""
     source = ad.read_h5ad(SHARED / f"data/{name}.h5ad")
     added = {type_id: {"add": {"index": [f"protein:{stain}"]}} for type_id, stain in STAINS.items()}
-    stained = {"kind": "hierarchy", "format": 1, "name": "stained", "extends": "tissue", "change_types": added}
+    stained = {"kind": "hierarchy", "format": 1, "name": "stained", "extend": "tissue", "change_types": added}
     for variant, hierarchy in (("RNA", "tissue"), ("RNA and stains", stained)):
         adata = ad.AnnData(source.X, source.obs.filter(like="Mean."), source.var)
         ck.run(adata, hierarchy)
