@@ -53,8 +53,8 @@ OTHER = {
     "cosmx_nsclc_lung5_rep3": f"{ANY_TISSUE} lung",
     "cell_lines_hashed": NONE,
     "cytof_pbmc_mem": "immune-protein",
-    "codex_crc_schurch": f"immune-protein {NONE}",
-    "mibi_dcis_risom": f"immune-protein {NONE}",
+    "codex_crc_schurch": "tissue-protein",
+    "mibi_dcis_risom": "tissue-protein",
 }
 # By the first word of a study's name. The studies of colon and skeletal muscle are mostly of stroma.
 DRAWN = {

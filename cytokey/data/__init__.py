@@ -90,7 +90,7 @@ class Dataset:
     def columns(self) -> Columns:
         depth = Depth.of(self.source.sample, self.source.columns.is_rna) if self.source.is_cut_down else None
         technical = tuple(
-            one
+            int(one)
             for one in np.flatnonzero(self.panel.is_protein)
             if is_technical(self.panel.names[one].removeprefix(PROTEIN_PREFIX))
         )

@@ -40,7 +40,7 @@ def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -
     Parameters
     ----------
     path
-        The file of counts, or a folder that holds it or several slides.
+        The file of counts, or a folder that holds it or several slides. Or an FCS file, or a table of antibodies.
     cells_in
         For a CSV or TSV matrix whose names do not show which way round it is.
 

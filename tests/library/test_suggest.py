@@ -72,6 +72,7 @@ def test_a_run_that_explains_little_names_a_better_hierarchy(tissue, monkeypatch
         ("mouse_liver_tms", "liver"),
         ("pbmc_symphony", "blood"),
         ("cytof_pbmc_mem", "immune-protein"),
+        ("codex_crc_schurch", "tissue-protein"),
         ("cell_lines_hashed", None),
     ],
 )

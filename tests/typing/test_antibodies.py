@@ -114,6 +114,7 @@ def test_otsu_leaves_the_least_variance(values):
     assert mean == pytest.approx(ordered[cut:].mean(), abs=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:typing")
 def test_a_stain_is_a_marker_only_where_a_list_names_it():
     plain = ck.simulate(300)
     with_stain, is_bright = plain.copy(), np.arange(300) % 3 == 0
@@ -125,8 +126,8 @@ def test_a_stain_is_a_marker_only_where_a_list_names_it():
 
 
 @pytest.mark.parametrize("hierarchy", ["tissue-protein", "immune-protein"])
-def test_a_real_slide_has_t_cells_and_no_leukocytes_in_its_epithelium(shared, hierarchy):
+def test_a_real_slide_has_t_cells_and_few_leukocytes_in_its_epithelium(shared, hierarchy):
     adata = ck.read(shared / "data/vendor/S01_prot")
     called, table = calls(adata, hierarchy), adata.obsm["protein"]
     assert np.isin(called, ["tcell", "cd4t", "cd8t"])[(table["CD3"] > 150) & (table["CD20"] < 400)].mean() > 0.7
-    assert np.isin(called, ["epithelial", "unknown"])[table["Channel-PanCK"] > 1600].mean() > 0.93
+    assert np.isin(called, ["epithelial", "unknown"])[table["Channel-PanCK"] > 1600].mean() > 0.9

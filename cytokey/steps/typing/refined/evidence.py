@@ -99,7 +99,7 @@ def fit_evidence(
     cells, roles, children = graph.landmarks.cells, Roles.of(siblings, markers), [Roles.of(b, markers) for b in below]
     members = Members.of(parent(cells))
     lists = Lists.of(expression, roles, members)
-    gates = expression.intensities and Gates.of(expression.intensities, markers, graph, roles, children)
+    gates = Gates.of(expression.intensities, markers, graph, roles, children) if expression.intensities else None
     if gates:
         scores, coefficients = gates.own_scores, _table(markers, roles, gates.weights, gates.weights)
     else:
