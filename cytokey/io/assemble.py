@@ -42,6 +42,9 @@ _DESCRIBES_CELLS = re.compile(
     r"|N(UMI|GENE)S?|(UMAP|TSNE)-?\d|PCA?-\d+|.+-SCORE|.+-SNN-RES-.+|ORIG-IDENT|AGE|SEX|PATIENT|REPLICATE|DAY|TIMEPOINT"
 )
 
+TOTALS = ("TOTAL", "SUM")
+"""The names of a row that a spreadsheet adds."""
+
 _CHUNK_VALUES = 2**17
 
 

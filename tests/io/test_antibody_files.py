@@ -45,6 +45,12 @@ def test_the_mean_of_the_whole_cell_goes_before_other_measurements(tmp_path):
     np.testing.assert_array_equal(table[TARGETS], VALUES)
 
 
+def test_a_row_of_totals_is_no_cell(tmp_path):
+    path = written(tmp_path / "cells.csv")
+    path.write_text(path.read_text() + "Total,6,15,180.5,,31.5,5.25,5,10\n")
+    assert list(ck.read(path).obs_names) == ["7", "8", "9"]
+
+
 def test_a_missing_intensity_is_refused_with_its_place(tmp_path):
     with pytest.raises(ck.DataError, match="row 2 below the header has nothing in 'CD4'"):
         ck.read(written(tmp_path / "cells.csv", CD4=[1, np.nan, 2]))

@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
-from cytokey.io.assemble import coordinate_columns, describe_cells, describes_cells, storable
+from cytokey.io.assemble import TOTALS, coordinate_columns, describe_cells, describes_cells, storable
 from cytokey.io.delimited import read_metadata
 from cytokey.markers.channels import are_antibodies, target_of
 from cytokey.markers.symbols import key_of
@@ -83,7 +83,9 @@ def read_cell_table(path: Path, layout: Layout, channels: dict[str, str]) -> ad.
     if repeated := [name for name in channels if layout.header.count(name) > 1]:
         raise DataError(f"{path}, line {layout.header_line}: {repeated[0]!r} names two columns. Rename or delete one.")
     ids = [name for name in layout.header if _IDS.fullmatch(key_of(plain_name(name)))]
-    table = read_metadata(path, layout, ids).reset_index(drop=True)
+    table = read_metadata(path, layout, ids)
+    is_total = table.iloc[:, 0].astype(str).str.strip().str.upper().isin(TOTALS)
+    table = table[~is_total].reset_index(drop=True)
     values = pd.DataFrame(
         {target: _numbers(table.pop(name), path) for name, target in channels.items() if name in table}
     )
@@ -92,7 +94,7 @@ def read_cell_table(path: Path, layout: Layout, channels: dict[str, str]) -> ad.
     slides = [name for name in about if _SLIDES.fullmatch(key_of(name))]
     if slides and "slide" not in about:
         about["slide"] = about[max(slides, key=lambda name: about[name].nunique())].astype(str)
-    return antibody_data(values.set_axis(names.astype(str)), about, path)
+    return antibody_data(values.set_axis(pd.Index(names).astype(str).str.strip()), about, path)
 
 
 def antibody_data(values: pd.DataFrame, about: pd.DataFrame, source: Path) -> ad.AnnData:

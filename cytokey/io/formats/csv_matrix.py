@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from cytokey.errors import DataError
 from cytokey.io.assemble import (
+    TOTALS,
     assemble,
     column_named,
     coordinate_columns,
@@ -25,8 +26,6 @@ from cytokey.io.formats.cell_table import channels_among, read_cell_table
 from cytokey.markers.names import column_names, without_prefixes
 from cytokey.markers.symbols import is_symbol, key_of
 from cytokey.text import NUMBER, Layout, probe_layout
-
-_TOTALS = ("TOTAL", "SUM")
 
 # These patterns match the keys of column names. Numbers that describe a gene or a cell would pass for counts.
 _NAMES_GENES = re.compile(r"(GENE|FEATURE)S?(-?(ID|NAME|SYMBOL))?|SYMBOL")
@@ -74,7 +73,7 @@ def _split(path: Path, layout: Layout, describing: set[int]) -> tuple[sp.csr_mat
     matrix = read_matrix(path, layout, describing)
     about_rows = pd.DataFrame({layout.header[column]: cells for column, cells in matrix.texts.items()})
     about_rows = about_rows.set_axis(_take_names(about_rows, matrix.values.shape[0], path))
-    is_counted = ~about_rows.index.str.upper().isin(_TOTALS)
+    is_counted = ~about_rows.index.str.upper().isin(TOTALS)
     if not is_counted.any():
         raise DataError(f"{path} has only a row of totals. Export it again.")
     return keep_rows(matrix.values, is_counted), about_rows[is_counted], matrix.names
