@@ -22,10 +22,10 @@ MIN_GROUP_CELLS = 15
 LINEAR_TAIL = 0.6
 """`_tails` of raw intensities, on any instrument. That of their logarithms is below 0.4."""
 
-MOST_STRETCH = 2.5
+MOST_STRETCH = 3
 """In natural logs, across the range of the typical channel."""
 
-MOST_FALL = 1.0
+MOST_FALL = 1.25
 """The same, from a channel's top to the mean of its bright cells."""
 
 COFACTORS = (0.05, 0.5)
@@ -34,7 +34,7 @@ COFACTORS = (0.05, 0.5)
 NOISE_WIDTHS = 4
 """On lies at least this many deviations of the background above it, so that noise alone is not stretched to fit."""
 
-TOWARDS_TOP = 0.5
+TOWARDS_TOP = 0.4
 """The upper part of a split holds cells that only touch a bright one. So on lies this far from its mean to the top."""
 
 BRIGHTEST = 1.15
@@ -148,7 +148,7 @@ def _linear(values: Op, cells: Cells) -> Op:
     is_short = [_tails(marks, factor * tried[chosen]) < 0.8 * typical[chosen] for factor in more[:-1]]
     rates[is_varied] *= more[np.sum(is_short, axis=0)]
     # Raw values have a short tail too, if many cells are bright. The typical bright cell must stay near the top.
-    _, bright = otsu(np.minimum(np.quantile(values(cells), _GRID, axis=0), top))
+    _, bright = otsu(np.quantile(values(cells), _GRID.clip(LOW, TOP), axis=0))
     rates = np.minimum(rates, MOST_FALL / np.maximum(top - bright, 1e-3 * unit))
     return np.exp(((values - top) * rates).at_most(MOST_STRETCH))
 

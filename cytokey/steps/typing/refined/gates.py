@@ -38,8 +38,11 @@ N_ROUNDS = 2
 
 VARIANCE_FLOOR = 0.01
 
-SOFTENING = 0.4
+SOFTENING = 0.28
 """Of the log-odds. The discriminant is fitted to its own guess, and is too sure."""
+
+CALIBRATION = (0.4, 1.2)
+"""The same for the log-odds against "none of these", which takes the dim cells of every type too."""
 
 VETO = (0.35, 0.75)
 """The degrees of a negative marker between which a call loses all its probability."""
@@ -49,6 +52,9 @@ CLEAR_SEPARATION = 6
 
 SHOWN_FROM, MIN_SHOWING = 0.55, 3
 """The score at which a cell shows a list, and how many cells must."""
+
+MIN_LEADING = 1 / 3
+"""The share of those in which a list of unclear channels must also beat every other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,16 +117,14 @@ class Gates:
     def presence(self, graph: Graph, members: Members) -> tuple[np.ndarray, np.ndarray]:
         """By type: whether it is present, and whether it is absent. One whose channels are all noise is neither.
 
-        The bright end of mere noise falls on cells of any type, and a true marker on those that show no other list.
+        The bright end of mere noise falls on cells of any type, and most of those show their own list better.
         """
         scores = self._by_type(graph, members)[members.is_inside] * self.is_measured
         is_present, is_clear = np.zeros(scores.shape[1], bool), self.separation >= CLEAR_SEPARATION
         for column, own in enumerate(scores.T):
             rival = np.delete(scores, column, axis=1).max(axis=1, initial=0)
-            shows = own > SHOWN_FROM
-            if np.count_nonzero(shows & (own > rival)) >= MIN_SHOWING:
-                is_apart = shows.all() or rival[shows].mean() < rival[~shows].mean()
-                is_present[column] = is_clear[column] or is_apart
+            leads = (own > rival)[own > SHOWN_FROM]
+            is_present[column] = leads.sum() >= MIN_SHOWING and (is_clear[column] or leads.mean() > MIN_LEADING)
         return is_present, is_clear & ~is_present
 
     def classify(self, graph: Graph, members: Members, is_present: np.ndarray, n_batches: int) -> tuple[Op, Op]:
@@ -147,7 +151,8 @@ class Gates:
         """That a cell is of any listed type, by `lead` in it and around it. A bright negative marker rules that out."""
         call = ops.lookup(np.flatnonzero(is_present), ops.summarise(smoothed, "argmax"))
         negative = _brightest(self.degrees, self.intensities, self.roles, self.roles.is_negative)
-        own = ops.arrange(((1 + np.tanh(SOFTENING * lead / 2)) / 2,))
+        slope, offset = CALIBRATION
+        own = ops.arrange(((1 + np.tanh((slope * lead + offset) / 2)) / 2,))
         around = ops.neighbour_average(graph.links, packed(own(graph.landmarks.cells), members.weights), own, 1.0)
         return ops.pick(around, 0) * ops.interpolate(ops.pick(negative, call), list(VETO), [1, 0])
 
@@ -162,7 +167,8 @@ def _weights(intensities: Intensities, roles: Roles) -> np.ndarray:
     """A marker counts for less the more it looks like background, and is divided among the types that list it."""
     listed = np.where(roles.is_index, 1, PREDICTOR_WEIGHT * roles.is_own)
     divided = listed**2 / np.maximum(listed.sum(axis=1, keepdims=True), 1e-9)
-    return as_shares(divided * intensities.clarity[roles.columns, None] ** 2)
+    clarity = intensities.clarity[roles.columns, None] * roles.is_own
+    return as_shares(divided * clarity**2) * clarity.max(axis=0, initial=0).astype(np.float32)
 
 
 def _list_scores(degrees: Op, intensities: Intensities, roles: Roles) -> Op:
