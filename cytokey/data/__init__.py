@@ -15,7 +15,7 @@ from anndata import AnnData
 
 from cytokey.data.choice import Candidate, Purpose, choose
 from cytokey.data.droplets import TRANSCRIPTOME_GENES, empty_droplets, may_hold_droplets
-from cytokey.data.matrices import X, matrices_of
+from cytokey.data.matrices import Matrix, X, matrices_of
 from cytokey.engine.cells import Cells, Columns, Depth
 from cytokey.engine.counts import NotCountsError, checked_sums
 from cytokey.engine.space import Space
@@ -69,9 +69,12 @@ class Dataset:
         proteins = _protein_table(adata, options.proteins)
         proteins = _with_stains(proteins, adata, (purpose := purpose or Purpose()).genes)
         names = list(map(str, proteins.columns))
+        matrices = matrices_of(adata)
+        if names and not matrices and not adata.n_vars:  # Antibodies alone need no X.
+            matrices = {X: Matrix(X, X, np.empty((adata.n_obs, 0), np.float32), adata.var)}
         candidates = {
             name: Candidate(matrix, names, options.gene_column, options.assume_counts, purpose)
-            for name, matrix in matrices_of(adata).items()
+            for name, matrix in matrices.items()
         }
         return cls(adata, options, choose(candidates, options.layer), proteins)
 
@@ -221,6 +224,10 @@ class Dataset:
         try:
             yield
         except NotCountsError as error:
+            if len(gaps := self.proteins.columns[~np.isfinite(self.proteins.astype(float)).all()]):
+                raise DataError(
+                    f"The antibody {gaps[0]!r} has missing or infinite values. Leave out those cells, or that antibody."
+                ) from None
             remedy = "Start again from the raw counts."
             if error.fractional:
                 remedy += " If these are counts after ambient correction, pass assume_counts=True (--assume-counts)."

@@ -34,7 +34,7 @@ def stained(n_cells=900, shares=(1,) * 7):
 
 
 def cells(table, **obs):
-    return ad.AnnData(np.empty((len(table), 0)), pd.DataFrame(obs, table.index), obsm={"protein": table})
+    return ad.AnnData(obs=pd.DataFrame(obs, table.index), obsm={"protein": table})
 
 
 def calls(adata, hierarchy="tissue-protein"):
@@ -102,6 +102,12 @@ def test_few_cells_and_flat_channels_give_probabilities(n_cells):
     adata = cells(stained(n_cells)[0].assign(CD20=0.0, CD68=7.0))
     assert not {"bcell", "macrophage"} & set(calls(adata))
     assert np.isfinite(adata.obsm["cytokey_probabilities"].to_numpy()).all()
+
+
+def test_a_gap_is_refused_by_its_antibody():
+    table = stained(30)[0]
+    with pytest.raises(ck.DataError, match="'CD4' has missing"):
+        calls(cells(table.assign(CD4=table["CD4"].shift())))
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
