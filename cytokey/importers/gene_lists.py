@@ -15,6 +15,7 @@ from cytokey.markers.symbols import is_symbol, meaning_of
 from cytokey.text import NUMBER
 
 _GENE_TITLE = re.compile(r"gene|symbol|target", re.IGNORECASE)
+_OTHER_NAMES = re.compile(r"protein|antibod|alias|synonym|previous|ortholog|homolog", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
 
 
@@ -57,7 +58,7 @@ def _genes_in(rows: list[list[str]], is_gene: Callable[[str], bool]) -> list[str
     mostly_genes = [column for column in columns if 2 * column.n_genes > len(set(column.names))]
     named = [column for column in mostly_genes if not are_identifiers(column.names)] or mostly_genes
     if titled := [column for column in named if _GENE_TITLE.search(column.title)]:
-        chosen = [column for column in titled if column.title == titled[0].title]
+        chosen = [column for column in titled if not _OTHER_NAMES.search(column.title)] or titled[:1]
     elif len(body) == 1 and not titles:
         chosen = columns
     else:

@@ -192,6 +192,8 @@ def colouring(adata: AnnData, color: str | None, key: str, layer: str | None = N
         spellings = " or ".join(repr(f"{step.name}/{name}") for step, name in meanings[color])
         raise DataError(f"Several steps have {color!r}. Write {spellings}.")
     values, unit, title = step.score(name)
+    if isinstance(step, TypingResult):  # Most cells have no chance of a state or a type, and must not hide the few.
+        return ByValue(np.asarray(values), unit, ScalarMappable(Normalize(0, 1), _GREY_TO_DARK)), title
     return ByValue.of(pd.Series(values), unit, (0, 1)), title
 
 

@@ -91,7 +91,7 @@ def _classes(facts: dict) -> dict[str, dict[str, list[str]]]:
 
 def scored(study: Study) -> Result:
     cells, hierarchy = study.cells(), catalogue.hierarchies()[study.hierarchy]
-    if study.hierarchy == "tcell":  # It is for T cells alone.
+    if study.hierarchy == "tcell":  # It is for sorted cells.
         cells = cells[cells.obs["class"] != ""].copy()
     classes = {name: {"calls": one["calls"], "labels": [name]} for name, one in study.classes.items()}
     classes = {name: one for name, one in classes.items() if (cells.obs["class"] == name).any()}

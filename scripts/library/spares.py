@@ -1,8 +1,8 @@
 """Rank each built-in type's spare predictors, and write them into its list.
 
-A spare is a gene that no list of the type's level has, and that the profiles show higher in the type than in each
-of its siblings and in most other cells. Profiles are compared within a study where they can be, since studies differ
-by more than close types do.
+A spare is a gene that no list of the type's level or above has, and that the profiles show higher in the type than in
+each of its siblings and in most other cells. Profiles are compared within a study where they can be, since studies
+differ by more than close types do.
 """
 
 import json
@@ -15,6 +15,7 @@ import pandas as pd
 
 import cytokey as ck
 from cytokey.engine.marker_choice import UNSUITED
+from cytokey.markers.specificity import specificity
 from cytokey.markers.symbols import SPECIES
 from cytokey.spec import Markers
 from cytokey.spec.serial import to_json
@@ -30,6 +31,9 @@ DOUBT = 0.3
 
 MOST_OTHERS = 0.8
 """The quantile of all unrelated profiles that a spare must exceed."""
+
+LEAST_SPECIFICITY = 1
+"""Genes that most cells have, such as SRGN, follow activation more than type."""
 
 AMBIENT = -0.5
 """A gene that is this much lower than in another type of the same study has probably leaked from there."""
@@ -76,14 +80,17 @@ def _spares(type_id: str, by_species: list[Profiles]) -> tuple[str, ...]:
     if not (tables := [table for profiles in by_species if (table := folds(type_id, profiles)) is not None]):
         return ()
     found = pd.concat(tables)
-    level = [catalogue.types()[one] for one in (type_id, *catalogue.rivals(type_id))]
+    near = {one for above in catalogue.lineage(type_id) for one in (above, *catalogue.rivals(above))}
+    level = [catalogue.types()[one] for one in near]
     barred = {gene.upper() for one in level for gene in one.index + one.predictors + one.negative} | _state_genes()
     barred |= set(found.index[found["over_rivals"] < CONTRADICTED].str.upper())
     is_clear = (found["over_rivals"] > LEAST_FOLD + DOUBT / found["n_studies"]) & (found["over_most"] > LEAST_FOLD)
     found = found[is_clear & (found["over_tissue"] > AMBIENT)]
     order = (found["over_rivals"] + found["over_most"]).sort_values(ascending=False, kind="stable").index.unique()
     suited = (gene for gene in order if not (UNSUITED.fullmatch(gene) or _ON_NO_PANEL.fullmatch(gene)))
-    return tuple(gene for gene in suited if gene.upper() not in barred)[:MOST]
+    return tuple(gene for gene in suited if gene.upper() not in barred and specificity(gene) >= LEAST_SPECIFICITY)[
+        :MOST
+    ]
 
 
 @cache

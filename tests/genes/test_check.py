@@ -122,6 +122,8 @@ def test_says_which_states_can_be_shown():
         "ENSG00000198851.9\nENSG00000119888\nKRT8\nEPCMA\n",
         "My panel\n\nGene;Replaces;Probes\nCD3E;CD2;8\nEPCAM;MUC1;8\nKRT8;KRT7;3\nEPCMA;CDH1;3\nTotal;;22\n",
         "T cell,Tumour\nCD3E,EPCAM\n,KRT8\n,EPCMA\n",
+        "Base genes,Add-on genes\nCD3E,KRT8\nEPCAM,EPCMA\nCD3E,KRT8\nCD3E,EPCAM\n",
+        "Target protein,Gene\nCD247,CD3E\nTACSTD2,EPCAM\nKRT18,KRT8\nCDH1,EPCMA\n",
         'type,markers\nT cell,CD3E\nTumour,"EPCAM, KRT8, EPCMA"\n',
         "cell,CD3E,EPCAM,KRT8,EPCMA,batch\n" + "".join(f"c{n},1,0,2,3,1\n" for n in range(5)),
     ],

@@ -71,7 +71,7 @@ def test_each_type_has_markers_in_both_species(species):
 
 def test_tcell_ends_in_fifteen_subtypes():
     hierarchy = ck.load("tcell")
-    leaves = hierarchy.types.keys() - {parent for _, parent, _ in hierarchy.walk()}
+    leaves = hierarchy.types.keys() - {"nk"} - {parent for _, parent, _ in hierarchy.walk()}
     assert len(leaves) == 15
     assert leaves <= ck.load("tissue-deep").types.keys()
 
@@ -98,3 +98,9 @@ def test_tissue_finds_myeloid_cells_on_a_panel_whose_labels_have_none(shared):
     assert called.sum() > (counts >= 4).sum() / 3
     assert (counts[called] > 0).mean() > 0.8
     assert counts[called].mean() > 5 * counts[~called].mean()
+
+
+def test_tcell_does_not_take_nk_cells_for_t_cells(shared):
+    adata = ad.read_h5ad(shared / "data/pbmc_zheng_facs.h5ad")
+    calls = ck.run(adata[adata.obs["label"] == "CD56+ NK"].copy(), "tcell").adata.obs["cytokey"]
+    assert (calls == "nk").mean() > 0.9

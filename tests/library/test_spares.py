@@ -1,3 +1,4 @@
+import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,3 +55,9 @@ def test_the_shipped_spares_are_those_of_the_script(shared):
 
     for type_id, genes in spares.ranked(["cd8t", "hepatocyte"]).items():
         assert genes == catalogue.types()[type_id].spare_predictors != ()
+
+
+def test_spares_invent_no_subtype_on_data_without_its_index_markers(shared):
+    adata = ad.read_h5ad(shared / "data/pbmc_kang_donors.h5ad")[:4000].copy()
+    calls = ck.run(adata, "blood").adata.obs["cytokey"][adata.obs["label"] == "CD4 T cells"]
+    assert (calls == "cd4_treg").mean() < 0.05

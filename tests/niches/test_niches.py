@@ -68,6 +68,13 @@ def test_modes_run_within_a_niche_of_the_pipeline_or_of_an_earlier_run(stripes):
         ck.run(stripes, SETS, within="niche/tumor")
 
 
+def test_a_type_means_every_niche_named_after_it_or_a_subtype():
+    names, parents = ["tumour", "tumour + cd4t", "cd8t (2)", "stroma"], {"cd4t": "t", "cd8t": "t", "t": "immune"}
+    assert niches_meant(["tumour"], names, parents) == ["tumour", "tumour + cd4t"]
+    assert niches_meant(["immune"], names, parents) == ["tumour + cd4t", "cd8t (2)"]
+    assert niches_meant(["tumour + cd4t"], names, parents) == ["tumour + cd4t"]
+
+
 def test_the_command_types_a_slide_and_finds_the_niches_that_two_runs_do(cli, tmp_path):
     adata, markers = ck.simulate(600), ck.load({"kind": "markers", "format": 1, "name": "three", "types": TYPES})
     adata.write_h5ad(tmp_path / "slide.h5ad")
@@ -109,4 +116,3 @@ def test_what_is_missing_is_named(stripes):
 def test_names_are_distinct_and_the_purest_niche_has_the_shortest():
     names = niche_names([[0.7, 0.3, 0], [0.95, 0.05, 0], [0.94, 0, 0.06], [0.3, 0.3, 0.4]], ["a", "b", "c"])
     assert names == ["a + b", "a", "a (2)", "c + a"]
-    assert (niches_meant(["a"], names), niches_meant(["b", "c"], names)) == (["a"], ["a + b", "c + a"])

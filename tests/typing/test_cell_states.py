@@ -192,3 +192,13 @@ def test_cycling_on_a_real_panel(shared):
     ck.run(adata, hierarchy("cell-states", extend="tissue"))
     tumour = adata[adata.obs["label"].str.endswith("Invasive_Tumor")]
     assert roc_auc_score(tumour.obs["label"].str.startswith("Prolif"), tumour.obsm["cytokey_states"]["cycling"]) >= 0.9
+
+
+def test_a_strong_response_of_one_lineage_is_no_trait_and_cells_outside_start_are_judged(shared):
+    adata = ad.read_h5ad(shared / "data/pbmc_kang_stim.h5ad")
+    adata = adata[adata.obs["label"].str.endswith("Mono") == (adata.obs["batch"] == "STIM")].copy()
+    adata.obs["is_control"] = is_control = (adata.obs["batch"] == "CTRL").to_numpy()
+    for start in (None, {"column": "is_control"}):
+        responds = ck.run(adata, "blood", start=start).adata.obsm["cytokey_states"]["interferon"] > 0.5
+        assert responds[~is_control].mean() > 0.9
+        assert responds[is_control].mean() < 0.05

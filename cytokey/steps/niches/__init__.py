@@ -1,6 +1,6 @@
 """The niches step: regions of a slide with a like make-up of cell types."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
@@ -72,7 +72,11 @@ class NichesStep(Step):
         """Add the node for whether a cell lies in any of these niches. `name` is this step's."""
         from cytokey.steps.niches.nodes import fit_in_niches
 
-        return builder.add(node_id, fit_in_niches, {"wanted": tuple(niches)}, niches=f"{name}/{NICHE}")
+        settings = {
+            "wanted": tuple(niches),
+            "parents": _joined(step.parents for step in typing_steps(builder.steps).values()),
+        }
+        return builder.add(node_id, fit_in_niches, settings, niches=f"{name}/{NICHE}")
 
 
 def niche_steps(steps: Mapping[str, Step]) -> dict[str, NichesStep]:
@@ -85,7 +89,14 @@ def stored_niches(adata: Any, wanted: Sequence[str]) -> Start:
     if len(columns) != 1:
         remedy = f"Choose among {', '.join(map(repr, columns))} with `start`." if columns else "Run ck.niches first."
         raise DataError(f"`within` names a niche, and the data has {len(columns) or 'no'} columns of niches. {remedy}")
-    return Start(column=columns[0], values=tuple(niches_meant(wanted, map(str, adata.obs[columns[0]].unique()))))
+    tables = (entry.get("types") for entry in adata.uns.values() if isinstance(entry, Mapping))
+    parents = _joined(table["parent"].to_dict() for table in tables if "parent" in getattr(table, "columns", ()))
+    names = map(str, adata.obs[columns[0]].unique())
+    return Start(column=columns[0], values=tuple(niches_meant(wanted, names, parents)))
+
+
+def _joined(trees: Iterable[dict[str, str]]) -> dict[str, str]:
+    return {type_id: parent for parents in trees for type_id, parent in parents.items()}
 
 
 METHODS = (NichesStep,)

@@ -1,7 +1,7 @@
 """A niche is named after its commonest types, so that its name says the same from one run to the next."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain, count
 
 from cytokey.errors import DataError, suggestion
@@ -27,11 +27,15 @@ def niche_names(shares: Sequence[Sequence[float]], types: Sequence[str]) -> list
     return [names[niche] for niche in range(len(shares))]
 
 
-def niches_meant(wanted: Iterable[str], names: Iterable[str]) -> list[str]:
-    """A name means the niche that bears it or, if none does, all that have this type in their names."""
+def niches_meant(wanted: Iterable[str], names: Iterable[str], parents: Mapping[str, str]) -> list[str]:
+    """A name means the niche that bears it, and all that have this type or one of its subtypes in their names."""
+
+    def lineage(type_id: str) -> set[str]:
+        return {type_id} | (lineage(parents[type_id]) if parents.get(type_id) else set())
+
     known, meant = [name for name in names if name != NO_NICHE], []
     for name in wanted:
-        if not (found := [name] if name in known else [one for one in known if name in _types_in(one)]):
+        if not (found := [one for one in known if name in {one}.union(*map(lineage, _types_in(one)))]):
             remedy = suggestion(name, known) if known else "None were found, so leave niches out of `within`."
             raise DataError(f"`within`: no niche has {name!r} in its name. {remedy}")
         meant += found

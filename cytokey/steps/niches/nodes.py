@@ -54,9 +54,9 @@ def fit_niches(context: Context, name: str, n_niches: int | None, n_neighbours: 
     return Output({NICHE: Score(ops.narrow((likeliest + 1) * has_niche - 1, "int16"), [*names, NO_NICHE])})
 
 
-def fit_in_niches(context: Context, wanted: tuple[str, ...], niches: Output) -> Op:
+def fit_in_niches(context: Context, wanted: tuple[str, ...], parents: dict[str, str], niches: Output) -> Op:
     names = list((score := niches.obs[NICHE]).names or ())
-    return ops.lookup(np.isin(names, niches_meant(wanted, names)).astype(np.float32), score.op)
+    return ops.lookup(np.isin(names, niches_meant(wanted, names, parents)).astype(np.float32), score.op)
 
 
 def _samples(context: Context, shared: str) -> Iterator[Sample]:

@@ -183,7 +183,7 @@ class TypingStep(Step):
         remarks = [tables, *self.add_remarks(name, builder, markers, levels)]
         if self.states:
             around = {"graph": self.add_graph(name, builder, markers)} if self.uses_graph else {}
-            sources = inputs | around | {"landmarks": landmarks, "population": population}
+            sources = inputs | around | {"landmarks": landmarks}
             remarks.append(builder.add(f"{name}/{STATES}", fit_states, {"states": self.states}, **sources))
         return builder.add(f"{name}/calls", nodes.fit_calls, {"threshold": self.threshold}, **inputs, remarks=remarks)
 

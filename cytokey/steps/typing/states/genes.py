@@ -24,6 +24,9 @@ BACKGROUND = 0.03
 LEAST_RISE = 2.0
 """A reference is at least this many times the level when off or, if that is not known, the mean in the sample."""
 
+BEYOND_USUAL = 1.5
+"""Times the genes' levels in the types that express them most."""
+
 WELL_MEASURED = 0.5
 """From about this many counts in a cell, more of them do not give a gene more say."""
 
@@ -63,8 +66,16 @@ def gene_table(states: Mapping[str, State], panel: Panel, mean_counts: np.ndarra
     usual = np.maximum(np.sqrt(off * on), LEAST_RISE * off)
     reference = np.where(np.isnan(on), LEAST_RISE * mean_counts[features] + 1e-3, usual)
     specificity = np.nan_to_num(np.log1p(on / off), nan=1)
-    table = table.assign(reference=reference, weight=specificity / (reference + WELL_MEASURED))
+    table = table.assign(reference=reference, usual_on=on, weight=specificity / (reference + WELL_MEASURED))
     # Dealt out like cards, the strongest first, the genes make bundles of like strength.
     ranked = table.sort_values("reference", ascending=False, kind="stable")
     places = ranked.groupby(["state", "role"]).cumcount() % ranked["role"].map(BUNDLES)
     return table.assign(bundle=table.assign(place=places).groupby(["state", "role", "place"], sort=False).ngroup())
+
+
+def beyond_any_trait(genes: pd.DataFrame, state_id: str) -> float:
+    """An activity that no healthy cell type has at rest. Infinite if the usual levels of the genes are not known."""
+    known = genes[(genes["state"] == state_id) & (genes["role"] != "negative")].dropna()
+    if known.empty:
+        return np.inf
+    return BEYOND_USUAL * max(float(known["weight"] @ known["usual_on"] / (known["weight"] @ known["reference"])), 1)

@@ -1,7 +1,7 @@
 """The nodes that give each cell's probability of each state. They read the types, and change none."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 
@@ -18,7 +18,7 @@ from cytokey.spec.lists import CellType
 from cytokey.spec.states import State
 from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, spread
 from cytokey.steps.typing.states.activity import activity_of
-from cytokey.steps.typing.states.genes import SUPPORT, gene_table, is_on_panel, support_needed
+from cytokey.steps.typing.states.genes import SUPPORT, beyond_any_trait, gene_table, is_on_panel, support_needed
 from cytokey.steps.typing.states.thresholds import thresholds_of
 from cytokey.steps.typing.step import STATES, not_measured
 
@@ -47,21 +47,31 @@ class _Types:
     """Cells by types: the probability of being the type and none of its subtypes."""
 
     @classmethod
-    def of(cls, levels: tuple[FittedLevel, ...], population: Op) -> "_Types":
+    def of(cls, levels: tuple[FittedLevel, ...]) -> "_Types":
+        """Cells that the typing leaves out are `unknown`. A probability of 0 would say that they lack the states."""
         siblings = [level.roles.siblings for level in levels]
         definitions = {type_id: one for level in siblings for type_id, one in level.types.items()}
         ids = [*definitions, UNKNOWN]
         parents = np.array([ids.index(level.parent or UNKNOWN) for level in siblings for _ in level.types])
         less_subtypes = np.eye(len(ids), dtype=np.float32)
         less_subtypes[np.arange(len(parents)), parents] = -1
-        joint = ops.arrange((*(level.joint for level in levels), population))
+        joint = ops.arrange((*(level.joint for level in levels), ops.narrow(ops.fact("total") > 0, "float32")))
         return cls(ids, parents, definitions, ops.linear(joint, less_subtypes).at_least(0))
 
     def can_have(self, state: State) -> np.ndarray:
-        allowed = np.full(len(self.ids), not state.within)
+        return self._or_below(state.within) | (not state.within)
+
+    def are_marked_by(self, state: State) -> np.ndarray:
+        """Whether each, or a type above it, lists one of the state's index markers."""
+        genes = set(map(str.casefold, state.index))
+        listed = {type_id: map(str.casefold, one.index + one.predictors) for type_id, one in self.definitions.items()}
+        return self._or_below([type_id for type_id, markers in listed.items() if genes.intersection(markers)])
+
+    def _or_below(self, chosen: Sequence[str]) -> np.ndarray:
+        found = np.zeros(len(self.ids), bool)
         for position, parent in enumerate(self.parents):
-            allowed[position] = allowed[parent] or self.ids[position] in state.within
-        return allowed
+            found[position] = found[parent] or self.ids[position] in chosen
+        return found
 
     def stand_for(self, state_id: str, state: State) -> np.ndarray:
         """Whether each is the cells in this state, such as exhausted T cells, and so cannot be its own yardstick."""
@@ -80,7 +90,6 @@ def fit_states(
     context: Context,
     states: Mapping[str, State],
     levels: tuple[FittedLevel, ...],
-    population: Op,
     markers: MarkerCounts,
     landmarks: Landmarks,
     graph: Graph | None = None,
@@ -89,12 +98,12 @@ def fit_states(
     panel, counts = context.panel, markers.counts
     measured = {name: state for name, state in states.items() if counts.mean_total and is_on_panel(state, panel)}
     genes = gene_table(measured, panel, counts.sums[-1] / counts.n_cells * ~counts.is_protein)
-    types, is_measured = _Types.of(levels, population), np.array([name in measured for name in states])
+    types, is_measured = _Types.of(levels), np.array([name in measured for name in states])
     thresholds = np.full((len(types.ids), len(states)), np.nan)
     probabilities = ops.constant(np.full(len(states), np.nan, np.float32))
     if measured:
         activity = activity_of(genes, counts.mean_total, landmarks.cells, graph.links if graph else None)
-        thresholds[:, is_measured] = own = _thresholds(measured, types, activity.level, landmarks)
+        thresholds[:, is_measured] = own = _thresholds(measured, genes, types, activity.level, landmarks)
         eligible = ops.linear(types.shares, np.isfinite(own).astype(np.float32))
         threshold = ops.linear(types.shares, np.nan_to_num(np.log(own)).astype(np.float32)) / eligible.at_least(1e-6)
         width = np.sqrt(SHARPEST**2 + NOISE**2 / (activity.information + 1))
@@ -123,7 +132,9 @@ def fit_state_membership(context: Context, chosen: tuple[str, ...], states: Outp
     return ops.summarise(ops.arrange((score.op,), states.uns[STATES].index.get_indexer(chosen)), "max")
 
 
-def _thresholds(states: Mapping[str, State], types: _Types, level: Op, landmarks: Landmarks) -> np.ndarray:
+def _thresholds(
+    states: Mapping[str, State], genes: pd.DataFrame, types: _Types, level: Op, landmarks: Landmarks
+) -> np.ndarray:
     """Types by states. NaN where a type cannot have the state."""
     levels, shares = level(landmarks.cells), types.shares(landmarks.cells)
     likeliest, is_typed = shares.argmax(axis=1), (shares.sum(axis=1) > 0.5) & (landmarks.cells.totals > 0)
@@ -134,7 +145,8 @@ def _thresholds(states: Mapping[str, State], types: _Types, level: Op, landmarks
         found = thresholds_of(
             levels[rows, column], likeliest[rows], landmarks.weights[rows], ~types.stand_for(state_id, state)
         )
-        columns.append(np.where(can_have, found, np.nan))
+        highest = np.where(types.are_marked_by(state), np.inf, beyond_any_trait(genes, state_id))
+        columns.append(np.where(can_have, np.minimum(found, highest), np.nan))
     return np.column_stack(columns)
 
 
