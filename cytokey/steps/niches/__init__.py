@@ -89,7 +89,7 @@ def stored_niches(adata: Any, wanted: Sequence[str]) -> Start:
     if len(columns) != 1:
         remedy = f"Choose among {', '.join(map(repr, columns))} with `start`." if columns else "Run ck.niches first."
         raise DataError(f"`within` names a niche, and the data has {len(columns) or 'no'} columns of niches. {remedy}")
-    tables = (entry.get("types") for entry in adata.uns.values() if isinstance(entry, Mapping))
+    tables = (entry["types"] for entry in adata.uns.values() if isinstance(entry, Mapping) and "types" in entry)
     parents = _joined(table["parent"].to_dict() for table in tables if "parent" in getattr(table, "columns", ()))
     names = map(str, adata.obs[columns[0]].unique())
     return Start(column=columns[0], values=tuple(niches_meant(wanted, names, parents)))
