@@ -288,7 +288,7 @@ def test_runs_on_a_gzipped_cosmx_export_with_both_cell_ids(tissue, plain, tmp_pa
     metadata = ids.assign(CenterX_global_px=ids.index, CenterY_global_px=0)[::-1]
     for name, table in (("exprMat", counts), ("metadata", metadata)):
         (tmp_path / f"a_{name}_file.csv.gz").write_bytes(gzip.compress(table.to_csv(index=False).encode(), 1))
-    result = typed(ck.read(tmp_path))
+    result = typed(ck.read(tmp_path), spatial=False)
     assert_same(result, plain)
     assert result.obsm["spatial"][:, 0].tolist() == ids.index.tolist()
 

@@ -98,6 +98,9 @@ def run(
         The likeliest deepest type, and the confident call cut at each depth.
     `obs["cytokey_mixed"]`, `obs["cytokey_unknown_group"]`
         From the refined method: cells like two lineages at once, and groups of cells like no listed type.
+    `obs["cytokey_spill"]`, `obs["cytokey_spill_type"]`, `obs["cytokey_mixed_types"]`
+        With coordinates too: the share of a cell's counts that came from neighbours of other types, the type that gave
+        most, and the two types of a mixed cell.
     `obsm["cytokey_probabilities"]`, `obsm["cytokey_metagenes"]`
         Cells by types: joint probabilities, and each cell's own marker score (the published method's metagene).
     `obsm["cytokey_states"]`

@@ -29,7 +29,7 @@ from cytokey.markers.panel import Panel
 from cytokey.results.places import SPATIAL, coordinates, joint_numbers, slide_numbers, usual_slide_columns
 from cytokey.spec.base import abridged
 from cytokey.spec.lists import PROTEIN_PREFIX
-from cytokey.spec.step import COORDINATES
+from cytokey.spec.step import COORDINATES, IF_THERE
 
 PROTEIN_KEY = "protein"
 STAIN = "Mean."
@@ -135,6 +135,8 @@ class Dataset:
         """One of `obs`, one of the `COORDINATES`, or as "table/column" one of an earlier result in `obsm`."""
         if name in COORDINATES:
             return coordinates(self.adata, SPATIAL)[0][:, COORDINATES.index(name)]
+        if (optional := name.removesuffix(IF_THERE)) != name:
+            return self._column(optional) if optional in self.adata.obs else np.float32(np.nan)
         if name in self.adata.obs or "/" not in name:
             return _entry(self.adata.obs, "obs", name).array
         table, column = name.split("/", 1)

@@ -31,6 +31,7 @@ from cytokey.engine.numerics import (
 from cytokey.engine.sparse import csr, dense_product, dot, log_excess, with_data
 from cytokey.engine.threads import map_slices
 from cytokey.engine.tree import Tree
+from cytokey.engine.unmixing import unmixed
 from cytokey.errors import DataError
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
@@ -186,6 +187,14 @@ def pool_measured(cells: Cells, optional: np.ndarray, weights: np.ndarray) -> np
     """The sums of the weights of those features that the data measures, as the same row for every cell."""
     is_measured = np.isin(optional, cells.columns.feature_of_column)
     return np.broadcast_to(weights[is_measured].sum(axis=0), (len(cells), weights.shape[1]))
+
+
+@operation
+def weigh(cells: Cells, optional: np.ndarray, weights: np.ndarray) -> sp.csr_array:
+    """The counts of features that a model can do without, each times its weight."""
+    counts = cells.select(optional)
+    counts.data *= weights.take(counts.indices)
+    return counts
 
 
 @operation
@@ -364,6 +373,20 @@ def one_hot(cells: Cells, index: np.ndarray, n_columns: int, values: Any = 1) ->
     data = np.broadcast_to(values, len(index))[has_one].astype(np.float32)
     ends = np.concatenate([[0], np.cumsum(has_one)]).astype(np.int32)
     return csr(data, index[has_one].astype(np.int32), ends, n_columns)
+
+
+@operation
+def unmix(
+    cells: Cells,
+    counts: sp.csr_array,
+    own: np.ndarray,
+    supply: np.ndarray,
+    profiles: np.ndarray,
+    sizes: np.ndarray,
+    odds: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """How each cell's counts divide between its own kind and those of its neighbours: see `unmixed`."""
+    return unmixed(counts, own, supply, profiles, sizes, odds)
 
 
 # Probabilities and calls

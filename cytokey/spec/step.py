@@ -15,6 +15,9 @@ from cytokey.spec.problems import Fault
 COORDINATES = ("spatial/x", "spatial/y")
 """Among a node's `obs_columns`, these give each cell's position, or NaN."""
 
+IF_THERE = "/if there"
+"""After the name of one of its `obs_columns`, this makes the column NaN where the data lacks it."""
+
 
 class Reliance(NamedTuple):
     """Features that other data must have for a model to apply, all but the share `max_loss`.

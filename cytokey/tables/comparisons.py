@@ -14,6 +14,7 @@ from scipy.special import ndtr
 from cytokey.errors import DataError, suggestion
 from cytokey.results import DEFAULT_KEY, is_cell, records_by_key
 from cytokey.steps.modes.result import ModesResult
+from cytokey.steps.typing.result import TypingResult
 from cytokey.tables.grouping import Groups, documented, long_table
 
 MAX_CONDITIONS_PAIRED_UP = 20
@@ -110,6 +111,7 @@ def fold_changes(
     layer: str | None = None,
     assume_counts: bool = False,
     gene_column: str | None = None,
+    correct_spill: bool = True,
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
     """A row for each group and gene, the most enriched first, from the counts that the run under `key` used.
@@ -118,11 +120,16 @@ def fold_changes(
     `mean_rest` and `detected_rest` are those of all other cells. Before their ratio is taken, both means gain what a
     single count would add to the smaller side, so that `log2_fold_change` is finite and a stray count does not lead.
 
+    If the run estimated spill-over, only the counts that are expected to be the cells' own are used, unless
+    `correct_spill` is False.
+
     Returns
     -------
     For each `group` and `gene`: `log2_fold_change`, `mean`, `mean_rest`, `detected`, `detected_rest`.
     """
     from cytokey.data import Dataset  # The other tables do without numba.
+    from cytokey.engine.cells import Cells
+    from cytokey.steps.typing.correction import Correction, corrected_layer
 
     names = None if genes is None else [genes] if isinstance(genes, str) else list(genes)
     record: Mapping[str, Any] = next(iter(records_by_key(adata).get(key, {}).values()), {})
@@ -133,11 +140,19 @@ def fold_changes(
     every_gene = np.setdiff1d(np.flatnonzero(~panel.is_protein), data.source.not_genes)
     features = every_gene if names is None else pd.unique(data.features(names))
     sums, detected = np.zeros((2, len(by.names), len(features)))
-    all_counts = 0.0
+    typing = _typing_with_spill(adata, key, groups) if correct_spill else None
+    is_due = typing is not None and data.source.matrix.layer != corrected_layer(typing)
+    correction, all_counts = Correction.of(typing, panel.names) if typing and is_due else None, 0.0
     for rows, cells in data.blocks():
         members, counts, totals = by.members(rows), cells.select(features), cells.totals
+        seen = counts.sign()
+        if correction:
+            fractions = correction.fractions(rows, counts, features)
+            seen.data *= 1 - (1 - fractions) ** np.abs(counts.data)
+            counts.data *= fractions
+            totals = Cells(correction.counts(rows, cells), cells.columns, cells.batch, cells.obs).totals
         sums += (members @ sp.diags_array(PER_COUNTS / np.maximum(totals, 1e-9)) @ counts).toarray()
-        detected += (members @ counts.sign()).toarray()
+        detected += (members @ seen).toarray()
         all_counts += (members @ totals).sum()
     sizes = by.sizes[:, None]
     n_rest = np.where(sizes < sizes.sum(), sizes.sum() - sizes, np.nan)
@@ -156,6 +171,12 @@ def fold_changes(
     )
     order = np.argsort(-change, axis=1, kind="stable") + len(features) * np.arange(len(by.names))[:, None]
     return table.iloc[order.ravel()].reset_index(drop=True)
+
+
+def _typing_with_spill(adata: AnnData, key: str, groups: str) -> TypingResult | None:
+    """Of several, the one that wrote the column of groups, or else the first."""
+    typings = [typing for typing in TypingResult.all(adata, key).values() if typing.has_spill]
+    return min(typings, key=lambda typing: groups not in list(typing.record["obs"]), default=None)
 
 
 def _pairs(names: pd.Index, column: str, reference: object) -> list[tuple[int, int]]:

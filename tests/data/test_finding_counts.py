@@ -51,7 +51,7 @@ SCALED = (LOGS - LOGS.mean(axis=0)) / (LOGS.std(axis=0) + 1e-9)
 
 @pytest.fixture(scope="module")
 def plain():
-    return ck.run(TISSUE.copy(), "tissue").adata
+    return ck.run(TISSUE.copy(), "tissue", spatial=False).adata
 
 
 @given(

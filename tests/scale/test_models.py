@@ -145,6 +145,7 @@ def test_more_reordered_and_renamed_genes_change_nothing(fitted, tissue):
     extra = np.random.default_rng(0).poisson(9, (tissue.n_obs, 2))
     var = pd.DataFrame(index=[*tissue.var_names, "ALB", "INS"]).rename({"MS4A1": "ENSG00000156738", "KRT8": "Krt8"})
     other = type(tissue)(sp.hstack([tissue.X, extra], format="csr"), tissue.obs, var)[:, ::-1].copy()
+    other.obsm["spatial"] = tissue.obsm["spatial"]
     assert_identical(ck.apply(other, fitted.model).adata, fitted.adata)
 
 

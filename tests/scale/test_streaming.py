@@ -64,7 +64,8 @@ def test_backed_data_is_read_in_blocks(fitted, tissue, tmp_path, monkeypatch, la
 def test_a_zarr_matrix_inside_an_anndata_is_streamed(fitted, tissue, tmp_path):
     ck.write(tissue, tmp_path / "tissue.zarr")
     matrix = ad.io.sparse_dataset(zarr.open_group(tmp_path / "tissue.zarr", mode="r")["X"])
-    assert_identical(ck.apply(ad.AnnData(matrix, tissue.obs, tissue.var), fitted.model).adata, fitted.adata)
+    adata = ad.AnnData(matrix, tissue.obs, tissue.var, obsm={"spatial": tissue.obsm["spatial"]})
+    assert_identical(ck.apply(adata, fitted.model).adata, fitted.adata)
 
 
 def test_only_a_large_store_is_streamed_by_itself(h5ad, monkeypatch):

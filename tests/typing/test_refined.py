@@ -69,7 +69,7 @@ def test_genes_beyond_the_lists_are_reported_and_can_be_shut_out(tissue, pipelin
     for total in np.unique(totals):
         alike = np.ix_(totals == total, unlisted)
         counts[alike] = np.roll(counts[alike], 1, axis=0)
-    shuffled = ad.AnnData(counts, var=tissue.var)
+    shuffled = ad.AnnData(counts, var=tissue.var, obsm={"spatial": tissue.obsm["spatial"]})
     for adata in (tissue, shuffled):
         assert ck.run(adata, pipeline(two, genes="listed")).steps["typing"].tables["learned"].empty
     np.testing.assert_allclose(tissue.obsm["cytokey_probabilities"], shuffled.obsm["cytokey_probabilities"], atol=1e-4)

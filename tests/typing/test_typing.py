@@ -135,7 +135,7 @@ def test_a_negative_marker_speaks_against_a_type(tissue, pipeline, method):
 def test_a_type_yields_where_cells_show_both(tissue, method):
     def called_antigen(**fields):
         antigen = {"index": ["CD74", "HLA-DRA"], "predictors": ["HLA-DPA1"], **fields}
-        ck.run(tissue, markers(antigen=antigen, b={"index": ["MS4A1", "CD79A", "CD3D"]}), method=method)
+        ck.run(tissue, markers(antigen=antigen, b={"index": ["MS4A1", "CD79A", "CD3D"]}), method=method, spatial=False)
         return tissue.obsm["cytokey_probabilities"]["antigen"][tissue.obs["label"] == "bcell"].mean()
 
     assert called_antigen(yields_to=["b"]) < called_antigen() - 0.1

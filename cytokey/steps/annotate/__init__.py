@@ -72,8 +72,8 @@ class _SetTyping(RefinedTyping):
     def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
         return super().add_level(name, builder, siblings, markers, parent if siblings.parent else self.cells)
 
-    def add_remarks(self, name: str, builder: Builder, markers: str, levels: list[str]) -> list[str]:
-        return []
+    def add_review(self, name: str, builder: Builder, markers: str, levels: list[str]) -> tuple[list[str], list[str]]:
+        return levels, []
 
 
 class MayaAnnotation(AnnotateStep):

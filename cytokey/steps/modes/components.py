@@ -36,6 +36,9 @@ class SetValues:
 
     log_totals: np.ndarray
 
+    spill: np.ndarray | None = None
+    """Cells by types of neighbour: the shares of their counts that come from those, where that is known."""
+
     @property
     def total_variance(self) -> float:
         return float(self.variances @ self.scales**2)

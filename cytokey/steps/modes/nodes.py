@@ -30,6 +30,7 @@ from cytokey.steps.modes.clusters import Clusters
 from cytokey.steps.modes.components import SetValues
 from cytokey.steps.modes.maya import LogCpm
 from cytokey.steps.modes.refined import Detection
+from cytokey.steps.modes.spill import Contamination, Estimate
 from cytokey.steps.modes.step import Criteria
 
 NEGLIGIBLE_WEIGHT = 0.01
@@ -59,6 +60,9 @@ class ModeSample:
     """Whether a cell has RNA, and is more likely among the step's cells than not."""
 
     seed: int
+
+    contamination: Contamination | None
+    """With coordinates, within some types."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +104,9 @@ def fit_stored_states(context: Context, columns: tuple[str, ...]) -> Op:
     return ops.summarise(ops.arrange(tuple(ops.metadata(column, []) for column in columns)), "max")
 
 
-def fit_sample(context: Context, size: int, counts: Counts, seed: int, weights: tuple[Op, ...]) -> ModeSample:
+def fit_sample(
+    context: Context, size: int, counts: Counts, seed: int, weights: tuple[Op, ...], spill: Estimate | None = None
+) -> ModeSample:
     """Draws cells in proportion to the product of their weights."""
     study, product = context.study, reduce(mul, weights, ops.constant(np.float64(1)))
     weight = score([product], study, np.zeros(study.n_cells, bool))[product] if weights else np.ones(study.n_cells)
@@ -109,12 +115,10 @@ def fit_sample(context: Context, size: int, counts: Counts, seed: int, weights: 
     drawn, stands_for = draw(weight[eligible], size, np.random.default_rng(seed))
     cells, shares = study.take(eligible[drawn]), weight[eligible[drawn]] * stands_for
     has_rna = cells.totals > 0
-    return ModeSample(
-        cells if has_rna.all() else cells.subset(np.flatnonzero(has_rna)),
-        (shares / shares.max(initial=1))[has_rna],
-        (product > 0.5) & (ops.fact("total") > 0),
-        seed,
-    )
+    cells = cells if has_rna.all() else cells.subset(np.flatnonzero(has_rna))
+    shares = (shares / shares.max(initial=1))[has_rna]
+    contamination = spill.in_sample(cells, shares, counts) if spill and len(cells) else None
+    return ModeSample(cells, shares, (product > 0.5) & (ops.fact("total") > 0), seed, contamination)
 
 
 def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: ModeSample) -> FittedModes:
@@ -135,9 +139,12 @@ def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: Mode
     measure = Detection.of(counts, cells.totals, weights) if criteria.refined else LogCpm()
     genes = _Genes.of(counts, cells.totals, weights, measure, criteria)
 
-    usable = {name: positions[genes.is_usable[positions]] for name, positions in on_panel.items()}
+    is_usable, sources = genes.is_usable, None
+    if spill := sample.contamination:
+        is_usable, sources = is_usable & spill.is_own(features, counts, criteria.min_cells), spill.sources
+    usable = {name: positions[is_usable[positions]] for name, positions in on_panel.items()}
     tested = [item for item in usable.items() if len(item[1]) >= criteria.min_genes]
-    found = list(chain.from_iterable(parallel_map(partial(_modes_of_set, genes, criteria), tested)))
+    found = list(chain.from_iterable(parallel_map(partial(_modes_of_set, genes, sources, criteria), tested)))
 
     stems = _column_stems(sets.sets)
     rows = [mode | {"mode": f"{stems[mode['gene_set']]}_mode{mode['component']}"} for mode in found]
@@ -154,6 +161,8 @@ def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: Mode
         "gene_sets": _set_table(sets, criteria, on_panel, usable, summary),
         "matches": matches,
     }
+    if spill:
+        tables["left_out"] = pd.DataFrame({"gene": panel.names[features[genes.is_usable & ~is_usable]]}, dtype=object)
     projection = as_counts(sp.coo_array((factors.astype(np.float32), (gene_of_term, columns)), (len(used), len(found))))
     centres = np.bincount(columns, factors * genes.means[positions], len(found)).astype(np.float32)
     lows, highs = (np.array([mode[end] for mode in found], np.float32) for end in ("low", "high"))
@@ -221,10 +230,10 @@ class _Genes:
         scales = np.where(is_usable & criteria.scale, variances, 1) ** -0.5
         return cls(by_gene, means, variances, scales, is_usable, weights, precision, trust, np.log(totals))
 
-    def of_set(self, genes: np.ndarray) -> SetValues:
+    def of_set(self, genes: np.ndarray, sources: np.ndarray | None) -> SetValues:
         values = as_counts(self.by_gene[genes].T)
         by_gene = self.means[genes], self.variances[genes], self.scales[genes]
-        return SetValues(values, *by_gene, self.weights, self.precision, self.trust, self.log_totals)
+        return SetValues(values, *by_gene, self.weights, self.precision, self.trust, self.log_totals, sources)
 
 
 def _match(markers: list[str], panel: Panel, follow_renames: bool) -> tuple[np.ndarray, pd.DataFrame]:
@@ -265,9 +274,11 @@ def _column_stems(names: Collection[str]) -> dict[str, str]:
     return stems
 
 
-def _modes_of_set(genes: _Genes, criteria: Criteria, item: tuple[str, np.ndarray]) -> list[dict[str, Any]]:
+def _modes_of_set(
+    genes: _Genes, sources: np.ndarray | None, criteria: Criteria, item: tuple[str, np.ndarray]
+) -> list[dict[str, Any]]:
     name, positions = item
-    values = genes.of_set(positions)
+    values = genes.of_set(positions, sources)
     return [
         {
             "gene_set": name,

@@ -26,6 +26,9 @@ EXTREME_SHARE = 0.001
 NOISE_MARGIN = 1.1
 """How far a component's variance must exceed the largest that independent genes give."""
 
+SPILL_MARGIN = 1.1
+"""A further margin where there is spill-over. Its estimate is rough, and what it misses moves many genes together."""
+
 ONE_SIDED = 0.75
 """If genes of one sign hold this much of the squared loadings, being active means expressing them."""
 
@@ -98,7 +101,10 @@ def find_modes(genes: SetValues, options: Criteria) -> Iterator[Mode]:
         scores = genes.scores(loadings)
         low, high = scores.quantiles([extreme, 1 - extreme])
         clipped = Distribution(np.clip(scores.values, low, high), scores.weights * genes.precision)
-        if _variance_beyond_depth(clipped, genes.log_totals) <= noise_limit * noise:
+        variance_left = _variance_beyond_depth(clipped, genes.log_totals)
+        if genes.spill is not None:
+            variance_left = (variance_left - _variance_with(clipped, genes.spill)) / SPILL_MARGIN
+        if variance_left <= noise_limit * noise:
             continue
         threshold = boundary(scores, low, high, noise**0.5, fewest)
         if threshold is None:
@@ -137,6 +143,14 @@ def _variance_beyond_depth(scores: Distribution, log_totals: np.ndarray) -> floa
     bands = ((log_totals - log_totals.min()) / 0.25).astype(np.intp)
     sizes, sums = np.bincount(bands, scores.weights), np.bincount(bands, scores.weights * (scores.values - scores.mean))
     return scores.variance - float(sums**2 @ (1 / np.maximum(sizes, 1e-30))) / scores.size
+
+
+def _variance_with(scores: Distribution, causes: np.ndarray) -> float:
+    """The variance that a linear fit to the columns of `causes` explains."""
+    shares = scores.weights / scores.size
+    centred = causes - shares @ causes
+    covariances = centred.T @ (shares * scores.values)
+    return float(covariances @ np.linalg.lstsq((centred.T * shares) @ centred, covariances, rcond=None)[0])
 
 
 def _valley(scores: Distribution, low: float, high: float, noise: float, fewest: float) -> float | None:

@@ -58,13 +58,18 @@ class ModesResult(StepResult):
         ]
 
     def methods(self) -> str:
-        sets = self.tables["gene_sets"]
+        sets, spill = self.tables["gene_sets"], ""
+        if "left_out" in self.tables:
+            spill = (
+                f" To allow for spill-over, {count(len(self.tables['left_out']), 'gene')} that came mostly from "
+                "neighbouring cells or background were left out, as were components that spill-over explained."
+            )
         return (
             f"{self.cells_in_words()} were searched for modes of pathway activity by the MAYA method, "
             f"{MAYA_VARIANTS[self.settings['method']]}. Of {count(len(sets), 'gene set')} in "
             f"{self.document_in_words('gene_sets')}, {sets['tested'].sum():,} had enough usable genes. Principal "
             "components of a set that separated active from inactive cells were kept, which gave "
-            f"{count(len(self.table), 'mode')}."
+            f"{count(len(self.table), 'mode')}.{spill}"
         )
 
     def exported(self) -> pd.DataFrame | None:

@@ -11,9 +11,9 @@ from cytokey.spec.base import Id, Line, abridged, count
 from cytokey.spec.lists import GeneSets, GeneSetsRef
 from cytokey.spec.problems import Fault
 from cytokey.spec.states import NICHE_MARK, STATE_MARK, types_and_states
-from cytokey.spec.step import Builder, Reliance, Start, Step
+from cytokey.spec.step import IF_THERE, Builder, Reliance, Start, Step
 from cytokey.steps.niches import niche_steps, stored_niches
-from cytokey.steps.typing.step import STATES, not_measured, typing_steps
+from cytokey.steps.typing.step import SPILL, SPILL_TYPE, STATES, not_measured, typing_steps
 
 _PROBABILITIES = "_probabilities"
 
@@ -199,6 +199,16 @@ class GeneSetStep(Step):
             weights.append(add_population(builder, f"{name}/population", self.start))
         return weights
 
+    def add_spill(self, name: str, builder: Builder) -> str:
+        """Add the node that gives the spill-over which the typing of `within` found, or None."""
+        from cytokey.steps.modes.spill import fit_estimate
+
+        if typings := typing_steps(builder.steps):
+            fitted = typings[of := self.of or next(iter(typings))].spill_node(of)
+            return builder.add(f"{name}/spill", fit_estimate, None, (), **{"spill": fitted} if fitted else {})
+        columns = tuple(f"{self.of}_{suffix}{IF_THERE}" for suffix in (SPILL, SPILL_TYPE))
+        return builder.add(f"{name}/spill", fit_estimate, {"columns": columns}, columns)
+
     def add_modes(self, name: str, builder: Builder, n_components: int, all_components: bool) -> str:
         """Add the nodes up to the one that gives `FittedModes`."""
         from cytokey.engine.counts import add_counts
@@ -206,9 +216,10 @@ class GeneSetStep(Step):
 
         weights = self.add_weights(name, builder)
         inputs: dict[str, Any] = {"counts": add_counts(builder), "seed": builder.add("seed", nodes.fit_seed)}
-        inputs["weights"] = weights
+        inputs["weights"], is_refined = weights, self.method == "refined"
+        if is_refined and (of_types := self._without_niches(builder.steps)).within:
+            inputs["spill"] = of_types.add_spill(name, builder)
         sample = builder.add(f"{name}/sample", nodes.fit_sample, {"size": self.max_cells}, **inputs)
-        is_refined = self.method == "refined"
         criteria = Criteria(is_refined, self.scale, self.min_cells, n_components, all_components, **self.limits)
         settings = {"sets": self.collection, "criteria": criteria}
         return builder.add(f"{name}/modes", nodes.fit_modes, settings, sample=sample)

@@ -19,9 +19,13 @@ from cytokey.spec.limits import MAX_TREE_DEPTH
 from cytokey.steps.typing import IN_WORDS
 from cytokey.steps.typing.concerns import concerns_of
 from cytokey.steps.typing.states.result import StoredStates
-from cytokey.steps.typing.step import STATES, Status
+from cytokey.steps.typing.step import SPILL, SPILL_PROFILES, SPILL_TYPE, STATES, Status
 
 _MOST_TYPES = 30
+_SPILL_IN_WORDS = (
+    " Each cell's counts were divided between itself and the types of its nearest neighbours on the slide, and its "
+    "probabilities were lowered where those could have supplied its markers."
+)
 
 
 class TypingResult(StepResult):
@@ -36,7 +40,7 @@ class TypingResult(StepResult):
         depths = _depths(adata, prefix)
         names = {UNKNOWN}.union(*(adata.obs[f"{prefix}_{suffix}"].unique() for suffix in (*depths, "best")))
         calls = [""] if prefix in adata.obs and names.issuperset(adata.obs[prefix].dropna().unique()) else []
-        obs = [*calls, *depths, "best", "probability", "mixed", "unknown_group"]
+        obs = [*calls, *depths, "best", "probability", "mixed", "mixed_types", "unknown_group", SPILL, SPILL_TYPE]
         return {"obs": obs, "obsm": ["probabilities", "metagenes", STATES]}
 
     def require_unedited(self) -> None:
@@ -87,7 +91,8 @@ class TypingResult(StepResult):
             f"{self.document_in_words('hierarchy')}: {count(len(self.types), 'type')} and "
             f"{count(n_markers, 'marker')}, of which {len(self.features):,} were in the data. "
             f"At each level of the hierarchy, {fit}."
-            f"{priors} A cell was called the deepest type on its likeliest path with a joint probability of at least "
+            f"{priors}{_SPILL_IN_WORDS * self.has_spill} "
+            "A cell was called the deepest type on its likeliest path with a joint probability of at least "
             f"{self.threshold:g}, or else unknown.{self.states.methods() if self.states else ''}"
         )
 
@@ -119,6 +124,12 @@ class TypingResult(StepResult):
                 f'Step {self.name!r} has no states. Add "states": "cell-states" to its hierarchy, and run it again.'
             )
         return self.states
+
+    @property
+    def has_spill(self) -> bool:
+        """Whether it estimated spill-over, and the data still has the estimate."""
+        columns = {f"{self.prefix}_{suffix}" for suffix in (SPILL, SPILL_TYPE)}
+        return SPILL_PROFILES in self.tables and columns <= set(self.adata.obs)
 
     @property
     def threshold(self) -> float:

@@ -18,6 +18,11 @@ from cytokey.spec.step import Builder, Reliance, Start, Step
 STATES = "states"
 """The suffix of their probabilities in `obsm`, and the key of their table in `uns`."""
 
+SPILL, SPILL_TYPE, SPILL_PROFILES = "spill", "spill_type", "spill_profiles"
+"""With coordinates: the suffixes of two columns of `obs`, and the name of a table."""
+
+NO_SOURCE = "none"
+
 
 class Status(StrEnum):
     FITTED = "fitted"
@@ -56,6 +61,9 @@ class TypingStep(Step):
 
     last_stage: ClassVar[str]
     """The name of the node that gives a level's probabilities."""
+
+    reviewed_stage: ClassVar[str | None] = None
+    """That of the node which gives them after `add_review`, if that may change them."""
 
     max_marker_loss: ClassVar[float]
     """The share of a type's markers that data may lack, for a model to apply to it."""
@@ -174,15 +182,20 @@ class TypingStep(Step):
         named = {"hierarchy": self.tree.name, "names": self.markers, "with_spares": with_spares}
         markers = builder.add(f"{name}/markers", nodes.fit_markers, named, counts=add_counts(builder))
         population, levels = add_population(builder, f"{name}/population", self.start), []
+        stem = "seems" if self.reviewed_stage else "is"
         for siblings in self.levels:
-            parent = self.membership(name, builder, [siblings.parent]) if siblings.parent else population
+            parent = population
+            if siblings.parent:
+                parent = self._membership(f"{name}/{stem}", name, builder, [siblings.parent], self.last_stage)
             levels.append(self.add_level(name, builder, siblings, markers, parent))
+        levels, remarks = self.add_review(name, builder, markers, levels)
         inputs: dict[str, Any] = {"levels": levels, "markers": markers}
         landmarks = add_landmarks(builder)
         tables = builder.add(f"{name}/explanation", explanation.fit_explanation, landmarks=landmarks, **inputs)
-        remarks = [tables, *self.add_remarks(name, builder, markers, levels)]
+        remarks = [tables, *remarks]
         if self.states:
             around = {"graph": self.add_graph(name, builder, markers)} if self.uses_graph else {}
+            around |= {"spill": spill} if (spill := self.spill_node(name)) else {}
             sources = inputs | around | {"landmarks": landmarks}
             remarks.append(builder.add(f"{name}/{STATES}", fit_states, {"states": self.states}, **sources))
         return builder.add(f"{name}/calls", nodes.fit_calls, {"threshold": self.threshold}, **inputs, remarks=remarks)
@@ -191,9 +204,13 @@ class TypingStep(Step):
     def add_level(self, name: str, builder: Builder, siblings: Siblings, markers: str, parent: str) -> str:
         """Add a level's nodes. The last, whose id is returned, gives a `FittedLevel`."""
 
-    def add_remarks(self, name: str, builder: Builder, markers: str, levels: list[str]) -> list[str]:
-        """Add the nodes whose `Output` has further columns and tables, and changes no call."""
-        return []
+    def add_review(self, name: str, builder: Builder, markers: str, levels: list[str]) -> tuple[list[str], list[str]]:
+        """Add what needs all levels. Returns the levels as they then stand, and nodes with further `Output`."""
+        return levels, []
+
+    def spill_node(self, name: str) -> str | None:
+        """The id of the node that estimates spill-over, if the method has one."""
+        return None
 
     def add_graph(self, name: str, builder: Builder, markers: str) -> str:
         from cytokey.engine import graph
@@ -213,6 +230,9 @@ class TypingStep(Step):
 
     def membership(self, name: str, builder: Builder, type_ids: Sequence[str]) -> str:
         """Add the node for the probability that a cell is of any of these types. `name` is this step's."""
+        return self._membership(f"{name}/is", name, builder, type_ids, self.reviewed_stage or self.last_stage)
+
+    def _membership(self, stem: str, name: str, builder: Builder, type_ids: Sequence[str], stage: str) -> str:
         from cytokey.steps.typing.nodes import fit_membership
 
         parents = self.parents
@@ -221,8 +241,8 @@ class TypingStep(Step):
             return bool(parent := parents[type_id]) and (parent in type_ids or is_covered(parent))
 
         chosen = tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
-        levels = [f"{name}/{one.level}/{self.last_stage}" for one in self.levels if one.types.keys() & set(chosen)]
-        return builder.add(f"{name}/is({_listed(chosen)})", fit_membership, {"types": chosen}, levels=levels)
+        levels = [f"{name}/{one.level}/{stage}" for one in self.levels if one.types.keys() & set(chosen)]
+        return builder.add(f"{stem}({_listed(chosen)})", fit_membership, {"types": chosen}, levels=levels)
 
 
 def typing_steps(steps: Mapping[str, Step]) -> dict[str, TypingStep]:

@@ -20,6 +20,7 @@ class RefinedTyping(TypingStep):
         "unlike its type",
     )
     last_stage: ClassVar[str] = "verdict"
+    reviewed_stage: ClassVar[str | None] = "trust"
     max_marker_loss: ClassVar[float] = 0.3
     has_adaptive_graph: ClassVar[bool] = True
 
@@ -55,12 +56,24 @@ class RefinedTyping(TypingStep):
         inputs["classifier"] = builder.add(f"{level}/classifier", classifier.fit_classifier, smoothing, **inputs)
         return builder.add(f"{level}/verdict", verdict.fit_verdict, {"allow_unknown": self.allow_unknown}, **inputs)
 
-    def add_remarks(self, name: str, builder: Builder, markers: str, levels: list[str]) -> list[str]:
+    def add_review(self, name: str, builder: Builder, markers: str, levels: list[str]) -> tuple[list[str], list[str]]:
         from cytokey.engine.graph import add_landmarks
-        from cytokey.steps.typing.refined import remarks
+        from cytokey.steps.typing.refined import remarks, spill
 
         graph = self.add_graph(name, builder, markers)
-        return [
-            builder.add(f"{name}/discovery", remarks.fit_discovery, graph=graph, levels=levels),
-            builder.add(f"{name}/mixed", remarks.fit_mixed, landmarks=add_landmarks(builder), levels=levels),
+        discovery = builder.add(f"{name}/discovery", remarks.fit_discovery, graph=graph, levels=levels)
+        inputs: dict[str, Any] = {"landmarks": add_landmarks(builder), "levels": levels}
+        settings = {"name": name, "only_markers": self.genes == "listed"}
+        fitted = builder.add(self.spill_node(name), spill.fit_spill, settings, discovery=discovery, **inputs)
+        reviewed = [
+            builder.add(f"{name}/{siblings.level}/{self.reviewed_stage}", spill.fit_trust, level=level, spill=fitted)
+            for siblings, level in zip(self.levels, levels, strict=True)
         ]
+        return reviewed, [
+            discovery,
+            builder.add(f"{name}/mixed", remarks.fit_mixed, spill=fitted, **inputs),
+            builder.add(f"{name}/spill columns", spill.fit_spill_columns, spill=fitted),
+        ]
+
+    def spill_node(self, name: str) -> str:
+        return f"{name}/spill"

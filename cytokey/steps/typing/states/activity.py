@@ -9,6 +9,7 @@ from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.numerics import averaged, packed
 from cytokey.engine.ops import Op
+from cytokey.engine.spill import Spill
 
 PRIOR_COUNTS = 1.5
 """What a cell's neighbours say of a bundle weighs as much as this many expected counts of its own."""
@@ -38,8 +39,10 @@ class Activity(NamedTuple):
     """The counts that the cell would have of the state's genes at a level of 1."""
 
 
-def activity_of(genes: pd.DataFrame, mean_total: float, landmarks: Cells, links: Op | None) -> Activity:
-    """`genes` is a `gene_table`. States keep their order in it."""
+def activity_of(
+    genes: pd.DataFrame, mean_total: float, landmarks: Cells, links: Op | None, spill: Spill | None
+) -> Activity:
+    """`genes` is a `gene_table`. States keep their order in it. What a cell has by `spill` does not count."""
     features, row = np.unique(genes["feature"], return_inverse=True)
     weights, references = np.zeros((2, len(features), genes["bundle"].max() + 1))
     weights[row, genes["bundle"]], references[row, genes["bundle"]] = genes["weight"], genes["reference"]
@@ -49,9 +52,13 @@ def activity_of(genes: pd.DataFrame, mean_total: float, landmarks: Cells, links:
     members = (positive > 0).astype(np.float32)
 
     per_count = ops.pool_measured(features, (weights * references / mean_total).astype(np.float32))
-    expected = per_count * ops.narrow(ops.fact("total"), "float32")
+    counts, total = ops.pool(features, weights.astype(np.float32)), ops.narrow(ops.fact("total"), "float32")
+    if spill is not None:
+        counts = (counts - spill.pooled(features, weights)).at_least(0)
+        total = total * (1 - spill.share)
+    expected = per_count * total
     worth = 1 / (1 + expected / MOST_COUNTS)
-    counts, expected = ops.pool(features, weights.astype(np.float32)) * worth, expected * worth
+    counts, expected = counts * worth, expected * worth
 
     def with_prior(prior: Op | float, weight: float) -> Op:
         return ((counts + weight * prior) / (expected + weight)).at_most(CEILING)

@@ -17,6 +17,7 @@ from cytokey.spec.base import UNKNOWN
 from cytokey.spec.lists import CellType
 from cytokey.spec.states import State
 from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, spread
+from cytokey.steps.typing.refined.spill import TypedSpill
 from cytokey.steps.typing.states.activity import activity_of
 from cytokey.steps.typing.states.genes import SUPPORT, beyond_any_trait, gene_table, is_on_panel, support_needed
 from cytokey.steps.typing.states.thresholds import thresholds_of
@@ -93,6 +94,7 @@ def fit_states(
     markers: MarkerCounts,
     landmarks: Landmarks,
     graph: Graph | None = None,
+    spill: TypedSpill | None = None,
 ) -> Output:
     """A state that the panel cannot measure has NaN for every cell."""
     panel, counts = context.panel, markers.counts
@@ -102,10 +104,14 @@ def fit_states(
     thresholds = np.full((len(types.ids), len(states)), np.nan)
     probabilities = ops.constant(np.full(len(states), np.nan, np.float32))
     if measured:
-        activity = activity_of(genes, counts.mean_total, landmarks.cells, graph.links if graph else None)
-        thresholds[:, is_measured] = own = _thresholds(measured, genes, types, activity.level, landmarks)
-        eligible = ops.linear(types.shares, np.isfinite(own).astype(np.float32))
-        threshold = ops.linear(types.shares, np.nan_to_num(np.log(own)).astype(np.float32)) / eligible.at_least(1e-6)
+        links, model = graph.links if graph else None, spill.model if spill else None
+        activity = activity_of(genes, counts.mean_total, landmarks.cells, links, model)
+        # A call that spill-over puts in doubt must not hand its cell the threshold of unknown ones, which may be lower.
+        judged = _Types.of(spill.levels) if spill else types
+        thresholds[:, is_measured] = own = _thresholds(measured, genes, judged, activity.level, landmarks)
+        eligible = ops.linear(judged.shares, can_have := np.isfinite(own).astype(np.float32))
+        threshold = ops.linear(judged.shares, np.nan_to_num(np.log(own)).astype(np.float32)) / eligible.at_least(1e-6)
+        eligible = ops.linear(types.shares, can_have) if spill else eligible
         width = np.sqrt(SHARPEST**2 + NOISE**2 / (activity.information + 1))
         odds = np.exp(((np.log(activity.level) - threshold) / width).at_least(-40).at_most(40))
         found = eligible.at_most(1) * (ops.fact("total") > 0) * odds / (1 + odds) / (1 + activity.against**4)
