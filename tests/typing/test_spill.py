@@ -183,3 +183,9 @@ def test_t_cells_on_a_real_slide_have_no_mode_of_the_tumours_genes(shared):
     assert not {"KRT8", "PGR", "MUC1"} & set(ck.tables.contributing_genes(adata)["gene"])
     ck.run(adata, "hallmark", within="epithelial")
     assert "HALLMARK_G2M_CHECKPOINT_mode1" in adata.obsm["cytokey_modes"]
+
+
+def test_a_response_stays_in_a_type_that_has_less_of_it_than_its_neighbours():
+    adata = ck.run(ck.simulate(1500), "tissue").adata
+    ck.run(adata, "hallmark", within="tcell")
+    assert "HALLMARK_INTERFERON_ALPHA_RESPONSE_mode1" in adata.obsm["cytokey_modes"]

@@ -117,7 +117,8 @@ def fit_sample(
     has_rna = cells.totals > 0
     cells = cells if has_rna.all() else cells.subset(np.flatnonzero(has_rna))
     shares = (shares / shares.max(initial=1))[has_rna]
-    contamination = spill.in_sample(cells, shares, counts) if spill and len(cells) else None
+    rows = eligible[drawn][has_rna]
+    contamination = spill.in_sample(study, weight, rows, cells, shares, seed) if spill and len(cells) else None
     return ModeSample(cells, shares, (product > 0.5) & (ops.fact("total") > 0), seed, contamination)
 
 

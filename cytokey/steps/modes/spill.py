@@ -4,19 +4,26 @@ Nothing is taken from a cell for where it lies, so a response that comes in patc
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells
-from cytokey.engine.counts import Counts
-from cytokey.engine.study import Context
+from cytokey.engine.sampling import draw
+from cytokey.engine.space import Space
+from cytokey.engine.study import Context, Study
 from cytokey.steps.typing.refined.spill import TypedSpill
 from cytokey.steps.typing.step import NO_SOURCE
 
 MOST_BORROWED = 0.5
-"""A gene is left out if more than this share of its counts goes with spill-over, and other cells have more of it."""
+"""A gene is left out if more than this share of its counts goes with spill-over, and the neighbours have that much."""
+
+SLACK = 2.0
+"""They may have given this many times what the estimates say, which miss some."""
+
+MOST_NEIGHBOURS = 10_000
 
 SILENT_SHARE = 0.15
 """At least this share of a panel is off in any one type, and shows the background."""
@@ -34,8 +41,8 @@ class Contamination:
     cells: Cells
     weights: np.ndarray
 
-    counts: Counts
-    """Of the whole study."""
+    supply: np.ndarray
+    """By feature: the counts that the cells would have borrowed, going by what their neighbours of other types have."""
 
     sources: np.ndarray
     """Cells by the types that are any cell's main source: the shares of its counts."""
@@ -43,11 +50,11 @@ class Contamination:
     def is_own(self, features: np.ndarray, counts: sp.csr_array, fewest: int) -> np.ndarray:
         """For each of these genes, whether the cells themselves have it. `counts` are the sample's."""
         cells, weights = self.cells, self.weights
-        sums, total = counts.T @ weights, cells.totals @ weights
-        is_borrowed = self._own_sums(counts) < (1 - MOST_BORROWED) * sums
-        is_higher_elsewhere = self.counts.shares(features)[-1] * total > sums
+        sums = counts.T @ weights
+        # A response that other types share raises a cell's estimate, and so goes with it. The supply is the check.
+        is_borrowed = np.minimum(sums - self._own_sums(counts), SLACK * self.supply[features]) > MOST_BORROWED * sums
         background = np.quantile(cells.select(np.flatnonzero(~cells.columns.is_protein)).T @ weights, SILENT_SHARE)
-        return ~(is_borrowed & is_higher_elsewhere) & (sums >= background + DEVIATIONS * np.sqrt(background) + fewest)
+        return ~is_borrowed & (sums >= background + DEVIATIONS * np.sqrt(background) + fewest)
 
     def _own_sums(self, counts: sp.csr_array) -> np.ndarray:
         """By gene, the counts that are the cells' own: least squares without negative rates, for all genes at once."""
@@ -68,7 +75,10 @@ class Estimate:
     fitted: TypedSpill | None
     columns: tuple[str, ...]
 
-    def in_sample(self, cells: Cells, weights: np.ndarray, counts: Counts) -> Contamination:
+    def in_sample(
+        self, study: Study, inside: np.ndarray, rows: np.ndarray, cells: Cells, weights: np.ndarray, seed: int
+    ) -> Contamination:
+        """The sampled `cells` are these `rows` of the study. `inside` is how far each of all is among the step's."""
         if self.fitted is None:
             share, source = (cells.obs[column].to_numpy() for column in self.columns)
         else:
@@ -76,7 +86,12 @@ class Estimate:
             source = np.array([*self.fitted.names, NO_SOURCE], object)[self.fitted.source(cells)]
         codes, names = pd.factorize(np.where(source == NO_SOURCE, None, source), sort=True)
         sources = (codes[:, None] == np.arange(len(names))) * np.nan_to_num(share.astype(np.float64))[:, None]
-        return Contamination(cells, weights, counts, sources)
+        borrowed = weights * sources.sum(axis=1) * cells.totals
+        givers = borrowed @ cast(Space, study.space).links()[rows] * np.maximum(1 - inside, 0)
+        drawn, stands_for = draw(givers, MOST_NEIGHBOURS, np.random.default_rng(seed))
+        around, parts = study.take(drawn), givers[drawn] * stands_for
+        sums = around.select(np.arange(len(study.columns.is_protein))).T @ parts
+        return Contamination(cells, weights, sums * borrowed.sum() / max(around.totals @ parts, 1e-30), sources)
 
 
 def fit_estimate(context: Context, columns: tuple[str, ...] = (), spill: TypedSpill | None = None) -> Estimate | None:
