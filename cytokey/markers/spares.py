@@ -8,12 +8,16 @@ from cytokey.spec.lists import CellType
 ENOUGH_PREDICTORS = 6
 """Spares are weaker than predictors, so more of them only dilute the few good ones."""
 
+FEWEST_PREDICTORS = 3
+"""A spare or two would name cells of any organ that happen to have them."""
+
 
 def spares_needed(cell_type: CellType, panel: Panel) -> tuple[str, ...]:
     """The first that the panel has, as many as the type lacks predictors."""
     if not cell_type.spare_predictors or panel.features(cell_type.index):
         return ()
     listed = set(panel.features(cell_type.predictors + cell_type.negative))
-    missing = max(ENOUGH_PREDICTORS - len(panel.features(cell_type.predictors)), 0)
+    n_predictors = len(panel.features(cell_type.predictors))
     found = (gene for gene in cell_type.spare_predictors if set(panel.features([gene])) - listed)
-    return tuple(islice(found, missing))
+    needed = tuple(islice(found, max(ENOUGH_PREDICTORS - n_predictors, 0)))
+    return needed if n_predictors + len(needed) >= FEWEST_PREDICTORS else ()

@@ -13,6 +13,9 @@ from cytokey.results import steps
 
 SPATIAL, UMAP = "spatial", "X_umap"
 _SLIDE_COLUMNS = ("slide", "slide_id", "run_tissue_name", "library_id", "section", "sample", "sample_id", "batch")
+_SOURCE_COLUMNS = ("patient", "patient_id", "donor", "donor_id", "orig.ident", "core")
+"""Cells that differ in one of these are no neighbours either."""
+
 _FIELD_COLUMNS = ("fov", "fov_name")
 _SLIGHT_OVERLAP = 0.02
 """The share of a sample's frame that a neighbour on its slide may reach into."""
@@ -47,7 +50,8 @@ def slide_numbers(adata: AnnData, positions: np.ndarray, batch: str | None = Non
     """
     fields = [joint_numbers([adata.obs[column]]) for column in field_columns(adata)]
     slides = [
-        joint_numbers([adata.obs[column]]) for column in _varying(adata, [*filter(None, [batch]), *_SLIDE_COLUMNS])
+        joint_numbers([adata.obs[column]])
+        for column in _varying(adata, [*filter(None, [batch]), *_SLIDE_COLUMNS, *_SOURCE_COLUMNS])
     ]
     slides = [slide for slide in slides if not any(np.array_equal(slide, field) for field in fields)]
     numbers = joint_numbers([np.zeros(adata.n_obs, np.int8), *slides])
@@ -69,7 +73,7 @@ def joint_numbers(columns: Sequence[Any]) -> np.ndarray:
 def slide_columns(adata: AnnData, key: str) -> list[str]:
     """The run's batch, and the columns that usually name slides or samples, if they have several values."""
     batches = [step.pipeline.get("batch") for step in steps(adata, key=key).values()]
-    return _varying(adata, [*filter(None, batches), *_SLIDE_COLUMNS])
+    return _varying(adata, [*filter(None, batches), *_SLIDE_COLUMNS, *_SOURCE_COLUMNS])
 
 
 def usual_slide_columns(adata: AnnData) -> list[str]:

@@ -51,7 +51,8 @@ def test_cells_without_a_place_of_their_own_have_no_neighbours():
     [
         ("Run_Tissue_name", 0.1, {}, False),
         ("slide", 12, {}, False),
-        ("donor", 0.1, {"batch": "donor"}, False),
+        ("patient", 0.1, {}, False),
+        ("run", 0.1, {"batch": "run"}, False),
         ("piece", 0.1, {"options": DataOptions(slide="piece")}, False),
         ("fov", 0.1, {}, False),
         ("fov", 12, {"batch": "fov"}, True),

@@ -17,7 +17,8 @@ VESSEL = CellType(index=["PECAM1"], predictors=["CDH5", "VWF"], spare_predictors
     [
         (["PECAM1", *SPARES], []),
         (["CDH5", "VWF", *SPARES], ["ESAM", "KDR", "TIE1", "ERG"]),
-        (["Eng", "Kdr", "Actb"], ["KDR", "ENG"]),
+        (["Eng", "Kdr", "Vwf"], ["KDR", "ENG"]),
+        (["Eng", "Kdr", "Actb"], []),
     ],
 )
 def test_spares_step_in_only_without_an_index_marker(genes, needed):

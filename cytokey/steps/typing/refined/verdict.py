@@ -17,7 +17,7 @@ from cytokey.steps.typing.refined.evidence import RULED_OUT, Evidence
 from cytokey.steps.typing.refined.expression import Expression
 from cytokey.steps.typing.refined.likeness import signs_of_calls
 
-CALIBRATION = {-6: -7, -2: -0.15, 0.1: 0, 4: 12}
+CALIBRATION = {-6: -6, -2: -0.12, 0.05: 0, 3: 10}
 """The network is fitted mostly on hard cases. This takes its log-odds to those of ordinary runs."""
 
 
