@@ -19,6 +19,9 @@ LOW, TOP = 0.1, 0.997
 MIN_SLIDE_CELLS = 50
 MIN_GROUP_CELLS = 15
 
+ALIKE_FROM, FEWEST_CHANNELS = 0.55, 6
+"""How well two slides must agree on which channels go together. Mixed samples reach 0.7, and sorted blood cells 0.4."""
+
 LINEAR_TAIL = 0.6
 """`_tails` of raw intensities, on any instrument. That of their logarithms is below 0.4."""
 
@@ -124,12 +127,28 @@ def _on_one_gain(values: Op, cells: Cells) -> Op:
     gains = agreed(ratios(middle - low), ratios(top - low), usual=ratios(top - low))
     shifts = agreed(at_low := low[largest] - gains * low, top[largest] - gains * top, usual=at_low)
 
-    def of_slide(found: np.ndarray) -> Op:
-        table = np.tile(np.median(found, axis=0), (len(sizes) + 1, 1))
-        table[slides] = found
+    is_alike = _have_like_cells([values(cells)[cells.batch == slide] for slide in slides], largest)
+
+    def of_slide(found: np.ndarray, unchanged: float) -> Op:
+        table = np.tile(np.median(found[is_alike], axis=0), (len(sizes) + 1, 1))
+        table[slides] = np.where(is_alike[:, None], found, unchanged)
         return ops.lookup(table.astype(np.float32), ops.fact("batch").at_most(len(sizes)))
 
-    return values * of_slide(gains) + of_slide(shifts)
+    return values * of_slide(gains, 1) + of_slide(shifts, 0)
+
+
+def _have_like_cells(slides: list[np.ndarray], reference: int) -> np.ndarray:
+    """By slide: whether it differs from the reference by gain, and not by being sorted for other types.
+
+    The rank correlations between channels tell, since no gain changes them.
+    """
+    from scipy.stats import rankdata  # Slow to import, and seldom needed.
+
+    if (n_channels := slides[reference].shape[1]) < FEWEST_CHANNELS:
+        return np.ones(len(slides), bool)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        by_slide = [np.corrcoef(rankdata(values, axis=0).T)[np.triu_indices(n_channels, 1)] for values in slides]
+        return ~(np.corrcoef(np.nan_to_num(by_slide))[reference] < ALIKE_FROM)
 
 
 def _linear(values: Op, cells: Cells) -> Op:

@@ -42,8 +42,11 @@ def is_technical(channel: str) -> bool:
     return bool(_NO_TARGET.search(channel) or _METAL.fullmatch(channel))
 
 
-def are_antibodies(names: Sequence[str]) -> bool:
-    """Whether more of a few names can only be antibodies, as CD45 and PanCK, than can only be genes, as PTPRC."""
+def are_antibodies(names: Sequence[str], *, are_intensities: bool = False) -> bool:
+    """Whether twice as many of a few names can only be antibodies, as CD45 and PanCK, as can only be genes, as PTPRC.
+
+    If the values are known to be intensities, names such as CD4 and FOXP3 count as antibodies too.
+    """
     if len(names) > _MOST_CHANNELS:
         return False
     n_antibodies = n_genes = 0
@@ -51,9 +54,9 @@ def are_antibodies(names: Sequence[str]) -> bool:
         target = target_of(name)
         is_gene = meaning_of(name).how == "symbol"
         is_target = bool(_CD_NUMBER.fullmatch(key := compact(target.upper()))) or key in usual_names()
-        n_antibodies += is_target and not is_gene
+        n_antibodies += is_target and (are_intensities or not is_gene)
         n_genes += is_gene and not (is_target and (key.startswith("CD") or usual_names()[key] == key))
-    return n_antibodies >= _FEWEST_ANTIBODIES and n_antibodies > n_genes
+    return n_antibodies >= max(_FEWEST_ANTIBODIES, 2 * n_genes)
 
 
 def compact(name: str) -> str:

@@ -12,9 +12,10 @@ from anndata import AnnData
 from scipy.special import ndtr
 
 from cytokey.errors import DataError, suggestion
-from cytokey.results import DEFAULT_KEY, is_cell, records_by_key
+from cytokey.results import DEFAULT_KEY, is_cell, joined_key, records_by_key
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
+from cytokey.steps.typing.step import SPILL
 from cytokey.tables.grouping import Groups, documented, long_table
 
 MAX_CONDITIONS_PAIRED_UP = 20
@@ -176,6 +177,12 @@ def fold_changes(
 def _typing_with_spill(adata: AnnData, key: str, groups: str) -> TypingResult | None:
     """Of several, the one that wrote the column of groups, or else the first."""
     typings = [typing for typing in TypingResult.all(adata, key).values() if typing.has_spill]
+    if not typings and joined_key(key, SPILL) in adata.obs:
+        warnings.warn(
+            "The counts are not corrected for spill-over, since the run's tables are gone from `uns`, as after joining "
+            "data sets. Type the joined data, or pass correct_spill=False.",
+            stacklevel=3,
+        )
     return min(typings, key=lambda typing: groups not in list(typing.record["obs"]), default=None)
 
 

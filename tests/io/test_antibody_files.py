@@ -90,3 +90,14 @@ def test_fcs_says_what_to_install(tmp_path, monkeypatch):
     (tmp_path / "tube.fcs").touch()
     with pytest.raises(ck.DataError, match=r"cytokey\[fcs\]"):
         ck.read(tmp_path / "tube.fcs")
+
+
+def test_columns_of_mean_intensity_are_antibodies_whatever_their_targets(tmp_path):
+    targets = ["CD4", "FOXP3", "CD68", "CD163", "MHC class II"]
+    table = pd.DataFrame(np.arange(15).reshape(3, 5) + 0.5, columns=[f"Cell: {name} mean" for name in targets])
+    table.assign(Class="Tumor").to_csv(tmp_path / "cells.csv", index=False)
+    assert list(ck.read(tmp_path / "cells.csv").obsm["protein"]) == targets
+
+
+def test_a_few_common_names_among_genes_make_no_antibodies():
+    assert not are_antibodies(["CD3", "CD8", "CD20", "CD16", "CD45", "CD14", "NKG7", "GNLY", "LYZ"])

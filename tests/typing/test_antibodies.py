@@ -137,3 +137,10 @@ def test_a_real_slide_has_t_cells_and_few_leukocytes_in_its_epithelium(shared, h
     called, table = calls(adata, hierarchy), adata.obsm["protein"]
     assert np.isin(called, ["tcell", "cd4t", "cd8t"])[(table["CD3"] > 150) & (table["CD20"] < 400)].mean() > 0.7
     assert np.isin(called, ["epithelial", "unknown"])[table["Channel-PanCK"] > 1600].mean() > 0.9
+
+
+def test_sorted_samples_are_not_taken_for_slides_of_other_gains(shared):
+    adata = ad.read_h5ad(shared / "data/cytof_pbmc_mem.h5ad")[:3000].copy()
+    together = ck.run(adata, "immune-protein").adata.obs["cytokey"].astype(str)
+    adata.obs["sample"] = adata.obs["label"]
+    assert (ck.run(adata, "immune-protein").adata.obs["cytokey"].astype(str) == together).mean() > 0.9

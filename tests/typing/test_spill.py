@@ -189,3 +189,11 @@ def test_a_response_stays_in_a_type_that_has_less_of_it_than_its_neighbours():
     adata = ck.run(ck.simulate(1500), "tissue").adata
     ck.run(adata, "hallmark", within="tcell")
     assert "HALLMARK_INTERFERON_ALPHA_RESPONSE_mode1" in adata.obsm["cytokey_modes"]
+
+
+def test_it_is_said_when_spill_over_is_allowed_for_and_when_it_no_longer_can_be(result, blind):
+    assert "Spill-over" in str(result) and "Spill-over" not in str(blind)
+    adata = ck.run(planted(20), {"kind": "hierarchy", "format": 1, "name": "h", **HIERARCHY}).adata
+    adata.uns.clear()
+    with pytest.warns(UserWarning, match="not corrected for spill-over"):
+        ck.tables.fold_changes(adata, "cytokey")

@@ -41,7 +41,8 @@ _NO_CHANNEL = _words(
     r"|area(?:shape)?|size|volume|perimeter|circularity|eccentricity|solidity|extent|orientation|diameter|caliper"
     r"|(?:major|minor)?axis(?:length)?|(?:event_?)?length|width|height|distance|centroid|ratio|neighbou?r(?:s|hood)?\d*"
     r"|(?:cell|object|image|sample|cluster|patient|roi)[ _.]?(?:id|nb|number|num|size|label\w*|type)|id|index|object"
-    r"|image|roi|region|tile|point|core|spots?|label|class|(?:meta)?clusters?|phenotype|groups?|time|unnamed"
+    r"|image|roi|region|tile|point|core|spots?|label|(?:meta)?clusters?|phenotype|groups?|time|unnamed"
+    r"|class(?![ _.-]?(?:II?|[12])(?![A-Za-z0-9]))"
 )
 _IDS = re.compile(r"|(CELL|OBJECT)-?(ID|NUMBER|LABEL\w*)?|ID|LABEL")
 _SLIDES = re.compile(
@@ -63,8 +64,10 @@ def channels_among(names: Sequence[str]) -> dict[str, str]:
             best[bare] = min(best.get(bare, (ranks, name)), (ranks, name))
     # Where the antibodies are marked as means, what is not marked is something else.
     marked = {bare: name for bare, (ranks, name) in best.items() if _STATISTICS[ranks[1]]}
-    chosen = marked if are_antibodies(list(marked)) else {bare: name for bare, (_, name) in best.items()}
-    return dict(zip(chosen.values(), targets_of(list(chosen)), strict=True)) if are_antibodies(list(chosen)) else {}
+    chosen = marked
+    if not are_antibodies(list(marked), are_intensities=True):
+        chosen = {bare: name for bare, (_, name) in best.items()} if are_antibodies(list(best)) else {}
+    return dict(zip(chosen.values(), targets_of(list(chosen)), strict=True))
 
 
 def is_measurement(name: str) -> bool:

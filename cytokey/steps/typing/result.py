@@ -75,6 +75,9 @@ class TypingResult(StepResult):
         rows.append(SummaryLine(UNKNOWN, self.size(self.n_unknown), colour=GREY))
         if len(shown) < len(types):
             rows.append(SummaryLine(f"and {count(len(types) - len(shown), 'smaller type')}"))
+        if self.has_spill:
+            remark = f"{self.obs(SPILL).mean():.0%} of a cell's counts on average, and allowed for"
+            rows.append(SummaryLine("Spill-over", remark=remark))
         cells = count(self.adata.n_obs, "cell")
         heading = f"{self.name}: {cells}, called at a probability of {self.threshold:g}, in obs[{self.prefix!r}]"
         return Section(heading, rows + (self.states.summary() if self.states else []))
