@@ -115,7 +115,7 @@ def _on_one_gain(values: Op, cells: Cells) -> Op:
     if len(slides := np.flatnonzero(sizes >= MIN_SLIDE_CELLS)) < 2:
         return values
     by_slide = [np.quantile(values(cells)[cells.batch == slide], [LOW, 0.5, TOP], axis=0) for slide in slides]
-    (low, middle, top), largest = np.stack(by_slide, axis=1).astype(np.float64), sizes[slides].argmax()
+    (low, middle, top), largest = np.stack(by_slide, axis=1).astype(np.float64), int(sizes[slides].argmax())
 
     def ratios(widths: np.ndarray) -> np.ma.MaskedArray:
         return np.ma.masked_equal(widths[largest], 0) / np.ma.masked_equal(widths, 0)
