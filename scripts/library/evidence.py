@@ -32,11 +32,12 @@ INTRODUCTION = f"""\
 
 `python -m scripts.library.evidence` writes this page. There are two kinds of evidence.
 
-- **Labelled** cells are real, with their authors' labels. Some lists were revised after seeing errors on these
-  sets, and the method was fitted on them, so expect [somewhat less](accuracy.md) on your own.
+- **Labelled** cells are real, with their authors' labels, and typed without coordinates. Some lists were revised after
+  seeing errors on these sets, and the method was fitted on them, so expect [somewhat less](accuracy.md) on yours.
 - **Simulated** cells are drawn, with noise, around the mean expression of each cell type of one study in NanoString's
   Cell Profile Library. Index markers and predictors were not made from these profiles, and the spare predictors
-  are ranked anew without the study. The method did learn from them, such as how high each gene usually is. Simulated
+  are ranked anew without the study. The method did learn from them, such as how high each gene usually is, and a few
+  negative markers and rules between lineages were changed after seeing these scores. Simulated
   types are cleaner than real ones: a good score shows that the genes are right, and no more. A poor one may be the
   profile's fault: the "spermatogonia" of Testis_MCA have the genes of spermatids, and half the "melanocytes" of
   Skin_HCA those of keratinocytes. None is left out for that.
@@ -108,7 +109,7 @@ def scored(study: Study) -> Result:
 
 
 def _typed(cells: ad.AnnData, hierarchy: Hierarchy, study: Study) -> ad.AnnData:
-    adata = ad.AnnData(cells.X.copy(), var=cells.var)
+    adata = ad.AnnData(cells.X.copy(), cells.obs[[]], cells.var, obsm=dict(cells.obsm))
     ck.run(adata, hierarchy if study.file else _ranked_without(study.name, hierarchy, Panel.from_var(adata.var)))
     adata.obs["label"] = cells.obs["class"].to_numpy()
     return adata
