@@ -89,7 +89,7 @@ def test_the_ids_of_the_fixed_lists_are_kept(shared, name):
 
 def test_tissue_finds_myeloid_cells_on_a_panel_whose_labels_have_none(shared):
     adata = ad.read_h5ad(shared / "data/xenium_breast.h5ad")
-    ck.run(adata, "tissue")
+    ck.run(adata, "tissue", spatial=False)  # Most also hold T-cell genes, and coordinates take their certainty away.
     # No cell has more than a trace of the endothelial markers, so that type is neither named nor ruled out.
     assert adata.uns["cytokey"]["types"].loc["endothelial", "status"] != "absent"
     called = adata.obs["cytokey"].isin(["macrophage", "monocyte", "dendritic"]).to_numpy()
