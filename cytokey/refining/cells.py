@@ -9,6 +9,7 @@ import pandas as pd
 from cytokey.data import Dataset
 from cytokey.refining.profiles import MIN_CELLS, Profiles
 from cytokey.spec.base import UNKNOWN
+from cytokey.spec.hierarchy import lineage
 from cytokey.steps.typing.result import TypingResult
 
 
@@ -59,4 +60,4 @@ class TypedCells:
 
     def lineage(self, type_id: str) -> list[str]:
         """A type, those above it, and "" for the root."""
-        return [type_id, *self.lineage(self.typing.parents[type_id])] if type_id else [""]
+        return [*reversed(lineage(type_id, self.typing.parents)), ""]

@@ -11,7 +11,7 @@ from cytokey.refining.profiles import Profiles
 from cytokey.registry.library import built_ins
 from cytokey.registry.resolve import resolve_built_in
 from cytokey.spec.base import Document
-from cytokey.spec.hierarchy import Hierarchy
+from cytokey.spec.hierarchy import Hierarchy, lineage
 from cytokey.spec.lists import CellType, Markers
 
 MIN_SHOWN = 2
@@ -81,13 +81,9 @@ def known_types() -> tuple[KnownType, ...]:
     lists = [frozenset(document.types) for document in documents if isinstance(document, Markers)]
     levels = [level for document in documents if isinstance(document, Hierarchy) for level in document.walk()]
     parents = {type_id: parent for _, parent, types in levels for type_id in types if parent}
-
-    def ancestors(type_id: str) -> tuple[str, ...]:
-        return (parents[type_id], *ancestors(parents[type_id])) if type_id in parents else ()
-
     distinct = {(type_id, one.index): one for _, _, types in reversed(levels) for type_id, one in types.items()}
     return tuple(
-        KnownType(type_id, one, ancestors(type_id), tuple(ids for ids in lists if type_id in ids))
+        KnownType(type_id, one, tuple(lineage(type_id, parents)[-2::-1]), tuple(ids for ids in lists if type_id in ids))
         for (type_id, _), one in distinct.items()
     )
 

@@ -1,4 +1,4 @@
-"""The built-in documents: today's, and in a folder for each earlier release, those that have changed since."""
+"""The built-in documents: today's, and a folder of its lists and hierarchies for each earlier release."""
 
 import json
 from collections.abc import Iterator, Mapping

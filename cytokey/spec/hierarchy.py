@@ -1,6 +1,6 @@
 """Hierarchies: levels of sibling types, each under a type of another level."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
@@ -241,6 +241,11 @@ class Hierarchy(Document):
             if current in trail:
                 cycle = " under ".join(map(repr, [*trail[trail.index(current) :], current]))
                 yield ("levels", current, "parent"), f"The levels form a cycle: {cycle}. Change one parent."
+
+
+def lineage(type_id: str, parents: Mapping[str, str]) -> list[str]:
+    """The types from the top of the tree down to this one. The root, "", has none."""
+    return [*lineage(parents.get(type_id, ""), parents), type_id] if type_id else []
 
 
 def _hierarchy_shape(value: Any) -> str:

@@ -4,9 +4,10 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from cytokey.choosing.library import built_in_hierarchies
+from cytokey.refining.known import built_in_documents
 from cytokey.registry.library import built_ins, header
-from cytokey.registry.resolve import resolve_built_in
-from cytokey.spec import Hierarchy
+from cytokey.spec import Hierarchy, Markers
 from cytokey.spec.lists import CellType
 
 USUALLY = 0.4
@@ -19,13 +20,14 @@ def files(kind: str) -> dict[str, Path]:
 
 @cache
 def hierarchies() -> dict[str, Hierarchy]:
-    return {name: resolve_built_in(name) for name in files("hierarchy")}
+    return {one.name: one for one in built_in_hierarchies()}
 
 
 @cache
 def types() -> dict[str, CellType]:
     """As their lists define them, without any hierarchy's edits."""
-    return {type_id: one for name in files("markers") for type_id, one in resolve_built_in(name).types.items()}
+    lists = (document for document in built_in_documents() if isinstance(document, Markers))
+    return {type_id: one for document in lists for type_id, one in document.types.items()}
 
 
 @cache

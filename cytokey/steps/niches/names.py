@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain, count
 
 from cytokey.errors import DataError, suggestion
+from cytokey.spec.hierarchy import lineage
 
 NICHE, NO_NICHE = "niche", "none"
 
@@ -29,18 +30,15 @@ def niche_names(shares: Sequence[Sequence[float]], types: Sequence[str]) -> list
 
 def niches_meant(wanted: Iterable[str], names: Iterable[str], parents: Mapping[str, str]) -> list[str]:
     """A name means the niche that bears it, and all that have this type or one of its subtypes in their names."""
-
-    def lineage(type_id: str) -> set[str]:
-        return {type_id} | (lineage(parents[type_id]) if parents.get(type_id) else set())
-
     known, meant = [name for name in names if name != NO_NICHE], []
     for name in wanted:
-        if not (found := [one for one in known if name in {one}.union(*map(lineage, _types_in(one)))]):
+        if not (found := [one for one in known if name == one or name in _types_in(one, parents)]):
             remedy = suggestion(name, known) if known else "None were found, so leave niches out of `within`."
             raise DataError(f"`within`: no niche has {name!r} in its name. {remedy}")
         meant += found
     return list(dict.fromkeys(meant))
 
 
-def _types_in(name: str) -> list[str]:
-    return re.sub(r" \(\d+\)$", "", name).split(_AND)
+def _types_in(name: str, parents: Mapping[str, str]) -> set[str]:
+    """Those that a niche is named after, and all above them."""
+    return {one for named in re.sub(r" \(\d+\)$", "", name).split(_AND) for one in lineage(named, parents)}

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from cytokey.errors import DataError, suggestion
 from cytokey.spec.base import Document
-from cytokey.spec.hierarchy import Hierarchy, HierarchyRef
+from cytokey.spec.hierarchy import Hierarchy, HierarchyRef, lineage
 from cytokey.spec.lists import CellType, Markers, Priors, PriorsRef
 from cytokey.spec.problems import Fault
 from cytokey.spec.states import State
@@ -236,11 +236,7 @@ class TypingStep(Step):
         from cytokey.steps.typing.nodes import fit_membership
 
         parents = self.parents
-
-        def is_covered(type_id: str) -> bool:
-            return bool(parent := parents[type_id]) and (parent in type_ids or is_covered(parent))
-
-        chosen = tuple(sorted({type_id for type_id in type_ids if not is_covered(type_id)}))
+        chosen = tuple(sorted({one for one in type_ids if set(type_ids).isdisjoint(lineage(parents[one], parents))}))
         levels = [f"{name}/{one.level}/{stage}" for one in self.levels if one.types.keys() & set(chosen)]
         return builder.add(f"{stem}({_listed(chosen)})", fit_membership, {"types": chosen}, levels=levels)
 

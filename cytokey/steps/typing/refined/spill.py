@@ -14,6 +14,7 @@ from cytokey.engine.spill import Spill
 from cytokey.engine.study import Context
 from cytokey.markers.families import descent_of
 from cytokey.spec.base import UNKNOWN
+from cytokey.spec.hierarchy import lineage
 from cytokey.spec.lists import CellType
 from cytokey.steps.typing.refined.verdict import Verdict
 from cytokey.steps.typing.step import NO_SOURCE, SPILL, SPILL_PROFILES, SPILL_TYPE
@@ -56,7 +57,7 @@ class TypedSpill:
         Only counts of types that the call would rule out speak against it: those of a CD8 T cell leave "T cell" alone.
         """
         if depth not in self.trust:
-            paths = [_lineage(name, self.parents)[:depth] for name in self.names]
+            paths = [lineage(name, self.parents)[:depth] for name in self.names]
             differs = np.array([[a[: len(b)] != b[: len(a)] for b in paths] for a in paths], np.float32)
             is_other, model = ops.lookup(differs, self.kind), self.model
             foreign = ops.summarise(model.beside_call * is_other, "sum")
@@ -88,9 +89,9 @@ def fit_spill(
     if not names:
         return None
     kind = (ops.lookup(kind_of, call) + 1) * (ops.fact("total") > 0) - 1
-    lineages, sizes = [_lineage(one, parents) for one in names], np.bincount(kind(cells) + 1)[1:]
+    lineages, sizes = [lineage(one, parents) for one in names], np.bincount(kind(cells) + 1)[1:]
     commonest = {type_id: int(one) for one in np.argsort(sizes, kind="stable") for type_id in lineages[one]}
-    telltales = [_telltales(lineage, levels, commonest) for lineage in lineages]
+    telltales = [_telltales(path, levels, commonest) for path in lineages]
     model = Spill.fit(context.study, name, cells, landmarks.weights, kind, telltales, allowed)
     is_named = ops.summarise(model.borrowed, "max") >= NAMED_FROM
     source = ops.narrow((ops.summarise(model.borrowed, "argmax") + 1) * is_named - 1, "int16")
@@ -102,7 +103,7 @@ def fit_trust(context: Context, level: Verdict, spill: TypedSpill | None) -> Ver
     if spill is None:
         return level
     return replace(
-        level, joint=level.joint * spill.trust_at(len(_lineage(level.roles.siblings.parent, spill.parents)) + 1)
+        level, joint=level.joint * spill.trust_at(len(lineage(level.roles.siblings.parent, spill.parents)) + 1)
     )
 
 
@@ -117,16 +118,12 @@ def fit_spill_columns(context: Context, spill: TypedSpill | None) -> Output:
     )
 
 
-def _lineage(name: str, parents: dict[str, str]) -> list[str]:
-    return [*_lineage(parents[name], parents), name] if name else []
-
-
-def _telltales(lineage: list[str], levels: tuple[Verdict, ...], commonest: dict[str, int]) -> Telltales:
+def _telltales(path: list[str], levels: tuple[Verdict, ...], commonest: dict[str, int]) -> Telltales:
     """The markers of unrelated siblings of these types, but for their own. A sibling goes by its commonest kind."""
     features, own, others = levels[0].evidence.markers.features, [np.empty(0, np.intp)], {}
     for roles in (level.roles for level in levels):
         types = roles.siblings.types
-        for mine in types.keys() & lineage:
+        for mine in types.keys() & path:
             for type_id, is_listed in zip(types, roles.is_own.T, strict=True):
                 if type_id == mine:
                     own.append(features[roles.columns[is_listed]])
