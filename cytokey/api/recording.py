@@ -108,6 +108,8 @@ def store(
         _erase(adata, old.record)
     for name, record in records.items():
         _write(result_of(adata, name, record), model.outputs[name], values, chosen)
+    for name, record in records.items():
+        result_of(adata, name, record).relate()
     if adata.uns[key].pop("droplets", None) and droplets in adata.obs:
         del adata.obs[droplets]
     if data.is_droplet.any():

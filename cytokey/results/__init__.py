@@ -155,6 +155,9 @@ class StepResult:
     def count_cells(self) -> None:
         """Bring the numbers of cells in its tables up to date. It is called once the step has been written."""
 
+    def relate(self) -> None:
+        """Add to its tables what other steps' results say of its own. It is called once all of a run's are written."""
+
     def summary(self) -> Section:
         """What was found, in a few lines."""
         written = [f"{place}[{name!r}]" for place in ("obs", "obsm") for name in self.record[place]]

@@ -28,7 +28,9 @@ from cytokey.spec.lists import GeneSets
 from cytokey.steps.modes import maya, refined
 from cytokey.steps.modes.clusters import Clusters
 from cytokey.steps.modes.components import SetValues
+from cytokey.steps.modes.marking import untyped
 from cytokey.steps.modes.maya import LogCpm
+from cytokey.steps.modes.programs import spread_over, with_programs
 from cytokey.steps.modes.refined import Detection
 from cytokey.steps.modes.spill import Contamination, Estimate
 from cytokey.steps.modes.step import Criteria
@@ -63,6 +65,11 @@ class ModeSample:
 
     contamination: Contamination | None
     """With coordinates, within some types."""
+
+    @property
+    def is_member(self) -> np.ndarray:
+        """Leaves out the cells of little weight."""
+        return self.weights > 0.5 * self.weights.max(initial=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +182,7 @@ def fit_communities(
 ) -> Communities:
     """Leiden clusters of the cells by their modes, and optionally a UMAP."""
     sample, scores = modes.sample, modes.scores if raw else ops.rescale(modes.scores, modes.lows, modes.highs)
-    points = scores(sample.cells)[sample.weights > 0.5 * sample.weights.max(initial=0)]
+    points = scores(sample.cells)[sample.is_member]
     clusters = Clusters.of(points, n_neighbours=n_neighbours, resolution=resolution, umap=umap, seed=sample.seed)
     sums = np.zeros((clusters.n_clusters, points.shape[1]))
     np.add.at(sums, clusters.membership, points)
@@ -194,7 +201,11 @@ def fit_activity(context: Context, modes: FittedModes, communities: Communities 
     }
     if communities and communities.umap:
         obsm["modes_umap"] = communities.umap
-    return Output({"modes_cluster": communities.cluster} if communities else {}, obsm, tables=modes.tables)
+    activities = ops.rescale(modes.scores, modes.lows, modes.highs)
+    cells = modes.sample.cells.subset(spread_over(modes.sample.is_member))
+    table = untyped(with_programs(modes.tables["modes"], modes.tables["loadings"], activities(cells)))
+    obs = {"modes_cluster": communities.cluster} if communities else {}
+    return Output(obs, obsm, tables=modes.tables | {"modes": table})
 
 
 @dataclass(frozen=True, eq=False)
