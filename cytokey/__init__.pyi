@@ -9,6 +9,7 @@ from .api.niches import niches
 from .api.recording import Result
 from .api.refine import refine
 from .api.run import annotate, check, run
+from .api.score import score
 from .api.spill import correct_spill
 from .api.suggest import suggest
 from .api.typing import metagenes, mixture, set_threshold, unknown_markers
@@ -22,6 +23,6 @@ __version__: str
 __all__ = [
     "CytokeyError", "DataError", "DocumentError", "Model", "Result", "annotate", "apply", "check", "compile", "convert",
     "correct_spill", "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "niches", "pl", "read",
-    "refine", "registry", "run", "save", "set_threshold", "simulate", "spec", "suggest", "tables", "to_squidpy",
-    "unknown_markers", "write", "write_report",
+    "refine", "registry", "run", "save", "score", "set_threshold", "simulate", "spec", "suggest", "tables",
+    "to_squidpy", "unknown_markers", "write", "write_report",
 ]  # fmt: skip

@@ -86,6 +86,34 @@ def annotate_command(
     job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
 
 
+def score_command(
+    context: typer.Context,
+    data: options.DataFiles,
+    spec: options.Spec,
+    out: options.Out,
+    within: Annotated[list[str] | None, Option(help="A type or state of typed data to score. Repeat for more.")] = None,
+    save_model: options.SaveModel = None,
+    seed: options.SeedOption = None,
+    layer: options.Layer = None,
+    assume_counts: options.AssumeCounts = False,
+    keep_droplets: options.KeepDroplets = False,
+    slide: options.Slide = None,
+    spatial: options.Spatial = True,
+    gene_column: options.GeneColumn = None,
+    cells_in: options.CellsIn = None,
+    key_added: options.KeyAdded = "cytokey",
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Give each cell a signed score for each gene set."""
+    from cytokey.api.score import score_pipeline
+
+    job = Job(data, out, force, None, save_model, None, cells_in, stream, scheduler, reads=[spec])
+    job.run(partial(ck.run, spec=score_pipeline(spec), within=within or None, seed=seed, **_passed_on(context)))
+
+
 def niches_command(
     context: typer.Context,
     data: options.DataFiles,

@@ -35,7 +35,7 @@ _SAMPLE_COLUMNS = ("sample", "sample_id", "section", "batch", "orig.ident")
 
 
 def results(adata: AnnData, key: str) -> Columns:
-    """The cell id, the columns that each step wrote to `obs`, the modes, and then the states."""
+    """The cell id, the columns that each step wrote to `obs`, the modes, and then the states and scores."""
     steps = _steps(adata, key)
     columns = {"cell_id": _ids(adata)}
     columns |= {name: adata.obs[name] for step in steps for name in step.record["obs"] if name in adata.obs}

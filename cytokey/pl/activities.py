@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ _ACTIVITIES = np.linspace(0, 1, N_POINTS)
 _THRESHOLD_LINE: dict[str, Any] = {"color": canvas.INK, "linewidth": 0.7, "linestyle": "--"}
 
 _CELLS_OF_GROUP = 50
-_MOST_MODES = 40
+_MOST_PROGRAMS = 40
 
 
 @canvas.styled
@@ -60,7 +61,7 @@ def density(
         va="top",
     )
     ax.set(xlim=(0, 1), ylim=(0, 1.22 * heights.max()), xlabel="activity", ylabel="density")
-    ax.set_title(_name(mode, 44), loc="left")
+    ax.set_title(_name(modes, mode, 44), loc="left")
     return ax
 
 
@@ -86,7 +87,7 @@ def mode_pair(
     dots(ax, positions, paint.colours(rows), dot_size(2 * len(rows), canvas.inches_of(ax)))
     ax.axvline(modes.table["threshold"][x], **_THRESHOLD_LINE)
     ax.axhline(modes.table["threshold"][y], **_THRESHOLD_LINE)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=_name(x, 44), ylabel=_name(y, 44))
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=_name(modes, x, 44), ylabel=_name(modes, y, 44))
     paint.add_key(ax)
     canvas.note_sample(ax, len(rows), len(scored))
     return ax
@@ -118,7 +119,7 @@ def specificity(
         widest = 1.08 * max(shares[names].max(axis=None), level)
         panel.set(xlim=(0, widest), ylim=(len(rows) - 0.4, -0.6), xlabel="specificity")
         panel.locator_params(axis="x", nbins=4)
-        panel.set_title(_name(name, 22), loc="left", fontsize=8)
+        panel.set_title(_name(found, name, 22), loc="left", fontsize=8)
     return axes
 
 
@@ -156,7 +157,7 @@ def violins(
     ax.axvline(found.table["threshold"][mode], **_THRESHOLD_LINE)
     ax.set_yticks(range(len(names)), list(map(canvas.literal, names)))
     ax.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.4, -0.6), xlabel="activity")
-    ax.set_title(_name(mode, 42), loc="left")
+    ax.set_title(_name(found, mode, 42), loc="left")
     return ax
 
 
@@ -170,18 +171,29 @@ def activity(
     step: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The activity of modes in cells of each group. By default, the 40 strongest, sorted by their most active group."""
+    """The activity of modes in cells of each group. By default, the leaders of the first 40 programs.
+
+    Those are sorted by their most active group, and any that only mark a cell type come last, in grey.
+    """
     found = ModesResult.with_modes(adata, key, step)
     groups = ColouredGroups.of_scored(found, groupby, key)
-    names = list(found.table.index[:_MOST_MODES]) if modes is None else found.named(modes)
+    names = list(found.programs.index[:_MOST_PROGRAMS]) if modes is None else found.named(modes)
     cells = _cells_by_group(groups)
     values = found.activities[names].to_numpy()[cells].transpose(2, 0, 1)
+    only_marks = (found.table["marks_type"][names] != "").to_numpy()
     if modes is None:
-        order = np.argsort(values.mean(axis=2).argmax(axis=1), kind="stable")
-        names, values = [names[row] for row in order], values[order]
-    ax = _heatmap(ax, values, names, groups, cells, "activity")
-    if modes is None and len(names) < len(found.table):
-        ax.set_ylabel(f"the {len(names)} strongest of {len(found.table):,} modes")
+        order = np.lexsort((values.mean(axis=2).argmax(axis=1), only_marks))
+        names, values, only_marks = [names[row] for row in order], values[order], only_marks[order]
+    labels = [_row_name(found, name) for name in names]
+    ax = _heatmap(ax, values, labels, groups, cells, "activity")
+    for label in compress(ax.get_yticklabels(), only_marks):
+        label.set_color(canvas.MUTED)
+    notes = {
+        f"the first {len(names)} of {len(found.programs):,} programs": modes is None
+        and len(names) < len(found.programs),
+        "grey: only marks a type": only_marks.any(),
+    }
+    ax.set_ylabel("\n".join(compress(notes, notes.values())))
     return ax
 
 
@@ -212,7 +224,7 @@ def top_genes(
     values, headings = [], []
     for name in names:
         headings.append(len(labels))
-        labels += [f"mode {found.table['component'][name]}"]
+        labels += [f"mode {found.table['component'][name]}" + ", marks a type" * bool(found.table["marks_type"][name])]
         labels += [gene if loading > 0 else f"{gene} (\N{MINUS SIGN})" for gene, loading in loadings[name].items()]
         values += [found.activity(name)[rows], *(scaled[gene] for gene in loadings[name].index)]
     title = found.table["gene_set"][names[0]]
@@ -243,8 +255,14 @@ def _tests_of_one(modes: ModesResult, mode: str, column: str, key: str) -> pd.Da
     return tables.wilcoxon(alone, column, key=key, step=modes.name).astype({"group": str}).set_index("group")
 
 
-def _name(mode: str, width: int) -> str:
-    return canvas.wrapped(mode.replace("_", " "), width)
+def _name(modes: ModesResult, mode: str, width: int) -> str:
+    return "\n".join(canvas.wrapped(line.replace("_", " "), width) for line in (mode, *modes.caveats(mode)))
+
+
+def _row_name(modes: ModesResult, mode: str) -> str:
+    """With the number of modes that follow it, and its direction unless that is up."""
+    n_others, direction = modes.programs["n_modes"].get(mode, 1) - 1, modes.table["direction"][mode]
+    return mode + f" +{n_others}" * int(n_others > 0) + f" ({direction})" * (direction != "up")
 
 
 def _density(values: np.ndarray) -> np.ndarray:

@@ -155,6 +155,13 @@ class ByValue:
         low, high = np.quantile(measured, [0.01, 0.99]) if len(measured) else (0, 1)
         return cls(values, label, ScalarMappable(Normalize(min(low, 0), high), _GREY_TO_DARK))
 
+    @classmethod
+    def of_signed(cls, values: np.ndarray, label: str) -> "ByValue":
+        """Blue below 0 and red above. The scale leaves out the extreme hundredth."""
+        reach = float(np.quantile(np.abs(values[np.isfinite(values)]), 0.99)) if np.isfinite(values).any() else 1
+        colours = colormaps["RdBu_r"].with_extremes(bad=canvas.FAINT)
+        return cls(values, label, ScalarMappable(Normalize(-reach, reach), colours))
+
     def colours(self, rows: np.ndarray) -> np.ndarray:
         return self.scale.to_rgba(self.values[rows])
 
@@ -194,6 +201,8 @@ def colouring(adata: AnnData, color: str | None, key: str, layer: str | None = N
     values, unit, title = step.score(name)
     if isinstance(step, TypingResult):  # Most cells have no chance of a state or a type, and must not hide the few.
         return ByValue(np.asarray(values), unit, ScalarMappable(Normalize(0, 1), _GREY_TO_DARK)), title
+    if step.has_signed_scores:
+        return ByValue.of_signed(values, unit), title
     return ByValue.of(pd.Series(values), unit, (0, 1)), title
 
 

@@ -78,6 +78,9 @@ class StepResult:
     scores_suffix: ClassVar[str | None] = None
     """That of its table in `obsm` whose columns can colour a plot, if it has one."""
 
+    has_signed_scores: ClassVar[bool] = False
+    """Whether those lie around 0, instead of from 0 to 1."""
+
     adata: AnnData
     name: str
     record: Mapping[str, Any]
@@ -188,7 +191,7 @@ class StepResult:
         return list(self.obsm(self.scores_suffix)) if self.scores_suffix else []
 
     def score(self, name: str) -> tuple[np.ndarray, str, str]:
-        """One of its scores from 0 to 1, for a plot: the values, their unit and a title."""
+        """One of its scores, for a plot: the values, their unit and a title."""
         return self.obsm(str(self.scores_suffix))[name].to_numpy(), str(self.scores_suffix), name
 
     @property

@@ -9,6 +9,7 @@ from cytokey.tables.summaries import (
     contributing_genes,
     mode_gene_sets,
     modes,
+    programs,
     sharing,
     specificity,
     top_modes,
@@ -17,5 +18,5 @@ from cytokey.tables.summaries import (
 __all__ = [
     "activity", "activity_clusters", "activity_umap", "agreement", "batch_diversity", "compare_conditions",
     "contributing_genes", "fold_changes", "merge_clusters", "mode_gene_sets", "modes", "neighbours", "niches",
-    "sharing", "specificity", "states", "top_modes", "wilcoxon",
+    "programs", "sharing", "specificity", "states", "top_modes", "wilcoxon",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Modes, their genes, and the groups of cells that they are active in."""
+"""Modes, their programs and genes, and the groups of cells that they are active in."""
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,26 @@ def activity(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None)
 
 
 @documented
+def programs(adata: AnnData, *, n_genes: int = 10, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
+    """A row for each group of modes that are one signal. It goes by the name of its leader, which the row describes.
+
+    Those that only mark a cell type come last, and otherwise the best fits come first.
+
+    Returns
+    -------
+    For each `program`: `gene_set`, `n_modes`, `fit`, `direction`, `active_share`, `marks_type`, `genes`, and the sets
+    of its other modes in `look_alikes`.
+    """
+    table = modes(adata, n_genes=n_genes, key=key, step=step)
+    is_leader, sets = table["mode"] == table["program"], table.groupby("program")["gene_set"]
+    table = table.assign(n_modes=sets.transform("size"), look_alikes=sets.transform(lambda names: ", ".join(names[1:])))
+    columns = ["program", "gene_set", "n_modes", "fit", "direction", "active_share", "marks_type", "genes"]
+    return table.loc[is_leader, [*columns, "look_alikes"]].reset_index(drop=True)
+
+
+@documented
 def modes(adata: AnnData, *, n_genes: int = 10, key: str = DEFAULT_KEY, step: str | None = None) -> pd.DataFrame:
-    """A row for each mode, with its leading genes. One that falls as the mode rises has a minus sign.
+    """A row for each mode, program after program, with its genes. One that falls as the mode rises has a minus sign.
 
     Returns
     -------
@@ -36,7 +54,7 @@ def modes(adata: AnnData, *, n_genes: int = 10, key: str = DEFAULT_KEY, step: st
     """
     found = ModesResult.find(adata, key, step)
     genes = {mode: ", ".join(signed) for mode, signed in found.signed_genes(n_genes).items()}
-    table = found.tables["modes"]
+    table = found.table.reset_index()
     return table.assign(genes=table["mode"].map(genes))
 
 
@@ -90,13 +108,14 @@ def specificity(adata: AnnData, groups: str, *, key: str = DEFAULT_KEY, step: st
 
     Returns
     -------
-    For each `mode` and `group`: `mean_activity`, `specificity`, `significant`.
+    For each `mode` and `group`: `mean_activity`, `specificity`, `significant`, and the mode's `program`, `direction`
+    and `marks_type`.
     """
     found = ModesResult.find(adata, key, step)
     by = Groups.of(adata, groups, found.is_scored)
     means = by.means(found.activities.to_numpy()).T
     shares = means**2 / np.maximum((means**2).sum(axis=1, keepdims=True), 1e-300)
-    return long_table(
+    table = long_table(
         found.activities.columns,
         by.names,
         ("mode", "group"),
@@ -104,20 +123,22 @@ def specificity(adata: AnnData, groups: str, *, key: str = DEFAULT_KEY, step: st
         specificity=shares,
         significant=shares > SPECIFIC_ABOVE / len(by.names),
     )
+    return found.by_program(table)
 
 
 @documented
 def top_modes(
     adata: AnnData, groups: str, *, n: int = 5, key: str = DEFAULT_KEY, step: str | None = None
 ) -> pd.DataFrame:
-    """The `n` most specific modes of each group, among those that are significant for it.
+    """The `n` most specific programs of each group, each by its best fit among the modes that are significant for it.
 
     Returns
     -------
     Rows of the table of `specificity`.
     """
     table = specificity(adata, groups, key=key, step=step)
-    ranked = table[table["significant"]].sort_values(["group", "specificity"], ascending=[True, False])
+    best = table[table["significant"]].drop_duplicates(["group", "program"])
+    ranked = best.sort_values(["group", "specificity"], ascending=[True, False])
     return ranked.groupby("group").head(n).reset_index(drop=True)
 
 
@@ -130,13 +151,14 @@ def sharing(adata: AnnData, samples: str, *, key: str = DEFAULT_KEY, step: str |
 
     Returns
     -------
-    For each `mode`: `n_samples`, `n_samples_active`, `diversity`, `top_sample`, `top_active_share`.
+    For each `mode`: `n_samples`, `n_samples_active`, `diversity`, `top_sample`, `top_active_share`, `program`,
+    `direction`, `marks_type`.
     """
     found = ModesResult.find(adata, key, step)
     by, names = Groups.of(adata, samples, found.is_scored), found.activities.columns
     shares = by.means(found.activities.to_numpy() >= found.table["threshold"][names].to_numpy()).T
     is_present = (shares > 0) & (shares >= PRESENT_FROM * shares.mean(axis=1, keepdims=True))
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "mode": names,
             "n_samples": len(by.names),
@@ -146,3 +168,4 @@ def sharing(adata: AnnData, samples: str, *, key: str = DEFAULT_KEY, step: str |
             "top_active_share": shares.max(axis=1),
         }
     )
+    return found.by_program(table)

@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Literal, cast
 
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.step import Builder, Reliance
-from cytokey.steps.modes.step import GeneSetStep
+from cytokey.steps.modes.step import ModeFindingStep
 from cytokey.steps.typing.refined import RefinedTyping
 from cytokey.steps.typing.step import Siblings
 
 
-class AnnotateStep(GeneSetStep):
+class AnnotateStep(ModeFindingStep):
     do: Literal["annotate"]
 
     min_score: float = 0.0

@@ -7,10 +7,10 @@ from pydantic import Field
 from cytokey.spec.base import Document
 from cytokey.spec.lists import GeneSets
 from cytokey.spec.step import Builder, Step
-from cytokey.steps.modes.step import MAYA_LIMITS, GeneSetStep
+from cytokey.steps.modes.step import MAYA_LIMITS, ModeFindingStep
 
 
-class ModesStep(GeneSetStep):
+class ModesStep(ModeFindingStep):
     """Find each gene set's modes of activity."""
 
     always_stored = frozenset({"method", "scale", "min_cells", "max_cells", "n_components", "all_components", "umap"})

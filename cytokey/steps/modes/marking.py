@@ -7,7 +7,7 @@ import pandas as pd
 
 from cytokey.spec.hierarchy import lineage
 
-ONLY_MARKS = 2 / 3
+ONLY_MARKS = 0.75
 """The share of a mode's variance beyond noise that lies between types, from which it only marks them."""
 
 LEAST_SIGNAL = 0.5

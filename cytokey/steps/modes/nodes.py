@@ -1,11 +1,9 @@
 """The nodes that find the modes of every gene set in a sample, and cluster cells by them."""
 
 import warnings
-from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import chain
-from operator import add, mul
 from typing import Any
 
 import numpy as np
@@ -13,29 +11,22 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine import ops
-from cytokey.engine.cells import Cells
-from cytokey.engine.counts import Counts
-from cytokey.engine.executor import score
 from cytokey.engine.model import Output, Score
 from cytokey.engine.ops import Op
-from cytokey.engine.sampling import draw
 from cytokey.engine.sparse import as_counts, with_data
 from cytokey.engine.study import Context
 from cytokey.engine.threads import parallel_map
-from cytokey.markers.panel import Panel
-from cytokey.markers.symbols import COMMON_NAME
 from cytokey.spec.lists import GeneSets
 from cytokey.steps.modes import maya, refined
 from cytokey.steps.modes.clusters import Clusters
 from cytokey.steps.modes.components import SetValues
 from cytokey.steps.modes.marking import untyped
+from cytokey.steps.modes.matching import column_stems, match_sets
 from cytokey.steps.modes.maya import LogCpm
 from cytokey.steps.modes.programs import spread_over, with_programs
 from cytokey.steps.modes.refined import Detection
-from cytokey.steps.modes.spill import Contamination, Estimate
+from cytokey.steps.modes.sample import Sample
 from cytokey.steps.modes.step import Criteria
-
-NEGLIGIBLE_WEIGHT = 0.01
 
 SUMMARY_COLUMNS = {
     "mode": object,
@@ -50,31 +41,8 @@ SUMMARY_COLUMNS = {
 
 
 @dataclass(frozen=True, eq=False)
-class ModeSample:
-    """The cells that a step's modes are fitted on."""
-
-    cells: Cells
-
-    weights: np.ndarray
-    """Up to 1. A cell that was drawn by chance has had its weight counted in that chance."""
-
-    inside: Op
-    """Whether a cell has RNA, and is more likely among the step's cells than not."""
-
-    seed: int
-
-    contamination: Contamination | None
-    """With coordinates, within some types."""
-
-    @property
-    def is_member(self) -> np.ndarray:
-        """Leaves out the cells of little weight."""
-        return self.weights > 0.5 * self.weights.max(initial=0)
-
-
-@dataclass(frozen=True, eq=False)
 class FittedModes:
-    sample: ModeSample
+    sample: Sample
 
     scores: Op
     """Cells by modes: the raw projections."""
@@ -96,46 +64,10 @@ class Communities:
     """Clusters by modes: the mean of what was clustered."""
 
 
-def fit_seed(context: Context) -> int:
-    """One seed for every step's modes, so that they depend on neither a step's name nor how its cells were chosen."""
-    return int(context.rng.integers(2**32))
-
-
-def fit_stored_types(context: Context, columns: tuple[str, ...]) -> Op:
-    """The probability of being any of some types, as an earlier typing stored it."""
-    return reduce(add, (ops.metadata(column, []) for column in columns)).at_most(1)
-
-
-def fit_stored_states(context: Context, columns: tuple[str, ...]) -> Op:
-    """The probability of having any of some states, as an earlier typing stored it: that of the likeliest."""
-    return ops.summarise(ops.arrange(tuple(ops.metadata(column, []) for column in columns)), "max")
-
-
-def fit_sample(
-    context: Context, size: int, counts: Counts, seed: int, weights: tuple[Op, ...], spill: Estimate | None = None
-) -> ModeSample:
-    """Draws cells in proportion to the product of their weights."""
-    study, product = context.study, reduce(mul, weights, ops.constant(np.float64(1)))
-    weight = score([product], study, np.zeros(study.n_cells, bool))[product] if weights else np.ones(study.n_cells)
-    # Drawing among the eligible cells alone gives the sample that a run on just those cells would draw.
-    eligible = np.flatnonzero((weight >= NEGLIGIBLE_WEIGHT) & (weight.max() > 0.5))
-    drawn, stands_for = draw(weight[eligible], size, np.random.default_rng(seed))
-    cells, shares = study.take(eligible[drawn]), weight[eligible[drawn]] * stands_for
-    has_rna = cells.totals > 0
-    cells = cells if has_rna.all() else cells.subset(np.flatnonzero(has_rna))
-    shares = (shares / shares.max(initial=1))[has_rna]
-    rows = eligible[drawn][has_rna]
-    contamination = spill.in_sample(study, weight, rows, cells, shares, seed) if spill and len(cells) else None
-    return ModeSample(cells, shares, (product > 0.5) & (ops.fact("total") > 0), seed, contamination)
-
-
-def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: ModeSample) -> FittedModes:
+def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: Sample) -> FittedModes:
     """The informative principal components of each gene set."""
     panel = context.panel
-    markers = list(dict.fromkeys(chain.from_iterable(sets.sets.values())))
-    panel.require(markers, what=sets.name)
-    found_at, matches = _match(markers, panel, follow_renames=criteria.refined)
-    features, on_panel = _positions(sets, matches["marker"].tolist(), found_at, panel)
+    features, on_panel, matches = match_sets(sets, panel, follow_renames=criteria.refined)
     if max(map(len, on_panel.values())) < criteria.min_genes:
         warnings.warn(
             f"{sets.name}: no set has {criteria.min_genes} genes in the data, so none was tested. "
@@ -154,7 +86,7 @@ def fit_modes(context: Context, sets: GeneSets, criteria: Criteria, sample: Mode
     tested = [item for item in usable.items() if len(item[1]) >= criteria.min_genes]
     found = list(chain.from_iterable(parallel_map(partial(_modes_of_set, genes, sources, criteria), tested)))
 
-    stems = _column_stems(sets.sets)
+    stems = column_stems(sets.sets)
     rows = [mode | {"mode": f"{stems[mode['gene_set']]}_mode{mode['component']}"} for mode in found]
     summary = pd.DataFrame(rows, columns=list(SUMMARY_COLUMNS)).astype(SUMMARY_COLUMNS)
     positions = np.concatenate([np.empty(0, np.intp), *(usable[mode["gene_set"]] for mode in found)])
@@ -246,44 +178,6 @@ class _Genes:
         values = as_counts(self.by_gene[genes].T)
         by_gene = self.means[genes], self.variances[genes], self.scales[genes]
         return SetValues(values, *by_gene, self.weights, self.precision, self.trust, self.log_totals, sources)
-
-
-def _match(markers: list[str], panel: Panel, follow_renames: bool) -> tuple[np.ndarray, pd.DataFrame]:
-    """The RNA feature, or -1, of each row of the table of matches. MAYA does not know a gene by its other names."""
-    found = np.array([feature for marker in markers for feature, _ in panel.match_all(marker)], np.intp)
-    matches = panel.matches(markers)
-    is_protein = np.append(panel.is_protein, False)[found]
-    is_renamed = matches["how"].isin([] if follow_renames else ["previous symbol", "alias", COMMON_NAME]).to_numpy()
-    matches.loc[is_protein, ["feature", "how"]] = "", "a protein, and modes use RNA only"
-    matches.loc[is_renamed, ["feature", "how"]] = "", "under another symbol, which the published method does not follow"
-    return np.where(is_protein | is_renamed, -1, found), matches
-
-
-def _positions(
-    sets: GeneSets, markers: list[str], found: np.ndarray, panel: Panel
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The collection's features, by name so that no sum depends on the data's order, and each set's among them."""
-    features = np.unique(found[found >= 0])
-    features = features[np.argsort(panel.names[features])]
-    positions: dict[str, list[int]] = {}
-    for marker, position in zip(markers, pd.Index(features).get_indexer(found).tolist(), strict=True):
-        positions.setdefault(marker, []).append(position)
-    return features, {
-        name: np.array(sorted({at for gene in genes for at in positions[gene]} - {-1}), np.intp)
-        for name, genes in sets.sets.items()
-    }
-
-
-def _column_stems(names: Collection[str]) -> dict[str, str]:
-    """Each set's name without slashes, which h5ad and zarr would take for a path. Distinct names stay distinct."""
-    stems, taken = {}, set(names)
-    for name in names:
-        stem = name.replace("/", "-").replace("\\", "-")
-        while stem != name and stem in taken:
-            stem += "-"
-        taken.add(stem)
-        stems[name] = stem
-    return stems
 
 
 def _modes_of_set(

@@ -102,7 +102,8 @@ class ModesResult(StepResult):
         return self.adata.obsm.get(f"{self.prefix}_modes")
 
     def score(self, name: str) -> tuple[np.ndarray, str, str]:
-        return self.activity(name), "activity", name
+        caveats = "; ".join(self.caveats(name))
+        return self.activity(name), "activity", f"{name} ({caveats})" if caveats else name
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -135,6 +136,11 @@ class ModesResult(StepResult):
         """The leaders' rows of `table`, each with the `n_modes` of its program."""
         leaders = self.table[self.table["program"] == self.table.index]
         return leaders.assign(n_modes=self.table["program"].value_counts().reindex(leaders.index))
+
+    def by_program(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows about a `mode` each, in the order of `table`, and with what a reader must know of the mode."""
+        ordered = rows.iloc[np.argsort(self.table.index.get_indexer(rows["mode"]), kind="stable")]
+        return ordered.join(self.table[["program", "direction", "marks_type"]], on="mode").reset_index(drop=True)
 
     @cached_property
     def typing(self) -> TypingResult | None:
