@@ -12,6 +12,7 @@ import numpy as np
 from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.ops import Op
+from cytokey.engine.populations import Populations
 
 LOW, TOP = 0.1, 0.997
 """The quantiles between which a channel's range is measured."""
@@ -40,6 +41,9 @@ NOISE_WIDTHS = 4
 TOWARDS_TOP = 0.4
 """The upper part of a split holds cells that only touch a bright one. So on lies this far from its mean to the top."""
 
+NOISE_SHARE = 0.5
+"""What is left of the degrees of a channel that is known to be noise."""
+
 BRIGHTEST = 1.15
 
 _GRID = (np.arange(1000) + 0.5) / 1000
@@ -55,15 +59,21 @@ class Intensities:
     separation: np.ndarray
     """By channel: how many deviations of the background lie between its dim and its bright cells."""
 
+    populations: Populations
+
     @classmethod
     def of(cls, cells: Cells, features: np.ndarray) -> "Intensities":
         shown = cells.subset(np.flatnonzero(~cells.is_empty))
         written = ops.intensities(features)
-        linear = _linear(_on_one_gain(written, shown), shown)
+        linear, zero = _linear(_on_one_gain(written, shown), shown)
         quantiles = _with_both_sides(linear(shown))
-        split = _Split.of(quantiles)
-        degrees = ops.narrow(split.degrees(linear), "float32").at_least(0).at_most(BRIGHTEST)
-        return cls(features, degrees * ops.fact("has counts"), split.separation)
+        populations = Populations.of(written(shown), _Split.of(quantiles).degrees(linear(shown)))
+        # Where every cell is on, zeros stand in for the cells that would be off.
+        both = np.vstack([np.broadcast_to(zero, quantiles[::2].shape), quantiles[::2]])
+        split = _Split.of(np.where(populations.is_everywhere, both, quantiles))
+        degrees = split.degrees(linear) * np.where(populations.is_noise, NOISE_SHARE, 1)
+        degrees = ops.narrow(degrees, "float32").at_least(0).at_most(BRIGHTEST)
+        return cls(features, degrees * ops.fact("has counts"), split.separation, populations)
 
     @property
     def clarity(self) -> np.ndarray:
@@ -151,14 +161,14 @@ def _have_like_cells(slides: list[np.ndarray], reference: int) -> np.ndarray:
         return ~(np.corrcoef(np.nan_to_num(by_slide))[reference] < ALIKE_FROM)
 
 
-def _linear(values: Op, cells: Cells) -> Op:
-    """The values under the gentlest exponential that gives the typical channel the long tail of raw intensities."""
+def _linear(values: Op, cells: Cells) -> tuple[Op, np.ndarray]:
+    """The values, and zero, under the gentlest exponential that gives the typical channel the tail of raw ones."""
     floor, low, top = np.quantile(values(cells), [0.2, LOW, TOP], axis=0)
     above = [channel[channel > start] for channel, start in zip(values(cells).T, floor, strict=True)]
     is_varied = np.array([len(channel) > MIN_GROUP_CELLS for channel in above])
     marks = np.array([np.quantile(channel, [0.5, 0.9, 0.98]) for channel in compress(above, is_varied)])
     if not len(marks) or not (unit := np.median(top - low)) or np.median(_tails(marks, 1e-6 / unit)) >= LINEAR_TAIL:
-        return values
+        return values, np.zeros(len(top))
     tried = np.linspace(0.1, MOST_STRETCH, 25) / unit
     typical = np.array([np.median(_tails(marks, rate)) for rate in tried])
     rates = np.full(len(top), tried[chosen := np.count_nonzero(typical[:-1] < LINEAR_TAIL)])
@@ -169,7 +179,7 @@ def _linear(values: Op, cells: Cells) -> Op:
     # Raw values have a short tail too, if many cells are bright. The typical bright cell must stay near the top.
     _, bright = otsu(np.quantile(values(cells), _GRID.clip(LOW, TOP), axis=0))
     rates = np.minimum(rates, MOST_FALL / np.maximum(top - bright, 1e-3 * unit))
-    return np.exp(((values - top) * rates).at_most(MOST_STRETCH))
+    return np.exp(((values - top) * rates).at_most(MOST_STRETCH)), np.exp(np.minimum(-top * rates, 0))
 
 
 def _tails(marks: np.ndarray, rate: float) -> np.ndarray:

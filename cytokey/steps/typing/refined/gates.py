@@ -10,10 +10,11 @@ import numpy as np
 
 from cytokey.engine import ops
 from cytokey.engine.graph import Graph
-from cytokey.engine.intensities import Intensities
+from cytokey.engine.intensities import NOISE_SHARE, Intensities
 from cytokey.engine.numerics import normalised_exp, packed
 from cytokey.engine.ops import Op
 from cytokey.steps.typing.nodes import MarkerCounts, Roles, expected_shares
+from cytokey.steps.typing.refined.credence import credence_of
 from cytokey.steps.typing.refined.discriminant import Discriminant
 from cytokey.steps.typing.refined.expression import as_shares
 from cytokey.steps.typing.refined.lists import NEGATIVE_SHARE
@@ -86,7 +87,9 @@ class Gates:
         cls, intensities: Intensities, markers: MarkerCounts, graph: Graph, roles: Roles, children: list[Roles]
     ) -> "Gates":
         # The hierarchy's markers are the first channels.
-        own = ops.arrange((intensities.degrees,), np.arange(len(markers.features)))
+        is_faint = intensities.populations.is_faint_beside(roles.columns[roles.is_index.any(axis=1)])
+        degrees = intensities.degrees * np.where(is_faint, NOISE_SHARE, 1).astype(np.float32)
+        own = ops.arrange((degrees,), np.arange(len(markers.features)))
         around = ops.linear(graph.links, own(graph.landmarks.cells))
         degrees = (1 - NEIGHBOURS_SHARE) * own + NEIGHBOURS_SHARE * around
         of_types = _list_scores(degrees, intensities, roles)
@@ -119,7 +122,7 @@ class Gates:
 
         The bright end of mere noise falls on cells of any type, and most of those show their own list better.
         """
-        scores = self._by_type(graph, members)[members.is_inside] * self.is_measured
+        scores = self._inside(graph, members)
         is_present, is_clear = np.zeros(scores.shape[1], bool), self.separation >= CLEAR_SEPARATION
         for column, own in enumerate(scores.T):
             rival = np.delete(scores, column, axis=1).max(axis=1, initial=0)
@@ -154,7 +157,13 @@ class Gates:
         slope, offset = CALIBRATION
         own = ops.arrange(((1 + np.tanh((slope * lead + offset) / 2)) / 2,))
         around = ops.neighbour_average(graph.links, packed(own(graph.landmarks.cells), members.weights), own, 1.0)
-        return ops.pick(around, 0) * ops.interpolate(ops.pick(negative, call), list(VETO), [1, 0])
+        covered = np.mean(self._inside(graph, members).max(axis=1) > SHOWN_FROM)
+        credence = credence_of(self.intensities, self.roles, float(covered))
+        veto = ops.interpolate(ops.pick(negative, call), list(VETO), [1, 0])
+        return ops.pick(around, 0) * veto * ops.lookup(credence, call)
+
+    def _inside(self, graph: Graph, members: Members) -> np.ndarray:
+        return self._by_type(graph, members)[members.is_inside] * self.is_measured
 
     def _by_type(self, graph: Graph, members: Members) -> np.ndarray:
         scores = self.scores(graph.landmarks.cells)[members.rows]
