@@ -75,7 +75,7 @@ def apply(
         model = Model.load(model)
     if not isinstance(model, Model):
         raise CytokeyError(f"Expected `result.model` or the path of a saved model, not {type(model).__name__}.")
-    adata, pipeline = open_data(adata), model.document
+    adata, pipeline = open_data(adata, proteins=proteins), model.document
     options = DataOptions(layer, assume_counts, None, proteins, gene_column, keep_droplets, slide, spatial)
     if pipeline.batch is None and batch is not None:
         raise CytokeyError(f"The model was fitted without batches, so batch={batch!r} has no use. Leave it out.")

@@ -80,7 +80,7 @@ def learn(
     if n_index < 1 or n_predictors < 0:
         raise CytokeyError("A type needs an index marker. Set n_index to 1 or more, and n_predictors to 0 or more.")
     options = DataOptions(layer, assume_counts, proteins=proteins, gene_column=gene_column, keep_droplets=True)
-    data = Dataset.of(open_data(adata), options)
+    data = Dataset.of(open_data(adata, proteins=proteins), options)
     with use_threads(threads), progress(1) as shown, data.reading():
         study, measured = data.study(obs_columns=columns), data.panel
         group_of_cell, paths = _groups(study.obs)

@@ -76,7 +76,8 @@ def run(
     graph
         A key of `obsp`: your own neighbour graph, instead of the one that cytokey builds.
     proteins
-        The key of a DataFrame of proteins in `obsm`, if it is not `"protein"`.
+        The key of a DataFrame of proteins in `obsm`, if it is not `"protein"`. Or `"X"`, to say that the matrix or
+        table holds antibodies alone, where its names do not show that.
     gene_column
         The column of `var` that holds gene symbols, if cytokey does not find it.
     key_added
@@ -120,7 +121,7 @@ def run(
     """
     options |= {"method": method, "threshold": threshold, "batch": batch, "seed": seed}
     pipeline = pipeline_of(spec, options, "run", keywords_of(run))
-    adata, threads = open_data(adata, stream=None if graph is None else False), plain(threads)
+    adata, threads = open_data(adata, stream=None if graph is None else False, proteins=proteins), plain(threads)
     steps = {name: step.after(adata, pipeline.steps) for name, step in pipeline.steps.items()}
     plan = plan_of(pipeline.model_copy(update={"steps": steps}), options)
     require_free_key(adata, key_added, pipeline := plan.pipeline)
@@ -176,7 +177,8 @@ def check(
     pipeline = as_pipeline(load(spec))
     named = {gene.casefold() for step in pipeline.steps.values() for gene in step.named_genes}
     options = DataOptions(proteins=proteins, gene_column=gene_column)
-    return PanelCheck.of(pipeline, open_panel(adata, lambda name: name.casefold() in named, options, cells_in))
+    panel = open_panel(adata, lambda name: name.casefold() in named, options, cells_in, Purpose.of(pipeline))
+    return PanelCheck.of(pipeline, panel)
 
 
 def annotate(

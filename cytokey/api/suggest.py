@@ -53,7 +53,8 @@ def suggest(
     """
     if isinstance(seed, bool) or not isinstance(seed, int) or seed < 0:
         raise CytokeyError(f"seed={seed!r} cannot seed a generator. Give a whole number from 0.")
-    data = Dataset.of(open_data(adata), DataOptions(layer, assume_counts, None, proteins, gene_column, keep_droplets))
+    options = DataOptions(layer, assume_counts, None, proteins, gene_column, keep_droplets)
+    data = Dataset.of(open_data(adata, proteins=proteins), options)
     with use_threads(threads), data.reading():
         found, _ = rank(data, seed)
     data.tell(stacklevel=4)

@@ -45,7 +45,7 @@ def run_command(
     force: options.Force = False,
 ) -> None:
     """Run a hierarchy, marker list, gene sets or pipeline on counts."""
-    job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, reads=[spec])
+    job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, [spec], proteins)
     pipeline = ck.compile(spec, method=method, threshold=threshold, batch=batch, seed=seed).pipeline
     job.require_groups_from(pipeline)
     job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
@@ -166,7 +166,9 @@ def apply_command(
     force: options.Force = False,
 ) -> None:
     """Give new cells types and modes on the scale of a saved model."""
-    job = Job(data, out, force, report, None, cell_groups, cells_in, stream, scheduler, reads=[model])
+    job = Job(
+        data, out, force, report, None, cell_groups, cells_in, stream, scheduler, reads=[model], proteins=proteins
+    )
     fitted = ck.Model.load(model)
     job.require_groups_from(fitted.document)
     job.run(partial(ck.apply, model=fitted, batch=batch, **_passed_on(context)))
@@ -204,7 +206,8 @@ def suggest_command(
     """Say which built-in hierarchies fit a sample and its panel, best first."""
     from cytokey.data.opening import open_data
 
-    print(ck.suggest(open_data(data, cells_in=cast(Any, cells_in)), seed=seed or 0, **_passed_on(context)))
+    adata = open_data(data, cells_in=cast(Any, cells_in), proteins=proteins)
+    print(ck.suggest(adata, seed=seed or 0, **_passed_on(context)))
 
 
 def learn_command(

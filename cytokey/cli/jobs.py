@@ -49,6 +49,8 @@ class Job:
     reads: Sequence[StrPath] = ()
     """Other inputs, such as the document or the model."""
 
+    proteins: str | None = None
+
     def __post_init__(self) -> None:
         from cytokey.io import require_output
 
@@ -93,7 +95,7 @@ class Job:
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
         with connected(self.scheduler) if self.scheduler else nullcontext():
-            adata = open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in))
+            adata = open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in), proteins=self.proteins)
             if not _names_store(self.out):
                 # A quarter of the memory of Python's strings, but not a type that every anndata can read back.
                 adata.obs_names = adata.obs_names.astype("string[pyarrow]")

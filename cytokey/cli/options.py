@@ -26,7 +26,12 @@ AssumeCounts = Annotated[bool, Option("--assume-counts", help="Accept fractions,
 Slide = Annotated[str | None, Option(help="The column of cell metadata that tells slides apart, if it is not found.")]
 Spatial = Annotated[bool, Option("--spatial/--no-spatial", help="Use coordinates, and allow for spill-over.")]
 GraphOption = Annotated[str | None, Option(help="A key of obsp: your own neighbour graph.")]
-Proteins = Annotated[str | None, Option(help="The key of a protein table in obsm, if it is not 'protein'.")]
+Proteins = Annotated[
+    str | None,
+    Option(
+        help="The key of a protein table in obsm, if it is not 'protein'. Or X, if the data holds antibodies alone."
+    ),
+]
 GeneColumn = Annotated[str | None, Option(help="The column of gene metadata that holds symbols.")]
 KeyAdded = Annotated[str, Option(help="The prefix of the result's columns.")]
 Key = Annotated[str, Option("--key", "--key-added", help="The prefix that the run used.")]

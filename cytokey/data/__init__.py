@@ -73,7 +73,7 @@ class Dataset:
         if names and not matrices and not adata.n_vars:  # Antibodies alone need no X.
             matrices = {X: Matrix(X, X, np.empty((adata.n_obs, 0), np.float32), adata.var)}
         candidates = {
-            name: Candidate(matrix, names, options.gene_column, options.assume_counts, purpose)
+            name: Candidate(matrix, names, options.gene_column, options.assume_counts, purpose, options.proteins == X)
             for name, matrix in matrices.items()
         }
         return cls(adata, options, choose(candidates, options.layer), proteins)
@@ -287,11 +287,11 @@ class Dataset:
         return [RowsWithProteins(part, values[at : at + part.n_cells]) for part, at in zip(parts, starts, strict=False)]
 
 
-def panel_of(adata: AnnData, options: DataOptions) -> Panel:
+def panel_of(adata: AnnData, options: DataOptions, purpose: Purpose | None = None) -> Panel:
     """The genes and proteins that a run would see. Data without usable counts still has those of `var`."""
     _require_cells(adata)
     try:
-        return Dataset.of(adata, options).panel
+        return Dataset.of(adata, options, purpose).panel
     except DataError:
         proteins = list(map(str, _protein_table(adata, options.proteins).columns))
         return Panel.from_var(adata.var, proteins=proteins, gene_column=options.gene_column)
@@ -313,6 +313,7 @@ def _entry(container: Any, place: str, key: str) -> Any:
 
 
 def _protein_table(adata: AnnData, key: str | None) -> pd.DataFrame:
+    key = None if key == X else key
     table = adata.obsm.get(PROTEIN_KEY) if key is None else _entry(adata.obsm, "obsm", key)
     if isinstance(table, pd.DataFrame):
         return table.select_dtypes(["number", "bool"])

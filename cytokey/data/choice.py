@@ -61,12 +61,15 @@ class Candidate:
     assume_counts: bool
     purpose: Purpose
 
+    holds_antibodies: bool = False
+    """Whether the user said so. Otherwise its names tell."""
+
     @cached_property
     def panel(self) -> Panel:
         """Its genes, followed by the protein table's columns."""
         var, markers = self.matrix.var, self.purpose.markers
         wants_proteins = not markers or any(marker.startswith(PROTEIN_PREFIX) for marker in markers)
-        if wants_proteins and not self.proteins and are_antibodies(var.index.astype(str)):
+        if self.holds_antibodies or (wants_proteins and not self.proteins and are_antibodies(var.index.astype(str))):
             var = pd.DataFrame({"feature_types": "protein"}, var.index)
         return Panel.from_var(var, proteins=self.proteins, gene_column=self.gene_column)
 

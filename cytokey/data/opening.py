@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from cytokey.data.matrices import X
 from cytokey.errors import DataError
 from cytokey.files import StrPath
 from cytokey.io import read
@@ -24,7 +25,13 @@ Data: TypeAlias = AnnData | StrPath | Sequence[StrPath]
 STREAM_ABOVE_BYTES = 512 * 2**20
 
 
-def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows", "columns"] | None = None) -> AnnData:
+def open_data(
+    data: Data,
+    *,
+    stream: bool | None = None,
+    cells_in: Literal["rows", "columns"] | None = None,
+    proteins: str | None = None,
+) -> AnnData:
     """An AnnData as it is, or that of some files. By default, stores that are large or several are streamed."""
     if isinstance(data, AnnData):
         return data
@@ -41,7 +48,7 @@ def open_data(data: Data, *, stream: bool | None = None, cells_in: Literal["rows
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Variable names are not unique|Suffix used")
         if not stream:
-            return _joined({path: read(path, cells_in=cells_in) for path in paths})
+            return _joined({path: read(path, cells_in=cells_in, antibodies=proteins == X) for path in paths})
         return as_streamed(_joined({path: read_streamed(stores[path]) for path in paths}))
 
 

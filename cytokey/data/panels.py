@@ -13,6 +13,7 @@ import pandas as pd
 from anndata import AnnData
 
 from cytokey.data import DataNote, DataOptions, panel_of
+from cytokey.data.choice import Purpose
 from cytokey.data.opening import Data, open_data
 from cytokey.errors import DataError
 from cytokey.importers.gene_lists import read_gene_list
@@ -39,15 +40,16 @@ def open_panel(
     is_expected: Callable[[str], bool],
     options: DataOptions,
     cells_in: Literal["rows", "columns"] | None = None,
+    purpose: Purpose | None = None,
 ) -> Panel:
     """In a file, genes are known by their symbols or by `is_expected`. Several lists make one panel."""
     if isinstance(source, AnnData):
-        return panel_of(source, options)
+        return panel_of(source, options, purpose)
     items = [Path(source)] if isinstance(source, str | PathLike) else _items(source)
     if not _are_paths(items):
         names = [str(name) for name in items if not pd.isna(name)]
     elif cells_in or options.gene_column or not all(map(_is_list, paths := [Path(p).expanduser() for p in items])):
-        return panel_of(open_data(items, cells_in=cells_in), options)
+        return panel_of(open_data(items, cells_in=cells_in, proteins=options.proteins), options, purpose)
     else:
         names = [gene for path in paths for gene in _listed_genes(path, is_expected)]
     return Panel.of_names(map(_symbol_if_common, names))

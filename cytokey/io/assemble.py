@@ -120,8 +120,9 @@ def describe_cells(adata: ad.AnnData, metadata: pd.DataFrame, source: Path, xy: 
             if all(re.search(f"(?<![A-Z])(?:{spelling})(?![A-Z])", key_of(name)) for name in (x, y)):
                 adata.uns[UNIT_KEY] = unit
         metadata = metadata.drop(columns=[x, y])
-    for name in metadata.columns.difference(["", *adata.obs.columns], sort=False):
-        adata.obs[name] = _savable(metadata[name]).array
+    if len(added := metadata.columns.difference(["", *adata.obs.columns], sort=False)):
+        savable = pd.DataFrame({name: _savable(metadata[name]).array for name in added}, adata.obs_names)
+        adata.obs = pd.concat([adata.obs, savable], axis=1)
 
 
 def numbers_if_all(column: pd.Series) -> pd.Series:

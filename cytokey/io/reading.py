@@ -34,7 +34,7 @@ _FILTERED, _UNSTATED, _RAW = range(3)
 _STAGES = {"filtered": _FILTERED, "raw": _RAW, "unfiltered": _RAW}
 
 
-def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -> AnnData:
+def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None, antibodies: bool = False) -> AnnData:
     """Read counts from a file or a vendor's folder.
 
     Parameters
@@ -43,6 +43,8 @@ def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -
         The file of counts, or a folder that holds it or several slides. Or an FCS file, or a table of antibodies.
     cells_in
         For a CSV or TSV matrix whose names do not show which way round it is.
+    antibodies
+        Whether a CSV or TSV table has a row for each cell and a column for each antibody, whatever their names.
 
     Returns
     -------
@@ -67,10 +69,11 @@ def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None) -
         warnings.filterwarnings("ignore", "Variable names are not unique")  # Matching sums such genes.
         form, files = find_count_files(source)
         reader = resolve_name(f"cytokey.io.formats.{form.reader}")
-        if cells_in:
-            if not form.reader.startswith("csv_matrix:"):
-                raise DataError(f"{source}: cells_in (--cells-in) is only for a CSV or TSV matrix. Leave it out.")
-            return reader(source, cells_in)
+        is_table = form.reader.startswith("csv_matrix:")
+        if cells_in and not is_table:
+            raise DataError(f"{source}: cells_in (--cells-in) is only for a CSV or TSV matrix. Leave it out.")
+        if is_table:
+            return reader(files[0], cells_in, antibodies=antibodies)
         return _read_slides(reader, form, files, source) if form.slides else reader(files[0])
 
 

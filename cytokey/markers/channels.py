@@ -10,13 +10,18 @@ _METALS = "Y|Rh|Pd|Cd|In|Sn|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb
 _MASS = r"(?:89|1\d\d|20\d)"
 # In this letter case alone: Cd112 is cadmium, and CD112 is an antigen.
 _METAL = re.compile(
-    rf"(?:\(|(?<![A-Za-z0-9]))(?:{_MASS}(?:{_METALS})|(?:{_METALS})\(?{_MASS})\)?(?:D[id])?(?![A-Za-z0-9])"
+    rf"(?:\(|(?<![A-Za-z0-9]))(?:X?{_MASS}(?:{_METALS})|(?:{_METALS})\(?{_MASS})\)?(?:D[id])?(?![A-Za-z0-9])"
 )
-_DYE = re.compile(
-    r"(?<=[^\s_-])(?:[\s_-]+\(?(?:FITC|PE|APC|PerCP|Cy\d[\d.]*|(?:BU?V|BB|AF|eF|Alexa(?: ?Fluor)?|Opal|Atto) ?\d{3}"
-    r"|Pacific ?Blue|H7|CF594|Fire ?\d{3})\)?)+(?:-A)?$",
-    re.IGNORECASE,
+_DYE_NAME = (
+    r"(?:FITC|PE|APC(?:\W?H7)?|PerCP|ECD|PC[57](?:\.5)?|Cy\d(?:[.-]\d)?|(?:Pacific|Krome|Texas)\W?(?:Blue|Orange|Red)"
+    r"|(?:BU?V|BB|R[BY]?|V|SB|AF|CF|Alexa|Opal|Atto|Fire|Dazzle|Qdot|Vio|Super\W?Bright|Brilliant\W?Violet"
+    r"|(?:Spark|Nova\W?Fluor)\W?[A-Z]+|(?:Alexa\W?|[ec])F(?:luor)?(?:\W?[A-Z]{1,3})?)\W?[3-8]\d\d)"
 )
+_DYES = rf"(?:Comp-)?\(?{_DYE_NAME}(?:[\s_./-]+{_DYE_NAME})*\)?(?:[.-]A)?"
+_DYE = re.compile(rf"^{_DYES}[\s_.:-]+|[\s_.:-]+{_DYES}$", re.IGNORECASE)
+_ONLY_DYES = re.compile(_DYES, re.IGNORECASE)
+_ANTI = re.compile(r"^anti[\s_.-]+(?:human[\s_.-]+)?", re.IGNORECASE)
+_CLONE = re.compile(r"(?P<target>[^()\[\]]+?)\s*[(\[](?P<clone>[^()\[\]]+)[)\]]")
 # CODEX has "CD3 - T cells:Cyc_16_ch_4".
 _CYCLE = re.compile(r"(?: - [^:]*)?[:_ ]+Cyc_?\d+_ch_?\d+$|^cyc\d+_ch\d+_", re.IGNORECASE)
 
@@ -33,8 +38,19 @@ _FEWEST_ANTIBODIES = 2
 
 
 def target_of(channel: str) -> str:
-    """The name without its metal, dye or cycle. One that has nothing else stays as it is."""
-    return _DYE.sub("", _METAL.sub("", _CYCLE.sub("", channel)).strip("-_: ")) or channel
+    """The name without its metal, dye, clone or cycle. One that has nothing else stays as it is."""
+    bare = _METAL.sub("", _CYCLE.sub("", channel)).strip("-_:. ")
+    if not bare or _ONLY_DYES.fullmatch(bare):
+        return channel
+    bare = _ANTI.sub("", _DYE.sub("", bare))
+    # A bracket may also hold the target's other name, as in "PD-1 (CD279)", or all that is known of it.
+    if (parts := _CLONE.fullmatch(bare)) and _is_target(parts["target"]) and not _is_target(parts["clone"]):
+        return parts["target"]
+    return bare or channel
+
+
+def _is_target(name: str) -> bool:
+    return bool(_CD_NUMBER.fullmatch(key := compact(name.upper()))) or key in usual_names()
 
 
 def is_technical(channel: str) -> bool:
@@ -52,8 +68,7 @@ def are_antibodies(names: Sequence[str], *, are_intensities: bool = False) -> bo
     n_antibodies = n_genes = 0
     for name in names:
         target = target_of(name)
-        is_gene = meaning_of(name).how == "symbol"
-        is_target = bool(_CD_NUMBER.fullmatch(key := compact(target.upper()))) or key in usual_names()
+        is_gene, is_target, key = meaning_of(name).how == "symbol", _is_target(target), compact(target.upper())
         n_antibodies += is_target and (are_intensities or not is_gene)
         n_genes += is_gene and not (is_target and (key.startswith("CD") or usual_names()[key] == key))
     return n_antibodies >= max(_FEWEST_ANTIBODIES, 2 * n_genes)

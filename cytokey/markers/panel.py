@@ -329,7 +329,10 @@ class Panel:
             example = self.names[0]
             return f"The data holds only proteins. Use a list that names those that it has, such as {example!r}."
         if not genes:
-            return f'{markers[0]!r} and the others are proteins. Give the data a table of them in obsm["protein"].'
+            return (
+                f'{markers[0]!r} and the others are proteins. Give the data a table of them in obsm["protein"]. '
+                'If all its columns are antibodies, say so with proteins="X" (--proteins X).'
+            )
         if self._names_are_known:
             return (
                 f"The data's {len(self._genes):,} genes do not cover this list. "

@@ -138,6 +138,11 @@ def fold_changes(
         adata, record, names or (), layer=layer, assume_counts=assume_counts, gene_column=gene_column
     )
     by, panel = Groups.of(adata, groups, is_cell(adata, key)), data.panel
+    if panel.is_protein.all():
+        raise DataError(
+            "Fold changes are of counts of genes, and this data has antibodies alone, on a scale that is not known. "
+            f"Compare their levels instead, as with adata.obsm['protein'].groupby(adata.obs[{groups!r}]).median()."
+        )
     every_gene = np.setdiff1d(np.flatnonzero(~panel.is_protein), data.source.not_genes)
     features = every_gene if names is None else pd.unique(data.features(names))
     sums, detected = np.zeros((2, len(by.names), len(features)))

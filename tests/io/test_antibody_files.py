@@ -101,3 +101,55 @@ def test_columns_of_mean_intensity_are_antibodies_whatever_their_targets(tmp_pat
 
 def test_a_few_common_names_among_genes_make_no_antibodies():
     assert not are_antibodies(["CD3", "CD8", "CD20", "CD16", "CD45", "CD14", "NKG7", "GNLY", "LYZ"])
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "BV421 {}",
+        "{} (UCHT1)",
+        "X170Er_{}",
+        "PE-Cy7 {}",
+        "Comp-FITC-A :: {}",
+        "{} Spark Blue 550",
+        "anti-{} APC/Fire 750",
+    ],
+)
+def test_dyes_clones_and_metals_may_stand_on_either_side(tmp_path, spelling):
+    pd.DataFrame(VALUES[:, :3], columns=map(spelling.format, TARGETS[:3])).to_csv(tmp_path / "cells.csv", index=False)
+    assert list(ck.read(tmp_path / "cells.csv").obsm["protein"]) == TARGETS[:3]
+
+
+@pytest.mark.parametrize("channel", ["PD-1 (CD279)", "Leu-4 (CD3)", "PE-Cy7-A", "Alexa Fluor 700-A", "PECAM1", "B7-H7"])
+def test_what_only_looks_like_a_tag_stays(channel):
+    assert target_of(channel) == channel
+
+
+def test_a_table_may_be_said_to_hold_antibodies(tmp_path):
+    pd.DataFrame(VALUES, columns=["SOX10", "GFAP", "OLIG2", "area"]).to_csv(tmp_path / "cells.csv", index=False)
+    adata = ck.read(tmp_path / "cells.csv", antibodies=True)
+    assert (list(adata.obsm["protein"]), list(adata.obs)) == (["SOX10", "GFAP", "OLIG2"], ["area"])
+    np.testing.assert_array_equal(adata.obsm["protein"], VALUES[:, :3])
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_a_wide_table_is_read_without_warnings(tmp_path):
+    path = written(tmp_path / "cells.csv", "QuPath")
+    wide = pd.DataFrame(0.5, range(3), [f"Cell: CD{n} {of}" for n in range(10, 130) for of in ("mean", "max")])
+    pd.concat([pd.read_csv(path), wide], axis=1).to_csv(path, index=False)
+    adata = ck.read(path)
+    assert (adata.obsm["protein"].shape[1], len(adata.obs.filter(like="max").columns)) == (124, 120)
+
+
+def test_fcs_as_instruments_write_it(tmp_path):
+    """The stain is on the height alone, two channels have one stain, and the data is said to end a byte too late."""
+    flowio, path = pytest.importorskip("flowio"), tmp_path / "tube.fcs"
+    names, stains = ["HDR-T", "FL2-H", "FL2-A", "FL3-H", "FL4-H"], ["", "CD4 PE", "", "empty", "empty"]
+    with path.open("wb") as file:
+        flowio.create_fcs(file, np.arange(10.0), names, stains)
+    content = path.read_bytes()
+    end = str(len(content) - 1).encode()
+    path.write_bytes(content.replace(end, str(len(content)).encode()) + b"0")
+    adata = ck.read(path)
+    assert list(adata.obs) == ["HDR-T", "FL2-A"]
+    assert adata.obsm["protein"].to_dict("list") == {"CD4": [1, 6], "empty FL3-H": [3, 8], "empty FL4-H": [4, 9]}

@@ -83,6 +83,50 @@ def test_antibodies_in_x_are_streamed(tmp_path):
     assert np.mean(calls(ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")) == truth) > 0.96
 
 
+@pytest.mark.parametrize("source", ["X", "table"])
+def test_columns_named_like_genes_may_be_said_to_be_antibodies(tmp_path, source):
+    table, truth = stained(300)
+    table = (table[["PanCK", "CD45"]] - 20).set_axis(["SOX10", "GFAP"], axis=1)
+    table.to_csv(path := tmp_path / "cells.csv", index=False)
+    spec = {"kind": "markers", "format": 1, "name": "glia", "types": {"glia": {"index": ["protein:SOX10"]}}}
+    result = ck.run(ad.AnnData(table) if source == "X" else path, spec, proteins="X")
+    assert np.mean((result.adata.obs["cytokey"] == "glia") == (truth == "epithelial")) > 0.96
+    with pytest.raises(ck.DataError, match="antibodies alone"):
+        ck.tables.fold_changes(result.adata)
+
+
+@pytest.mark.parametrize("planted", ["cd8t", "epithelial"])
+def test_one_type_alone_is_named_where_off_reads_zero(planted):
+    table, truth = stained(3500)
+    is_on = np.isin(CHANNELS, ON[planted])
+    counts = np.random.default_rng(0).poisson(np.where(is_on, 100, 1) * table[truth == planted] / table.median().mean())
+    counts = np.where(is_on, counts, counts * (np.random.default_rng(1).random(counts.shape) < 0.5))
+    assert np.mean(calls(cells(pd.DataFrame(counts, table.index[truth == planted], CHANNELS))) == planted) > 0.95
+
+
+@pytest.mark.parametrize("scale", ["raw", "z-scored logs"])
+def test_one_type_alone_is_unknown_where_off_has_a_background(scale):
+    table, truth = stained(3500)
+    spread = np.random.default_rng(1).lognormal(0, 0.6, table.shape)
+    with pytest.warns(UserWarning, match="as in a sample of one type"):
+        assert set(calls(cells(SCALES[scale]((table * spread)[truth == "bcell"])))) == {"unknown"}
+
+
+@pytest.mark.parametrize(("label", "lineage"), [("CD4 T", "tcell"), ("Monocyte", "monocyte"), ("IgM+ B", "bcell")])
+def test_sorted_blood_cells_typed_alone_get_no_other_lineage(shared, label, lineage):
+    adata = ad.read_h5ad(shared / "data/cytof_pbmc_mem.h5ad")
+    called = ck.run(adata[adata.obs["label"] == label][:1000].copy(), "immune-protein").adata.obs["cytokey_depth1"]
+    assert (called == lineage).mean() > 0.85
+    assert called.isin([lineage, "unknown"]).mean() > 0.98
+
+
+def test_monocytes_of_cite_seq_stay_monocytes_though_they_have_cd141(shared):
+    obs = ck.run(ad.read_h5ad(shared / "data/teaseq_pbmc.h5ad"), "immune-protein").adata.obs
+    called = obs["cytokey_depth1"][obs["label"].str.startswith("Mono")]
+    assert (called == "monocyte").mean() > 0.9
+    assert called.isin(["monocyte", "unknown"]).mean() > 0.97
+
+
 def test_a_negative_marker_rules_a_type_out_and_a_remainder_takes_the_rest():
     table, truth = stained()
     types = {"stroma": {"index": ["protein:VIM"], "negative": ["protein:CD31"]}, "other": {"remainder": True}}
@@ -127,6 +171,7 @@ def test_a_stain_is_a_marker_only_where_a_list_names_it():
     with_stain.obs["Mean.PanCK"] = (100 + 3000 * is_bright) * np.random.default_rng(0).lognormal(0, 0.2, 300)
     assert ck.run(with_stain, "tissue").model.features == tuple(plain.var_names)
     bright = {"kind": "markers", "format": 1, "name": "bright", "types": {"bright": {"index": ["protein:CK"]}}}
+    assert ck.check(with_stain, bright).matches["feature"].tolist() == ["protein:PanCK"]
     model = ck.run(with_stain, bright, genes="listed").model
     assert np.mean((ck.apply(with_stain.copy(), model).adata.obs["cytokey"] == "bright") == is_bright) > 0.96
 

@@ -50,8 +50,8 @@ _SLIDES = re.compile(
 )
 
 
-def channels_among(names: Sequence[str]) -> dict[str, str]:
-    """By column, the antibody whose intensity it holds. There are none unless the names are those of a panel."""
+def channels_among(names: Sequence[str], *, are_declared: bool = False) -> dict[str, str]:
+    """By column, the antibody whose intensity it holds. None do unless the names are a panel's, or said to be."""
     best: dict[str, tuple[list[int], str]] = {}
     for name in names:
         bare, ranks = _UNIT.sub("", name), []
@@ -65,8 +65,8 @@ def channels_among(names: Sequence[str]) -> dict[str, str]:
     # Where the antibodies are marked as means, what is not marked is something else.
     marked = {bare: name for bare, (ranks, name) in best.items() if _STATISTICS[ranks[1]]}
     chosen = marked
-    if not are_antibodies(list(marked), are_intensities=True):
-        chosen = {bare: name for bare, (_, name) in best.items()} if are_antibodies(list(best)) else {}
+    if not (are_antibodies(list(marked), are_intensities=True) or (are_declared and 2 * len(marked) > len(best))):
+        chosen = {bare: name for bare, (_, name) in best.items()} if are_declared or are_antibodies(list(best)) else {}
     return dict(zip(chosen.values(), targets_of(list(chosen)), strict=True))
 
 
@@ -89,14 +89,13 @@ def read_cell_table(path: Path, layout: Layout, channels: dict[str, str]) -> ad.
     table = read_metadata(path, layout, ids)
     is_total = table.iloc[:, 0].astype(str).str.strip().str.upper().isin(TOTALS)
     table = table[~is_total].reset_index(drop=True)
-    values = pd.DataFrame(
-        {target: _numbers(table.pop(name), path) for name, target in channels.items() if name in table}
-    )
+    values = pd.DataFrame({target: _numbers(table[name], path) for name, target in channels.items() if name in table})
+    table = table.drop(columns=list(channels), errors="ignore")
     names = next((table.pop(name) for name in ids if name in table and _tells_cells_apart(table[name])), table.index)
     about = table.rename(columns=plain_name)
     slides = [name for name in about if _SLIDES.fullmatch(key_of(name))]
     if slides and "slide" not in about:
-        about["slide"] = about[max(slides, key=lambda name: about[name].nunique())].astype(str)
+        about = about.assign(slide=about[max(slides, key=lambda name: about[name].nunique())].astype(str))
     return antibody_data(values.set_axis(pd.Index(names).astype(str).str.strip()), about, path)
 
 

@@ -39,12 +39,13 @@ _MOST_LONG_COLUMNS = 20
 _MOST_TABLE_COLUMNS = 3000
 
 
-def read_csv_matrix(path: Path, cells_in: str | None = None) -> ad.AnnData:
+def read_csv_matrix(path: Path, cells_in: str | None = None, *, antibodies: bool = False) -> ad.AnnData:
     """The counts. Columns of text, and those with names such as `batch` or `x`, describe the rows."""
     layout = probe_layout(path)
     if cells_in != "columns" and len(layout.header) <= _MOST_TABLE_COLUMNS:
         texts = columns_of_text(first_rows(path, layout))
-        if channels := channels_among([name for column, name in enumerate(layout.header) if column not in texts]):
+        numeric = [name for column, name in enumerate(layout.header) if column not in texts]
+        if channels := channels_among(numeric, are_declared=antibodies):
             return read_cell_table(path, layout, channels)
     guess = cells_in or ("columns" if _NAMES_GENES.fullmatch(key_of(layout.header[0])) else "rows")
     describing = _describing_columns(path, layout, guess)

@@ -12,7 +12,9 @@ import pandas as pd
 from cytokey.errors import DataError
 from cytokey.io.formats.cell_table import antibody_data, is_measurement, targets_of
 
-_INSTRUMENT = re.compile(r"(FSC?|SSC?)(?![A-Z]).*|CENTER|OFFSET|RESIDUAL|AMPLITUDE|.+-[HW]", re.IGNORECASE)
+_INSTRUMENT = re.compile(
+    r"(FSC?|SSC?)(?![A-Z]).*|CENTER|OFFSET|RESIDUAL|AMPLITUDE|DOUBLET|HDR-.+|.+-[HW]", re.IGNORECASE
+)
 _SPILLOVER = ("spillover", "spill")
 
 
@@ -23,26 +25,36 @@ def read_fcs(path: Path) -> ad.AnnData:
     except ImportError:
         raise DataError(f"{path}: FCS files need FlowIO. Install it with: pip install 'cytokey[fcs]'") from None
     try:
-        with path.open("rb") as file:
-            flow = flowio.FlowData(file)
+        # Some instruments, such as Miltenyi's, give the end of the data one byte too late.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            flow = flowio.FlowData(file, ignore_offset_error=True)
         events = pd.DataFrame(flow.as_array(), columns=flow.pnn_labels)
+    except flowio.exceptions.MultipleDataSetsError:
+        raise DataError(f"{path} holds several data sets. Export each as an FCS file of its own.") from None
     except (flowio.exceptions.FlowIOException, ValueError, LookupError, EOFError, OSError, struct.error) as error:
-        raise DataError(f"{path} cannot be read as an FCS file ({str(error)[:160]}). Export it again.") from None
+        raise DataError(
+            f"{path} cannot be read as an FCS file ({str(error).replace(str(path), 'it')[:160]}). Export it again."
+        ) from None
     if written := next((flow.text[key] for key in _SPILLOVER if key in flow.text), ""):
         _compensate(events, written, path)
     stains = [stain.strip() or name for name, stain in zip(flow.pnn_labels, flow.pns_labels, strict=True)]
-    is_channel = np.array([not (_is_of_instrument(name, flow.pnn_labels) or is_measurement(name)) for name in events])
+    stain_of = dict(zip(flow.pnn_labels, stains, strict=True))
+    is_channel = np.array([not (_is_of_instrument(name, stain_of) or is_measurement(name)) for name in events])
     if not is_channel.any() or not len(events):
         raise DataError(f"{path} has no events, or only time and scatter. Export it again with the stained channels.")
-    targets = targets_of([stain for stain, is_kept in zip(stains, is_channel, strict=True) if is_kept])
+    kept = pd.Series(stains, events.columns)[is_channel]
+    targets = targets_of(kept.mask(kept.duplicated(keep=False), kept + " " + kept.index).tolist())
     values = events.loc[:, is_channel].astype(np.float32).set_axis(targets, axis=1).rename(index=str)
     return antibody_data(values, events.loc[:, ~is_channel], path)
 
 
-def _is_of_instrument(name: str, names: list[str]) -> bool:
-    """A pulse's height is the measurement itself where its area was not kept."""
-    is_only_height = name.endswith("-H") and f"{name[:-2]}-A" not in names and not _INSTRUMENT.fullmatch(name[:-2])
-    return bool(_INSTRUMENT.fullmatch(name)) and not is_only_height
+def _is_of_instrument(name: str, stain_of: dict[str, str]) -> bool:
+    """Of a pulse, the area is the measurement. The height is, where the area was not kept or was given no stain."""
+    detector, area, height = name[:-2], f"{name[:-2]}-A", f"{name[:-2]}-H"
+    if name not in (area, height) or _INSTRUMENT.fullmatch(detector):
+        return bool(_INSTRUMENT.fullmatch(name))
+    is_by_height = area not in stain_of or (stain_of[area] == area and stain_of.get(height, height) != height)
+    return name != (height if is_by_height else area)
 
 
 def _compensate(events: pd.DataFrame, written: str, path: Path) -> None:
