@@ -1,8 +1,9 @@
 """Time every plot, drawn and saved as a PNG, and the report, on a result of a million cells.
 
-    python benchmarks/plots.py [--cells N] [--data FILE.h5ad] [--gene-sets SPEC]
+    python benchmarks/plots.py [--cells N] [--data FILE.h5ad] [--gene-sets SPEC] [--report-only]
 
-It types a simulated tissue, or the given file, and repeats its cells until there are N.
+It types a simulated tissue, or the given file, and repeats its cells until there are N: on 4 slides, with 12
+samples of 2 conditions. The report should stay under 15 MB, and take under 3 s.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import anndata as ad
 import numpy as np
+import pandas as pd
 from matplotlib import pyplot as plt
 
 import cytokey as ck
@@ -29,7 +31,11 @@ def enlarged_result(data: Path | None, gene_sets: str, n_cells: int) -> ad.AnnDa
     obsm = {name: value.iloc[rows].set_axis(obs.index) for name, value in small.obsm.items() if hasattr(value, "iloc")}
     positions = small.obsm["spatial"][rows]
     obsm["spatial"] = positions + rng.normal(0, 0.005, positions.shape) * np.ptp(positions, axis=0)
-    obs["fov"] = rng.integers(400, size=n_cells)
+    tiles = 19.99 * (obsm["spatial"] - obsm["spatial"].min(axis=0)) / np.ptp(obsm["spatial"], axis=0)
+    obs["fov"] = tiles.astype(int) @ [1, 20]
+    samples = np.arange(n_cells) * 12 // n_cells
+    for column, codes in {"sample": samples, "slide": samples // 3, "condition": samples % 2}.items():
+        obs[column] = pd.Categorical.from_codes(codes, [f"{column} {code}" for code in range(codes.max() + 1)])
     return ad.AnnData(small.X[rows], obs, small.var, small.uns, obsm=obsm)
 
 
@@ -42,21 +48,27 @@ def timed(name: str, work: Callable[[], object]) -> None:
     print(f"{name:32}{time.perf_counter() - wall:6.1f} s{time.process_time() - cpu:6.1f} s of CPU", flush=True)
 
 
+def time_plots(adata: ad.AnnData) -> None:
+    first, second = adata.obsm["cytokey_modes"].columns[:2]
+    arguments = {"confusion": ["label"], "coefficients": ["fibroblast"], "mode_pair": [first, second]}
+    arguments |= {name: [first] for name in ("top_genes", "specificity", "violins", "density")}
+    for name in ck.pl.__all__:
+        timed(name, lambda name=name: getattr(ck.pl, name)(adata, *arguments.get(name, [])))
+    timed("spatial, a mode", lambda: ck.pl.spatial(adata, first))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=1_000_000)
     parser.add_argument("--data", type=Path, help="counts with obs['label'] and obsm['spatial']")
     parser.add_argument("--gene-sets", default="hallmark")
+    parser.add_argument("--report-only", action="store_true")
     options = parser.parse_args()
     plt.switch_backend("Agg")
     adata = enlarged_result(options.data, options.gene_sets, options.cells)
-    first, second = adata.obsm["cytokey_modes"].columns[:2]
-    arguments = {"confusion": ["label"], "coefficients": ["fibroblast"], "mode_pair": [first, second]}
-    arguments |= {name: [first] for name in ("top_genes", "specificity", "violins", "density")}
     print(f"{adata.n_obs:,} cells, {adata.n_vars:,} genes, {adata.obsm['cytokey_modes'].shape[1]} modes")
-    for name in ck.pl.__all__:
-        timed(name, lambda name=name: getattr(ck.pl, name)(adata, *arguments.get(name, [])))
-    timed("spatial, a mode", lambda: ck.pl.spatial(adata, first))
+    if not options.report_only:
+        time_plots(adata)
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"
         for name in ("report", "report without coordinates"):

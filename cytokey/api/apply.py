@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
@@ -71,6 +72,7 @@ def apply(
     >>> len(ck.apply(tissue[1000:].copy(), model).adata.obs["cytokey"])
     500
     """
+    model_file = Path(model).name if isinstance(model, str | PathLike) else ""
     if isinstance(model, str | PathLike):
         model = Model.load(model)
     if not isinstance(model, Model):
@@ -100,7 +102,8 @@ def apply(
             f"made {1 - 1 / transfer.total_factor:.1%} of its counts, and no result rests much on them."
         )
         warnings.warn(message, PanelNote, stacklevel=3)
-    result = store(data, key_added, pipeline, model, values, applied=True, missing_genes=list(transfer.missing))
+    facts = {"applied": True, "missing_genes": list(transfer.missing), "model_file": model_file, "batch": batch or ""}
+    result = store(data, key_added, pipeline, model, values, **facts)
     add_neighbours(result.steps.values(), key_added, study.space)
     data.tell(stacklevel=4)
     return result

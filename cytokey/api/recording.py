@@ -80,7 +80,7 @@ def store(
     """Write what each step gives, and its record, in place of that step's earlier results."""
     adata = data.adata
     shared = {"format": RESULT_FORMAT, "version": __version__, **pipeline_fields(model.pipeline), "seed": pipeline.seed}
-    shared |= data.facts | facts
+    shared |= data.facts | {"n_barcodes": adata.n_obs} | facts
     records: dict[str, dict[str, Any]] = {}
     for name, prefix in prefixes_of(key, pipeline).items():
         output = model.outputs[name]

@@ -23,6 +23,7 @@ def run_command(
     spec: options.Spec,
     out: options.Out,
     report: options.Report = None,
+    report_markers: options.ReportMarkers = True,
     save_model: options.SaveModel = None,
     cell_groups: options.CellGroups = None,
     method: options.MethodOption = None,
@@ -48,7 +49,7 @@ def run_command(
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, [spec], proteins)
     pipeline = ck.compile(spec, method=method, threshold=threshold, batch=batch, seed=seed).pipeline
     job.require_groups_from(pipeline)
-    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
+    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)), report_markers=report_markers)
 
 
 def annotate_command(
@@ -62,6 +63,7 @@ def annotate_command(
     min_genes: Annotated[int | None, Option(min=2, help="The usable genes that a set needs.")] = None,
     resolution: Annotated[float | None, Option(help="Leiden's resolution. More gives more clusters.")] = None,
     report: options.Report = None,
+    report_markers: options.ReportMarkers = True,
     save_model: options.SaveModel = None,
     cell_groups: options.CellGroups = None,
     method: options.MethodOption = None,
@@ -83,7 +85,7 @@ def annotate_command(
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, reads=[spec])
     step = annotation_pipeline(spec, species, organ, min_score=min_score, min_genes=min_genes, resolution=resolution)
     pipeline = ck.compile(step, method=method, seed=seed).pipeline
-    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)))
+    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)), report_markers=report_markers)
 
 
 def score_command(
@@ -123,6 +125,7 @@ def niches_command(
     n_niches: Annotated[int | None, Option(help="How many niches. By default, what the data bears out.")] = None,
     n_neighbours: Annotated[int | None, Option(help="The cells that make a cell's surroundings: 20.")] = None,
     report: options.Report = None,
+    report_markers: options.ReportMarkers = True,
     save_model: options.SaveModel = None,
     batch: options.Batch = None,
     slide: options.Slide = None,
@@ -140,7 +143,10 @@ def niches_command(
 
     job = Job(data, out, force, report, save_model, stream=stream, scheduler=scheduler, reads=[spec] if spec else [])
     fields = {"groups": groups, "n_niches": n_niches, "n_neighbours": n_neighbours, "batch": batch, "seed": seed}
-    job.run(partial(ck.run, spec=ck.compile(niches_pipeline(spec), **fields).pipeline, **_passed_on(context)))
+    job.run(
+        partial(ck.run, spec=ck.compile(niches_pipeline(spec), **fields).pipeline, **_passed_on(context)),
+        report_markers=report_markers,
+    )
 
 
 def apply_command(
@@ -149,6 +155,7 @@ def apply_command(
     model: Annotated[Path, Option("--model", metavar="FILE", help="A model that `cytokey run --save-model` saved.")],
     out: options.Out,
     report: options.Report = None,
+    report_markers: options.ReportMarkers = True,
     cell_groups: options.CellGroups = None,
     batch: options.Batch = None,
     layer: options.Layer = None,
@@ -171,7 +178,7 @@ def apply_command(
     )
     fitted = ck.Model.load(model)
     job.require_groups_from(fitted.document)
-    job.run(partial(ck.apply, model=fitted, batch=batch, **_passed_on(context)))
+    job.run(partial(ck.apply, model=fitted, batch=batch, **_passed_on(context)), report_markers=report_markers)
 
 
 def check_command(
@@ -262,6 +269,10 @@ def refine_command(
 def report_command(
     result: Annotated[Path, Argument(help="The .h5ad or .zarr that run, annotate or apply wrote.", metavar="RESULT")],
     out: Annotated[Path, Option("--out", "-o", help="The page to write: .html.")],
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A further column to choose cells by. Repeat for more.")
+    ] = None,
+    markers: options.ReportMarkers = True,
     key: options.Key = "cytokey",
     force: options.Force = False,
 ) -> None:
@@ -271,7 +282,7 @@ def report_command(
 
     require_report_path(out, force=force)
     adata = open_result(result)
-    print(f"Wrote {write_report(adata, out, key=key, title=result.stem, force=force)}")
+    print(f"Wrote {write_report(adata, out, key=key, title=result.stem, by=by or (), markers=markers, force=force)}")
 
 
 def demo_command(

@@ -79,7 +79,7 @@ class Job:
         if self.cell_groups and all(result_type(step.do).calls_suffix is None for step in pipeline.steps.values()):
             raise CytokeyError("--cell-groups needs cell types, and gene sets give only modes. Leave it out.")
 
-    def run(self, work: Callable[[AnnData], Result]) -> None:
+    def run(self, work: Callable[[AnnData], Result], *, report_markers: bool = True) -> None:
         """Hand the data to `work`, write all that was asked for, and print the summary."""
         import cytokey as ck
         from cytokey.api.suggest import FitNote
@@ -106,7 +106,7 @@ class Job:
         if self.save_model:
             result.model.save(self.save_model, force=self.force)
         if self.report:
-            ck.write_report(result.adata, self.report, key=result.key, force=self.force)
+            ck.write_report(result.adata, self.report, key=result.key, markers=report_markers, force=self.force)
         if self.cell_groups:
             ck.write(result.adata, self.cell_groups, force=self.force, key=result.key, cell_groups=True)
         print(result)

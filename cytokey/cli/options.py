@@ -48,5 +48,6 @@ Stream = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Join the Dask cluster that has this scheduler.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
+ReportMarkers = Annotated[bool, Option(help="Whether the report holds the markers of single cells.")]
 SaveModel = Annotated[Path | None, Option(metavar="FILE", help="Also save the fitted model, for `cytokey apply`.")]
 CellGroups = Annotated[Path | None, Option(metavar="FILE.csv", help="Also write cell groups for Xenium Explorer.")]

@@ -16,6 +16,7 @@ from cytokey.errors import DataError
 from cytokey.files import StrPath
 from cytokey.io import read
 from cytokey.io.assemble import join_slides
+from cytokey.io.origin import with_origin
 from cytokey.io.spatialdata import table_at
 from cytokey.io.store import is_store
 from cytokey.io.streaming import as_streamed, read_streamed, stored_matrices
@@ -48,8 +49,9 @@ def open_data(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Variable names are not unique|Suffix used")
         if not stream:
-            return _joined({path: read(path, cells_in=cells_in, antibodies=proteins == X) for path in paths})
-        return as_streamed(_joined({path: read_streamed(stores[path]) for path in paths}))
+            files = {path: read(path, cells_in=cells_in, antibodies=proteins == X) for path in paths}
+            return with_origin(_joined(files), paths)
+        return with_origin(as_streamed(_joined({path: read_streamed(stores[path]) for path in paths})), paths)
 
 
 def open_result(result: AnnData | StrPath) -> AnnData:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from cytokey.errors import DataError, suggestion
 from cytokey.files import StrPath, is_zarr
 from cytokey.io.formats import FORMATS, CountFormat, sample_words, words_of
+from cytokey.io.origin import with_origin
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -73,8 +74,8 @@ def read(path: StrPath, *, cells_in: Literal["rows", "columns"] | None = None, a
         if cells_in and not is_table:
             raise DataError(f"{source}: cells_in (--cells-in) is only for a CSV or TSV matrix. Leave it out.")
         if is_table:
-            return reader(files[0], cells_in, antibodies=antibodies)
-        return _read_slides(reader, form, files, source) if form.slides else reader(files[0])
+            return with_origin(reader(files[0], cells_in, antibodies=antibodies), [source])
+        return with_origin(_read_slides(reader, form, files, source) if form.slides else reader(files[0]), [source])
 
 
 def find_count_files(source: Path) -> tuple[CountFormat, list[Path]]:

@@ -21,12 +21,12 @@ from cytokey.pl.painting import (
     colouring,
     dot_size,
     dots,
-    expression,
     shuffled,
 )
 from cytokey.results import DEFAULT_KEY
 from cytokey.steps.modes.density import N_POINTS, Distribution, smoothed
 from cytokey.steps.modes.result import ModesResult
+from cytokey.tables.expression import expression
 from cytokey.tables.grouping import labels_of
 from cytokey.tables.summaries import SPECIFIC_ABOVE
 

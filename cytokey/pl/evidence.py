@@ -12,11 +12,12 @@ from matplotlib.lines import Line2D
 from cytokey import tables
 from cytokey.errors import DataError
 from cytokey.pl import canvas
-from cytokey.pl.painting import SAMPLE_CELLS, ColouredGroups, dot_size, dots, expression, shuffled
+from cytokey.pl.painting import SAMPLE_CELLS, ColouredGroups, dot_size, dots, shuffled
 from cytokey.results import DEFAULT_KEY
 from cytokey.results.colours import GREY
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import Status
+from cytokey.tables.expression import expression
 
 _LARGEST_DOT = 95
 _MARKER_COLOURS = ("#0072b2", "#d55e00", "#009e73")

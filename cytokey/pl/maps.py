@@ -12,7 +12,16 @@ from cytokey.errors import DataError, suggestion
 from cytokey.pl import canvas
 from cytokey.pl.painting import MAX_CELLS, ByGroup, ColouredGroups, Colouring, colouring, dot_size, dots, shuffled
 from cytokey.results import DEFAULT_KEY, require_cells
-from cytokey.results.places import SPATIAL, UMAP, coordinates, neighbour_layout, overlapping_slides, side_by_side
+from cytokey.results.places import (
+    SPATIAL,
+    UMAP,
+    apart_on_one_map,
+    coordinates,
+    is_cut,
+    neighbour_layout,
+    side_by_side,
+    slides_apart,
+)
 from cytokey.results.units import UNIT_KEY, Unit
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
@@ -35,24 +44,20 @@ def spatial(
 ) -> Axes | list[Axes]:
     """The cells where they lie, coloured by their call, a column of `obs`, a gene, a protein, a mode or a state.
 
-    `by` names a column of slides, which get a panel each; the result is then a list of axes. Slides whose
-    coordinates overlap are put apart without it.
+    Each slide gets a panel, and so does each value of the column `by`. The result is then a list of axes.
     """
     positions, rows = _placed(adata, basis)
     scale = _unit_of(adata, basis, unit)
     paint, title = colouring(adata, color, key, layer)
-    apart = overlapping_slides(adata, key, positions) if by is None else None
-    if apart is not None and apart.nunique() > canvas.MAX_PANELS:
-        positions, apart = side_by_side(positions, apart)[0], None
-    if by is None and apart is None:
+    slides = slides_apart(adata, key, positions)
+    corners: dict[str, np.ndarray] = {}
+    if slides is not None and slides.nunique() > canvas.MAX_PANELS:
+        (positions, corners), slides = side_by_side(positions, slides), None
+    if by is None and slides is None:
         rows = shuffled(rows, max_cells)
         canvas.scale_bar(ax := _one_map(ax, positions[rows], rows, paint, title, adata.n_obs), scale)
-        return ax
-    if apart is None:
-        groups = ColouredGroups.of(adata, by, key)
-        codes, names = groups.codes, [f"{by} {name}" if name.isdigit() else name for name in groups.names]
-    else:
-        codes, names = apart.cat.codes.to_numpy(), list(apart.cat.categories)
+        return _name_slides(ax, corners)
+    codes, names = _panels_of_cells(adata, by, key, slides)
     shown, side = shuffled(rows, max_cells), max(1.9, 5 / np.sqrt(len(names)))
     panels = canvas.Panels.wrapped(ax, len(names), (side, side + 0.2), paint.key_width)
     axes, by_slide = [], pd.DataFrame(positions).groupby(codes)
@@ -88,8 +93,7 @@ def spatial_types(
     typing = TypingResult.find(adata, key, step)
     positions, rows = _placed(adata, basis)
     scale = _unit_of(adata, basis, unit)
-    if (slides := overlapping_slides(adata, key, positions)) is not None:
-        positions = side_by_side(positions, slides)[0]
+    positions, corners = apart_on_one_map(adata, key, positions)
     chosen = typing.chosen(types)
     side, quota = max(1.7, 4.5 / np.sqrt(len(chosen))), max(max_cells // len(chosen), 1)
     background, shape = shuffled(rows, quota), _shape(positions[rows])
@@ -108,6 +112,7 @@ def spatial_types(
         # A darker rim keeps pale colours visible on the grey.
         dots(panel, positions[shown], 0.6 * to_rgba_array(colour)[:, :3], 1.7 * area)
         dots(panel, positions[shown], colour, area)
+        _name_slides(panel, corners)
     canvas.scale_bar(axes[-1], scale)
     return axes
 
@@ -125,15 +130,18 @@ def embedding(
 ) -> Axes:
     """The cells in `obsm[basis]`: by default `X_umap` or, without one, a layout of their metagenes."""
     paint, title = colouring(adata, color or (step and TypingResult.find(adata, key, step).prefix), key)
+    corners: dict[str, np.ndarray] = {}
     if basis is None and UMAP not in adata.obsm:
         rows = shuffled(np.arange(adata.n_obs), min(max_cells, _LAYOUT_CELLS))
         metagenes = TypingResult.find(adata, key, step).fitted_metagenes(rows)
         positions, name = neighbour_layout(metagenes), "metagene layout"
     else:
         positions, rows = _placed(adata, basis or UMAP)
+        if basis == SPATIAL:
+            positions, corners = apart_on_one_map(adata, key, positions)
         rows = shuffled(rows, max_cells)
         positions, name = positions[rows], canvas.literal((basis or UMAP).removeprefix("X_").upper())
-    return _name_axes(_one_map(ax, positions, rows, paint, title, adata.n_obs), name)
+    return _name_slides(_name_axes(_one_map(ax, positions, rows, paint, title, adata.n_obs), name), corners)
 
 
 @canvas.styled
@@ -168,6 +176,31 @@ def _placed(adata: AnnData, basis: str) -> tuple[np.ndarray, np.ndarray]:
     if not len(rows):
         raise DataError(f"obsm[{basis!r}] gives no cell a position. It needs two columns of numbers.")
     return positions, rows
+
+
+def _panels_of_cells(
+    adata: AnnData, by: str | None, key: str, slides: pd.Series | None
+) -> tuple[np.ndarray, list[str]]:
+    """Each cell's panel or -1, and their titles. A group that lies on several slides gets a panel for each."""
+    if by is None and slides is not None:
+        return slides.cat.codes.to_numpy(), list(slides.cat.categories)
+    groups = ColouredGroups.of(adata, by, key)
+    names = [f"{by} {name}" if name.isdigit() else name for name in groups.names]
+    if slides is None or not is_cut(groups.codes, slides):
+        return groups.codes, names
+    n_slides = len(slides.cat.categories)
+    pairs = pd.Categorical(groups.codes * n_slides + slides.cat.codes.to_numpy())
+    pairs = pairs.remove_categories(pairs.categories[pairs.categories < 0])
+    titles = [f"{names[pair // n_slides]}, {slides.cat.categories[pair % n_slides]}" for pair in pairs.categories]
+    return pairs.codes, titles
+
+
+def _name_slides(ax: Axes, corners: dict[str, np.ndarray]) -> Axes:
+    for name, corner in corners.items():
+        if np.isfinite(corner).all():
+            ax.annotate(canvas.literal(name), tuple(corner), va="bottom", size=5.5, color=canvas.MUTED)
+    ax.margins(y=0.08 if corners else None)
+    return ax
 
 
 def _unit_of(adata: AnnData, basis: str, stated: str | None) -> Unit | None:

@@ -20,6 +20,7 @@ from cytokey.results.colours import category_colours, stored_colours
 from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
+from cytokey.tables.expression import colour_limits
 from cytokey.tables.grouping import Groups, default_column
 
 MAX_PLOTTED_GROUPS = 300
@@ -96,23 +97,6 @@ def shuffled(rows: np.ndarray, size: int) -> np.ndarray:
     return np.random.default_rng(0).choice(rows, min(size, len(rows)), replace=False)
 
 
-def expression(step: StepResult, genes: Sequence[str], rows: np.ndarray, layer: str | None) -> np.ndarray:
-    """Rows by genes: RNA counts scaled to the median total, and proteins as they are."""
-    data = Dataset.as_recorded(step.adata, step.record, genes, layer=layer)
-    cells, panel = data.cells(rows), data.panel
-    lacking = np.array(genes, object)[panel.find(genes) < 0]
-    if lost := set(step.tables["matches"]["feature"]).intersection(lacking) - step.missing_genes:
-        raise DataError(
-            f"Step {step.name!r} had the gene {min(lost)!r} when it ran, and the data has lost it since. "
-            "Plot the data from before genes were filtered."
-        )
-    features = data.features(genes)
-    distinct, column_of = np.unique(features, return_inverse=True)
-    totals = np.maximum(cells.totals, 1)
-    scales = np.where(panel.is_protein[features], 1, (np.median(totals) / totals)[:, None])
-    return cells.select(distinct).toarray()[:, column_of] * scales
-
-
 @dataclass(frozen=True)
 class ByGroup:
     groups: ColouredGroups
@@ -150,10 +134,8 @@ class ByValue:
 
     @classmethod
     def of_amounts(cls, values: np.ndarray, label: str) -> "ByValue":
-        """Grey for none. The scale leaves out the extreme hundredths, or a few cells would take all its colours."""
-        measured = values[np.isfinite(values) & (values != 0)]
-        low, high = np.quantile(measured, [0.01, 0.99]) if len(measured) else (0, 1)
-        return cls(values, label, ScalarMappable(Normalize(min(low, 0), high), _GREY_TO_DARK))
+        """Grey for none."""
+        return cls(values, label, ScalarMappable(Normalize(*colour_limits(values)), _GREY_TO_DARK))
 
     @classmethod
     def of_signed(cls, values: np.ndarray, label: str) -> "ByValue":

@@ -1,5 +1,8 @@
 """One self-contained HTML page that shows a result."""
 
+from base64 import b64encode
+from collections.abc import Sequence
+from datetime import date
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,8 +12,12 @@ from anndata import AnnData
 from cytokey import __version__
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path, require_writable
-from cytokey.report.content import page_data
-from cytokey.results import DEFAULT_KEY, StepResult, without_droplets
+from cytokey.io.origin import origin_of
+from cytokey.report.content import Content
+from cytokey.report.packing import packed
+from cytokey.results import DEFAULT_KEY, StepResult
+
+_ASSETS = files("cytokey.report") / "assets"
 
 
 def require_report_path(path: StrPath, *, force: bool) -> Path:
@@ -21,9 +28,17 @@ def require_report_path(path: StrPath, *, force: bool) -> Path:
 
 
 def write_report(
-    adata: AnnData, path: StrPath, *, key: str = DEFAULT_KEY, title: str | None = None, force: bool = False
+    adata: AnnData,
+    path: StrPath,
+    *,
+    key: str = DEFAULT_KEY,
+    title: str | None = None,
+    source: StrPath | None = None,
+    by: str | Sequence[str] = (),
+    markers: bool = True,
+    force: bool = False,
 ) -> Path:
-    """Write the results under `key` as one page that works offline. It needs no counts, and holds no cell ids.
+    """Write the results under `key` as one page that works offline. It holds no cell ids.
 
     Parameters
     ----------
@@ -31,6 +46,12 @@ def write_report(
         It ends in `.html`. A file that is there is replaced only with `force`.
     title
         By default, the file's name.
+    source
+        The data file that the page names, if cytokey did not read it.
+    by
+        Columns of `obs` to choose cells by, beyond the usual ones for slides, samples and conditions.
+    markers
+        Whether the page holds the markers of single cells, which it then says. Without them, no counts are read.
 
     Returns
     -------
@@ -46,44 +67,31 @@ def write_report(
     'tissue.html'
     """
     target = require_report_path(path, force=force)
-    adata = without_droplets(adata, key)
-    found = StepResult.require(adata, key)
-    assets = files("cytokey.report") / "assets"
+    StepResult.require(adata, key)
+    sources = [Path(source).name] if source else origin_of(adata)
+    content = Content(adata, key, sources, [by] if isinstance(by, str) else list(by), markers)
+    data, arrays = packed(content.for_scripts())
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    page = environment.from_string((assets / "page.html.jinja").read_text("utf-8")).render(
+    page = environment.from_string((_ASSETS / "page.html.jinja").read_text("utf-8")).render(
         title=title or target.stem,
         version=__version__,
-        n_cells=adata.n_obs,
-        steps=list(found.values()),
-        concerns=[(name, concern) for name, step in found.items() for concern in step.concerns(key) if concern.items],
-        methods=_methods(list(found.values())),
-        pipelines={step.record["hash"]: step for step in found.values()},
-        data=page_data(adata, key),
-        style=(assets / "report.css").read_text("utf-8"),
-        scripts=[
-            (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
-            *((assets / f"{name}.js").read_text("utf-8") for name in ("shared", "map", "types", "modes", "main")),
-        ],
+        date=date.today(),
+        content=content,
+        data=data,
+        arrays=arrays,
+        style=(_ASSETS / "report.css").read_text("utf-8"),
+        modules=_modules(),
     )
     with atomic_path(target, force=force) as draft:
         draft.write_text(page, "utf-8", errors="xmlcharrefreplace")
     return target
 
 
-def _methods(found: list[StepResult]) -> str:
-    """A paragraph for a paper, made from what each step recorded."""
-    sentences = []
-    for run in {step.record["hash"]: step for step in found}.values():
-        record, batch = run.record, run.pipeline.get("batch")
-        batches = f", and batches given by {batch!r}" if batch else ""
-        sentences.append(
-            f"The counts were analysed with cytokey {record['version']} "
-            f"(pipeline {record['hash'][:12]}, seed {record['seed']}{batches})."
-        )
-        sentences += run.notes
-        if record.get("applied"):
-            sentences.append("The model had been fitted to other data, and was applied to these cells unchanged.")
-        own = {step.name: step for step in found if step.record["hash"] == record["hash"]}
-        sentences += [own[name].methods() for name in run.pipeline["steps"] if name in own]
-    return " ".join(sentences)
+def _modules() -> dict[str, str]:
+    """An import map that holds the scripts themselves, so that they can import each other within one file."""
+    scripts = sorted((_ASSETS / "scripts").iterdir(), key=lambda script: script.name)
+    return {
+        script.name: f"data:text/javascript;base64,{b64encode(script.read_bytes()).decode()}"
+        for script in scripts
+        if script.name.endswith(".js")
+    }

@@ -1,10 +1,10 @@
 """Reads what a run stored in an AnnData, fresh or read back from a file. Nothing here needs the counts."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from cytokey.spec.states import NICHE_MARK, types_and_states
 
 DEFAULT_KEY = "cytokey"
 RESULT_FORMAT = 1
+
+OUTSIDE = "not looked at"
+"""What summaries call the cells outside a step's `start`."""
 
 SHARED_PARAMETERS = {
     "adata": "The data that holds the results. It is not changed.",
@@ -47,11 +50,25 @@ class Section:
 
 @dataclass(frozen=True)
 class Concern:
-    """One kind of doubt. Each item is a name and, unless empty, a detail."""
+    """A check that was made, and what it found. Each item is a name and, unless empty, a detail."""
 
     title: str
     advice: str
     items: list[tuple[str, str]]
+
+    about: Literal["types", "states", "modes", "cells", ""] = ""
+    """What the items name, so that a report can lead to it."""
+
+    cells: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For items about cells: their positions, unless they are among the step's `flagged`."""
+
+    is_expected: bool = False
+    """Whether it follows from the panel or the hierarchy, and is no surprise."""
+
+
+def surprises_first(concerns: Iterable[Concern]) -> list[Concern]:
+    """Those that found something."""
+    return sorted((concern for concern in concerns if concern.items), key=lambda concern: concern.is_expected)
 
 
 class _Stored(dict[str, Any]):
@@ -80,6 +97,9 @@ class StepResult:
 
     has_signed_scores: ClassVar[bool] = False
     """Whether those lie around 0, instead of from 0 to 1."""
+
+    rests_on_calls: ClassVar[bool] = False
+    """Whether it would have found something else at another threshold of a typing."""
 
     adata: AnnData
     name: str
@@ -167,8 +187,12 @@ class StepResult:
         return Section(f"{self.name}: in {', '.join(written) or 'its tables'}", [])
 
     def concerns(self, key: str) -> list[Concern]:
-        """What to look into before believing it, the gravest first. Those without items are not shown."""
+        """What to look into before believing it, the gravest first: one for each check that was made."""
         return []
+
+    def flagged(self) -> dict[str, np.ndarray]:
+        """By name, the positions of cells that it singled out, whatever their calls."""
+        return {}
 
     def methods(self) -> str:
         """Its sentences in a paper's methods."""
@@ -199,6 +223,11 @@ class StepResult:
         return None if self.calls_suffix is None else joined_key(self.prefix, self.calls_suffix)
 
     @property
+    def grouping_columns(self) -> list[str]:
+        """The columns of `obs` by which it told samples or conditions apart."""
+        return list(filter(None, [self.pipeline.get("batch"), self.record.get("slide")]))
+
+    @property
     def document_name(self) -> str:
         """That of the first document in its settings."""
         documents = (value for value in self.settings.values() if isinstance(value, dict) and "kind" in value)
@@ -225,6 +254,11 @@ class StepResult:
             column = start["column"]
             limits.append(f"with {column!r} equal to {values}" if values else f"weighted by {column!r}")
         return " ".join(["Cells", *limits[:1], *(f"and {limit}" for limit in limits[1:])])
+
+    def batches_in_words(self) -> str:
+        """For a step that allows for batches."""
+        batch = self.pipeline.get("batch")
+        return f" The fit allowed for batches, given by {batch!r}." if batch else ""
 
     def document_in_words(self, field: str) -> str:
         document = self.settings[field]

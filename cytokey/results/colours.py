@@ -1,26 +1,41 @@
 """One colour for each type. It follows from the hierarchy alone, so a type keeps it from one data set to the next."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import product
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
+from cytokey.errors import DataError
 from cytokey.spec.base import UNKNOWN
+from cytokey.spec.hierarchy import lineage
 
 GREY = "#c4c4c4"
 NO_CALL = (UNKNOWN, "unassigned", "none")
 
-_FIRST_HUE = 25
-_LIGHTNESS = (0.60, 0.80, 0.47, 0.71)
-_LEAF_CHROMA, _PARENT_CHROMA = 0.17, 0.075
+_LIGHTNESS, _CHROMA = (0.44, 0.87), (0.07, 0.2)
+"""In Oklab: colours that show on white and on black, and are neither grey nor glaring."""
+
+_KIN_WEIGHT = 4
+"""How many times more it matters to tell two types apart, for each ancestor that they share."""
+
+_DEPTH_WEIGHT = 0.4
+"""How much a subtype matters beside its parent, which has more cells."""
+
+_N_ROUNDS = 4
 
 # Ottosson's Oklab, in which equal steps look about equal.
-_LAB_TO_CONES = np.array([[1, 0.39633778, 0.21580376], [1, -0.10556135, -0.06385417], [1, -0.08948418, -1.29148555]])
-_CONES_TO_RGB = np.array(
+_RGB_TO_CONES = np.array([[0.41222, 0.53633, 0.05145], [0.21190, 0.68070, 0.10740], [0.08830, 0.28172, 0.62998]])
+_CONES_TO_LAB = np.array([[0.21045, 0.79362, -0.00407], [1.97800, -2.42859, 0.45059], [0.02590, 0.78277, -0.80868]])
+
+# Linear RGB as most people see it, and as those without red or without green cones do, by Machado's model.
+_VISIONS = np.array(
     [
-        [4.07674166, -3.30771159, 0.23096993],
-        [-1.26843800, 2.60975740, -0.34131940],
-        [-0.00419609, -0.70341861, 1.70761470],
+        np.eye(3),
+        [[0.15229, 1.05258, -0.20487], [0.11450, 0.78628, 0.09922], [-0.00388, -0.04812, 1.05200]],
+        [[0.36732, 0.86065, -0.22797], [0.28009, 0.67250, 0.04741], [-0.01182, 0.04294, 0.96888]],
     ]
 )
 
@@ -34,33 +49,29 @@ def children_of(parents: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def type_colours(parents: Mapping[str, str]) -> dict[str, str]:
-    """Siblings share out their parent's arc of hues, and neighbours on the circle differ in lightness.
+    """Colours as far apart as can be, for the colour-blind too. Relatives, which mingle most, lie furthest apart.
 
-    A type with subtypes is muted, because a cell that stops there is less well known. Parents come first in `parents`.
+    Each type in turn takes the colour that the others crowd least. Parents come first in `parents`.
     """
-    children = children_of(parents)
-    n_leaves: dict[str, int] = {}
-    for type_id in reversed(children):
-        n_leaves[type_id] = sum(n_leaves[child] for child in children[type_id]) or 1
-    arcs = {"": (0.0, 360.0)}
-    for parent, siblings in children.items():
-        start, stop = arcs[parent]
-        # A large family gets more of the circle, but less than its share, so that it stays a family.
-        ends = np.cumsum([0, *(n_leaves[child] ** 0.8 for child in siblings)])
-        edges = start + (stop - start) * ends / max(ends[-1], 1)
-        arcs.update({child: (edges[at], edges[at + 1]) for at, child in enumerate(siblings)})
+    colours = _candidates()[0]
+    families = {type_id: ["", *lineage(type_id, parents)] for type_id in parents}
+    crowding = {"": _crowding(GREY)}
+    chosen: dict[str, int] = {}
+    is_free = np.ones(len(colours), bool)
 
-    hues = np.array([sum(arcs[type_id]) / 2 for type_id in parents])
-    is_leaf = np.array([not children[type_id] for type_id in parents], bool)
-    lightness = np.empty(len(parents))
-    for members, steps in ((is_leaf, _LIGHTNESS), (~is_leaf, (0.72, 0.58, 0.82))):
-        lightness[members] = np.take(steps, hues[members].argsort().argsort(), mode="wrap")
-    chroma = np.where(is_leaf, _LEAF_CHROMA, _PARENT_CHROMA)
-    hues += _FIRST_HUE - hues.min(initial=360)
-    colours = _to_hex(lightness, chroma, hues)
-    # A type and one far below it can have the same hue and the same step of lightness.
-    n_earlier = np.array([colours[:at].count(colour) for at, colour in enumerate(colours)])
-    return dict(zip(parents, _to_hex(lightness - 0.05 * n_earlier, chroma, hues), strict=True))
+    def weigh_in(type_id: str, sign: int) -> None:
+        added = sign * _DEPTH_WEIGHT ** (len(families[type_id]) - 2) * _crowding(colours[chosen[type_id]])
+        for ancestor in families[type_id]:
+            crowding[ancestor] = crowding.get(ancestor, 0) + added
+        is_free[chosen[type_id]] = sign < 0
+
+    for type_id in [*parents] * _N_ROUNDS:
+        if type_id in chosen:
+            weigh_in(type_id, -1)
+        felt = sum(_KIN_WEIGHT ** len(families.get(one, [""])) * crowding.get(one, 0) for one in families[type_id])
+        chosen[type_id] = int(np.where(is_free | ~is_free.any(), felt, np.inf).argmin())
+        weigh_in(type_id, 1)
+    return {type_id: colours[number] for type_id, number in chosen.items()}
 
 
 def category_colours(names: Iterable[str], known: Mapping[str, str] | None = None) -> list[str]:
@@ -74,20 +85,45 @@ def category_colours(names: Iterable[str], known: Mapping[str, str] | None = Non
     return [colours.get(name, GREY) for name in names]
 
 
-def _to_hex(lightness: np.ndarray, chroma: np.ndarray, hues: np.ndarray) -> list[str]:
-    """Each colour as sRGB, with as much of its chroma as a screen can show."""
-    chromas, angles = chroma * np.linspace(1, 0, 21)[:, None], np.radians(hues)
-    lab = np.stack(np.broadcast_arrays(lightness, chromas * np.cos(angles), chromas * np.sin(angles)), axis=-1)
-    candidates = (lab @ _LAB_TO_CONES.T) ** 3 @ _CONES_TO_RGB.T
-    first_that_fits = ((candidates >= 0) & (candidates <= 1)).all(axis=2).argmax(axis=0)
-    linear = candidates[first_that_fits, np.arange(len(hues))]
-    encoded = np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-    return [f"#{bytes(channels).hex()}" for channels in np.rint(255 * encoded).astype(np.uint8)]
-
-
 def stored_colours(adata: AnnData, column: str) -> dict[str, str]:
     """The colours of a column's categories where scanpy keeps them, which is also where a user changes them."""
     if not isinstance(colours := adata.uns.get(f"{column}_colors"), list | tuple | np.ndarray):
         return {}
     categories = adata.obs[column].astype("category").cat.categories
-    return dict(zip(map(str, categories), map(str, colours), strict=True)) if len(colours) == len(categories) else {}
+    colours = [str(colour) if isinstance(colour, str) else as_hex(colour) for colour in colours]
+    return dict(zip(map(str, categories), colours, strict=True)) if len(colours) == len(categories) else {}
+
+
+def as_hex(colour: Any) -> str:
+    """For a browser, which does not know matplotlib's names."""
+    from matplotlib.colors import to_hex
+
+    try:
+        return to_hex(colour)
+    except ValueError:
+        raise DataError(
+            f'uns has {colour!r} among the colours of a column, and it is no colour. Write one such as "#d62728".'
+        ) from None
+
+
+@cache
+def _candidates() -> tuple[np.ndarray, np.ndarray]:
+    colours = np.array([f"#{bytes(rgb).hex()}" for rgb in product(range(0, 256, 17), repeat=3)], object)
+    looks = _looks(colours)
+    lightness, chroma = looks[:, 0, 0], np.hypot(looks[:, 0, 1], looks[:, 0, 2])
+    fits = (lightness == lightness.clip(*_LIGHTNESS)) & (chroma == chroma.clip(*_CHROMA))
+    return colours[fits], looks[fits]
+
+
+def _looks(colours: Iterable[str]) -> np.ndarray:
+    """Colours by visions by the axes of Oklab."""
+    encoded = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
+    linear = np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+    return np.cbrt(np.einsum("vij,cj->cvi", _VISIONS, linear).clip(0, 1) @ _RGB_TO_CONES.T) @ _CONES_TO_LAB.T
+
+
+@cache
+def _crowding(taken: str) -> np.ndarray:
+    """How much each candidate is like this colour. Likeness in full colour counts most."""
+    squares = ((_candidates()[1] - _looks([taken])) ** 2).sum(axis=2)
+    return (squares + 1e-4) ** -2.0 @ [8, 1, 1]

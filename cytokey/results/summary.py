@@ -5,7 +5,8 @@ from dataclasses import replace
 from html import escape
 from itertools import zip_longest
 
-from cytokey.results import Section, StepResult, SummaryLine, without_droplets
+from cytokey.results import Section, StepResult, SummaryLine, surprises_first, without_droplets
+from cytokey.results.colours import as_hex
 from cytokey.spec.base import abridged
 
 _MOST_ITEMS = 2
@@ -34,7 +35,7 @@ def as_html(found: Iterable[StepResult], key: str) -> str:
         return f'<td style="text-align: {side}; padding: 1px 8px">{before}{escape(text)}</td>'
 
     def line(row: SummaryLine) -> str:
-        dot = f'<span style="color: {escape(row.colour)}">●</span> ' if row.colour else ""
+        dot = f'<span style="color: {as_hex(row.colour)}">●</span> ' if row.colour else ""
         numbers = "".join(cell(number, "right") for number in row.numbers)
         return f"<tr>{cell(row.name, 'left', _NO_BREAK * 4 * row.indent + dot)}{numbers}{cell(row.remark, 'left')}</tr>"
 
@@ -57,9 +58,9 @@ def _sections(found: list[StepResult], key: str) -> Iterator[Section]:
     found = [replace(step, adata=cells) for step in found]
     yield from (step.summary() for step in found)
     rows = []
-    for concern in (concern for step in found for concern in step.concerns(key) if concern.items):
-        lines = [f"{name}: {detail}" for name, detail in concern.items[:_MOST_ITEMS] if detail]
-        if not lines:
+    for concern in surprises_first(concern for step in found for concern in step.concerns(key)):
+        lines = [f"{name}: {detail}".removesuffix(": ") for name, detail in concern.items[:_MOST_ITEMS]]
+        if not any(detail for _, detail in concern.items):
             lines = [abridged(tuple(name for name, _ in concern.items), _MOST_ITEMS + 1)]
         elif len(concern.items) > _MOST_ITEMS:
             lines.append(f"and {len(concern.items) - _MOST_ITEMS:,} more")

@@ -129,7 +129,7 @@ def to_data(value: Any) -> Any:
 
 def to_json(model: BaseModel) -> str:
     """Indented JSON with each gene list on one line, so that it reads and diffs well."""
-    return _indented(to_data(model), "") + "\n"
+    return indented(to_data(model)) + "\n"
 
 
 def is_ours(data: Any) -> bool:
@@ -173,13 +173,13 @@ def parse(data: dict[str, Any]) -> tuple[Document | None, list[Fault]]:
     return None, faults
 
 
-def _indented(value: Any, margin: str) -> str:
+def indented(value: Any, margin: str = "") -> str:
     inner = margin + "  "
     if isinstance(value, dict) and value:
-        entries = (f"{inner}{_indented(key, '')}: {_indented(item, inner)}" for key, item in value.items())
+        entries = (f"{inner}{indented(key, '')}: {indented(item, inner)}" for key, item in value.items())
         return "{\n" + ",\n".join(entries) + f"\n{margin}}}"
     if isinstance(value, list) and dict in map(type, value):
-        return "[\n" + ",\n".join(inner + _indented(item, inner) for item in value) + f"\n{margin}]"
+        return "[\n" + ",\n".join(inner + indented(item, inner) for item in value) + f"\n{margin}]"
     return json.dumps(value, ensure_ascii=False)
 
 

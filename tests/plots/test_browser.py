@@ -1,149 +1,183 @@
-"""Drives the report in headless Chromium, which opens nothing but the file that the test wrote."""
-
-import json
-import shutil
-from collections import Counter
-from contextlib import contextmanager
+"""Working in the report, in a real browser."""
 
 import numpy as np
-import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
 
 import cytokey as ck
-from cytokey.engine.tree import Tree
-from cytokey.report import content
+from cytokey.report.sampling import Sample
 from cytokey.steps.typing.result import TypingResult
+from tests.plots.browsing import agree, numbers_in
 from tests.plots.sample import MARKUP_LABEL, MARKUP_MODE, MODE, SETS
 
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("needs chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+BLUE, ORANGE = "#2b8fe0", "#f08a00"
 
 
-@contextmanager
-def opened(browser, path):
-    """The page, which must cause no error and ask for nothing."""
-    faults, requests = [], []
-    page = browser.new_page(viewport={"width": 1400, "height": 1000}, offline=True)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    yield page
-    assert page.evaluate("window.ran") is None
-    page.close()
-    assert faults == []
-    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
+def test_users_text_stays_text_and_the_page_fits_a_small_screen(opened, stored):
+    report = opened(stored, title="</script><i>mine</i>")
+    assert report.text("h1") == "</script><i>mine</i>"
+    report.choose(MARKUP_LABEL)
+    assert report.text("#map-title") == MARKUP_LABEL
+    overflow = "() => [...document.querySelectorAll('html, .pane')].some((one) => one.scrollWidth > one.clientWidth)"
+    for tab in ("Methods", "Cells", "Pathways"):
+        report.click(tab, "nav")
+        assert report.page.evaluate("document.documentElement.scrollHeight") == 720
+        assert not report.page.evaluate(overflow)
+    report.click(MARKUP_MODE, "#pathways")
+    assert report.text("#map-title") == MARKUP_MODE
+    assert report.page.locator("main img").count() == 0
 
 
-def row(page, name):
-    return page.locator("#tree button").filter(has=page.get_by_text(name, exact=True))
+def test_every_name_in_a_card_leads_to_its_cells_and_absences_have_causes(opened, tissue):
+    tissue.obs["fov"] = (tissue.obsm["spatial"][:, 0] // 150).astype(int)
+    tissue.obsm["cytokey_types_probabilities"].loc[tissue.obs["fov"] == 1] *= 0.6
+    ck.set_threshold(tissue, 0.5)
+    tissue.uns["cytokey"]["steps"]["programs"]["tables"]["modes"]["depth_correlation"] = 0.7
+    report = opened(tissue)
+    titles = report.page.locator("#attention h3").all_text_contents()
+    assert titles.index("Modes that follow depth") < titles.index("Missing markers") < titles.index("Absent types")
+    details = {}
+    for name in report.page.locator("#attention li > :first-child").all_text_contents():
+        report.page.locator("#attention button").get_by_text(name, exact=True).first.dispatch_event("click")
+        assert report.text("#evidence h2").startswith(name)
+        details[name] = report.text("#evidence")
+    assert {"unknown_1", "unknown", "Fibroblast", MODE} < set(details)
+    assert f"{((tissue.obs['fov'] == 1) & (tissue.obs['sample'] == 'a')).sum()} cells" in details["sample a, fov 1"]
+    assert "Why it has no cells: the priors rule it out" in details["Mural cell"]
+    assert "the data lacks its markers.Index markers not in the data: SNAP25" in details["Neuron"]
 
 
-def size(page, name):
-    return int(row(page, name).locator(".size").inner_text().replace(",", ""))
+def test_hover_and_colours_by_probability_and_marker(opened, stored):
+    report, typing = opened(stored), TypingResult.find(stored)
+    rows, places = Sample.of(stored.n_obs, []).rows, report.places()
+    at = np.flatnonzero((typing.obs() == "tcell").to_numpy()[rows] & (stored[rows, "CD3E"].X.toarray()[:, 0] > 0))[0]
+
+    def hovered():
+        report.page.mouse.move(*report.places()[at])
+        return report.text("#hover")
+
+    assert hovered().startswith(f"T cell, probability {typing.obs('probability').iloc[rows[at]]:.2f}")
+    assert len(places) == stored.n_obs
+    report.page.select_option("#colour", "types/type/macrophage")
+    chance = typing.obsm("probabilities")["macrophage"].iloc[rows[at]]
+    assert f"Probability of Macrophage: {chance:.2f}" in hovered()
+    report.page.select_option("#colour", "marker/CD3E")
+    totals = np.ravel(stored.X.sum(axis=1))
+    amount = stored[rows[at], "CD3E"].X.sum() * np.median(totals) / totals[rows[at]]
+    assert float(numbers_in(hovered().partition("CD3E:")[2])[0]) == pytest.approx(amount, rel=0.1)
+    assert typing.types["colour"]["tcell"] not in report.colours_on_map()
 
 
-def coloured_cells(page):
-    return page.evaluate("document.getElementById('map').data[1].x.length")
+def test_a_type_beside_its_rival_and_as_a_figure(opened, stored):
+    report, calls = opened(stored), stored.obs["cytokey_types"]
+    report.choose("T cell")
+    report.page.select_option("select[name=rival]", "macrophage")
+    pixels = report.colours_on_map()
+    assert pixels[BLUE] / pixels[ORANGE] == pytest.approx(
+        (calls == "tcell").sum() / (calls == "macrophage").sum(), 0.15
+    )
+    rows = report.page.locator("table.rivals tbody tr").all_inner_texts()
+    assert {"CD3D", "CD68"} <= {row.split()[0] for row in rows}
+    for row in rows:
+        shares = [(stored[calls == one, row.split()[0]].X > 0).mean() for one in ("tcell", "macrophage")]
+        assert agree(numbers_in(row), shares)
+
+    figure, (width, height) = (
+        report.picture("#save-figure"),
+        report.page.evaluate("[map.clientWidth, map.clientHeight]"),
+    )
+    legend, scale_bar = figure[:, 3 * width :], figure[3 * (height + 18), : 3 * width]
+    for colour in (BLUE, ORANGE):
+        assert (legend == np.rint(255 * np.array(to_rgb(colour)))).all(axis=2).any()
+    pixels_in_unit = np.ptp(report.places()[:, 0]) / np.ptp(stored.obsm["spatial"][:, 0])
+    assert round((scale_bar.max(axis=1) < 100).sum() / 3 / pixels_in_unit, -1) in (50, 100)
 
 
-def test_tree_slider_map_search_and_markup(browser, tissue, tmp_path):
-    typing = TypingResult.find(tissue, "cytokey")
-    with opened(browser, ck.write_report(tissue, tmp_path / "r.html", title="</script><i>mine</i>")) as page:
-        assert page.locator("h1").inner_text() == "</script><i>mine</i>"
-        assert page.locator("section").first.locator("h2").inner_text() == "Needs attention"
-        attention = page.locator("#attention").inner_text()
-        assert all(name in attention for name in ("Mural cell", "Neuron", "COL14A1"))
-        assert coloured_cells(page) == tissue.n_obs
-        assert size(page, "unknown") == typing.n_unknown
+def test_the_keyboard_zoom_and_dark_mode(opened, stored):
+    report, colours = opened(stored), TypingResult.find(stored).types["colour"]
+    page = report.page
+    page.focus("#save-counts")
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    assert report.text("#evidence h2") == "Fibroblast"
+    assert page.evaluate("document.activeElement.textContent").startswith("Fibroblast")
 
-        row(page, "Leukocyte").click()
-        n_immune = (tissue.obs["cytokey_types_depth1"] == "immune").sum()
-        assert size(page, "Leukocyte") == coloured_cells(page) == n_immune
-        assert "Leukocyte" in page.locator("#evidence h3").inner_text()
-        page.evaluate("document.querySelectorAll('#tree button').forEach((button) => button.click())")
-        row(page, "T cell").click()
-        assert {"CD3D ", "TRAC "} <= set(page.locator("#evidence .ytick").all_text_contents())
-        group = tissue.uns["cytokey"]["steps"]["types"]["tables"]["unknown_groups"].iloc[0]
-        row(page, group["group"]).click()
-        assert coloured_cells(page) == group["n_cells"]
-        assert group["genes"] in page.locator("#evidence").inner_text()
-        row(page, group["group"]).click()
+    def dots():
+        """The pixels of one fibroblast, and the number of colours of other cells."""
+        places, box = report.places(), page.locator("#map").bounding_box()
+        is_seen = (
+            (places > [box["x"], box["y"]]) & (places < [box["x"] + box["width"], box["y"] + box["height"]])
+        ).all(1)
+        is_chosen = (stored.obs["cytokey_types"] == "fibroblast").to_numpy()[Sample.of(stored.n_obs, []).rows]
+        pixels = report.colours_on_map()
+        return pixels[colours["fibroblast"]] / (is_seen & is_chosen).sum(), sum(n > 500 for n in pixels.values())
 
-        page.locator("#threshold").press("End")
-        page.locator("#threshold").press("ArrowLeft")
-        tree = Tree(typing.parents)
-        strict = tree.calls(tissue.obsm["cytokey_types_probabilities"].to_numpy(), 0.99)["confident"]
-        expected = Counter(np.array([*typing.types["name"][list(tree.parents)], "unknown"])[strict].tolist())
-        shown = Counter(page.evaluate("document.getElementById('map').data[1].text"))
-        assert size(page, "unknown") == expected["unknown"] > typing.n_unknown
-        assert sorted(shown.values()) == sorted(expected.values())
-        assert size(page, "T cell") == shown["T cell"] == expected["T cell"]
+    far = dots()
+    for _ in range(3):  # Past the colours and the figure's button.
+        page.keyboard.press("Tab")
+    for key in "++":
+        page.keyboard.press(key)
+    near, before = dots(), report.places()
+    assert near[0] > 2 * far[0]
+    assert near[1] > far[1] + 2
+    page.keyboard.press("ArrowRight")
+    assert report.places() - before == pytest.approx(np.tile([-40, 0], (len(before), 1)), abs=0.1)
+    assert "probability" in report.text("#hover")
+    page.keyboard.press("Escape")
+    assert page.locator("#attention").is_visible()
 
-        row(page, MARKUP_LABEL).click()
-        assert page.locator("#map-title").inner_text() == MARKUP_LABEL
-        page.evaluate("Plotly.Fx.hover('map', [{curveNumber: 1, pointNumber: 0}])")
-        assert page.locator("#map .hovertext").text_content() == MARKUP_LABEL
-
-        view = "document.getElementById('map').layout.xaxis.range"
-        whole = page.evaluate(view)
-        page.locator("#map").hover()
-        page.mouse.wheel(0, -300)
-        page.wait_for_function(f"() => {view}[0] > {whole[0]}")
-
-        modes = page.locator("#mode-rows button")
-        assert {MODE, MARKUP_MODE} <= set(modes.all_inner_texts())
-        page.fill("#search", "Interferon response")
-        assert MODE in modes.all_inner_texts()
-        assert MARKUP_MODE not in modes.all_inner_texts()
-        page.fill("#search", "col1a1")
-        assert MODE not in modes.all_inner_texts()
-        assert "Fibroblast" in page.locator("#mode-rows").inner_text()
-        modes.get_by_text(MARKUP_MODE).click()
-        assert page.locator("#map-title").inner_text() == MARKUP_MODE
-        assert page.evaluate(view)[0] > whole[0], "the zoom is kept"
-        colours = page.evaluate("document.getElementById('map').data[1].marker.color")
-        activities = tissue.obsm["cytokey_programs_modes"][MARKUP_MODE]
-        np.testing.assert_allclose(np.sort(colours), np.sort(activities), atol=0.003)
-
-        assert page.locator("main img").count() == 0
-        assert json.loads(page.locator("#methods pre").text_content()) == typing.pipeline
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function("() => map.getContext('2d').getImageData(0, 0, 1, 1).data[0] === 20")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 27)"
+    page.emulate_media(color_scheme="light")
 
 
-def test_a_sample_is_announced_and_counts_stay_whole(browser, tissue, tmp_path, monkeypatch):
-    monkeypatch.setattr(content, "MAP_CELLS", 200)
-    monkeypatch.setattr(content, "RARE_CELLS", 40)
-    tissue.obs["slide"] = pd.Categorical(np.resize(["<b>one</b>", "two"], tissue.n_obs))
-    with opened(browser, ck.write_report(tissue, tmp_path / "r.html")) as page:
-        assert f"A sample: {coloured_cells(page)} of 1,200 cells" in page.locator("#map-note").inner_text()
-        assert size(page, "Epithelial cell") == (tissue.obs["cytokey_types"] == "epithelial").sum()
-        assert page.locator("#map .annotation-text").all_text_contents() == ["<b>one</b>", "two"]
-        row(page, MARKUP_LABEL).click()
-        assert coloured_cells(page) >= 40
+def test_search_sorting_and_copying(opened, stored):
+    report = opened(stored)
+    page = report.page
+    names = [
+        "B cell", "T cell", "Club cell", "HALLMARK_TNFA_SIGNALING_VIA_NFKB_mode1", "NF_KAPPA_B_ACTIVATION",
+        "HALLMARK_INTERFERON_ALPHA_RESPONSE", "HALLMARK_INTERFERON_GAMMA_RESPONSE", "INTERFERON_ACTIVATION",
+        "HALLMARK_IL6_JAK_STAT3", "CD4", "CD44", "Natural killer cell",
+    ]  # fmt: skip
+    meant = {
+        "B cell": [0], "b-cells": [0], "NF-kB": [3, 4], "NF-\N{GREEK SMALL LETTER KAPPA}B": [3, 4], "TNF-alpha": [3],
+        "interferon-alpha": [5], "IFN\N{GREEK SMALL LETTER GAMMA}": [6], "response interferon": [5, 6], "IL-6": [8],
+        "cd4": [9], "NK cells": [11], "interferon alph": [5], "signalling": [3],
+    }  # fmt: skip
+    search = """async ([queries, names]) => {
+        const { matcher } = await import("search.js");
+        return queries.map((query) => [...names.keys()].filter((at) => matcher(query)([names[at]])));
+    }"""
+    assert dict(zip(meant, page.evaluate(search, [list(meant), names]), strict=True)) == meant
+    page.fill("#search", "T cells")
+    assert page.locator("#tree .name").all_text_contents()[0] == "T cell"
+    assert "Fibroblast" not in report.text("#tree")
+
+    report.click("Pathways", "nav")
+    assert page.locator("#pathways h2").first.text_content().startswith("Programs")
+    orders = []
+    for _ in range(2):
+        report.click("Active", "table.modes")
+        orders.append([float(text[:-1]) for text in page.locator("table.modes td:nth-child(2)").all_text_contents()])
+    assert orders[0] == sorted(orders[1], reverse=True) != orders[1] == sorted(orders[0])
+    page.fill("#search", "col1a1")
+    assert MODE not in report.text("#pathways")
+    assert MARKUP_MODE in report.text("#pathways")
+
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    report.click("Methods", "nav")
+    page.click("#copy")
+    page.wait_for_selector("#copied:has-text('Copied')")
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.startswith(report.text("#methods-text"))
+    assert copied.endswith("doi 10.1038/s41467-023-37410-2.")
 
 
-def test_a_niche_can_be_chosen(browser, stored, tmp_path):
-    with opened(browser, ck.write_report(stored, tmp_path / "r.html")) as page:
-        page.select_option("#typing", label="places")
-        page.locator("#tree button").first.click()
-        assert coloured_cells(page) == stored.obs["cytokey_places_niche"].value_counts().max()
-        assert "Made of" in page.locator("#evidence").inner_text()
-
-
-def test_annotation_and_modes_without_typing_or_coordinates(browser, tmp_path):
+def test_modes_alone_without_coordinates(opened):
     adata = ck.simulate(500)
     del adata.obsm["spatial"]
-    steps = {"named": {"do": "annotate", "gene_sets": SETS}, "programs": {"do": "modes", "gene_sets": SETS}}
-    ck.run(adata, {"kind": "pipeline", "format": 1, "name": "sets", "steps": steps})
-    with opened(browser, ck.write_report(adata, tmp_path / "r.html")) as page:
-        assert not page.locator("#threshold").is_visible()
-        assert "no coordinates" in page.locator("#map-note").inner_text()
-        row(page, "interferon_response").click()
-        assert coloured_cells(page) == (adata.obs["cytokey_named_annotation"] == "interferon_response").sum()
-        assert "Cluster" in page.locator("#evidence").inner_text()
+    report = opened(ck.run(adata, {"kind": "gene_sets", "format": 1, **SETS}).adata)
+    assert not report.page.locator("#threshold").is_visible()
+    assert "no coordinates" in report.text("#map-note")
+    assert "of 500 cells" in report.text("#size")

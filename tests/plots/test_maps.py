@@ -75,3 +75,13 @@ def test_fields_with_coordinates_of_their_own_are_drawn_apart_on_each_slide(slid
     slide.obs = pd.DataFrame({"slide": np.repeat(["a", "b"], 150), "fov": np.resize([10, 2], 300)}, slide.obs_names)
     titles = [ax.get_title() for ax in ck.pl.spatial(slide, "EPCAM")]
     assert titles == ["a, fov 2", "a, fov 10", "b, fov 2", "b, fov 10"]
+
+
+def test_no_map_piles_up_slides(tissue):
+    del tissue.obs["sample"]
+    tissue.obs["Run_Tissue_name"] = np.resize(["biopsy", "resection"], tissue.n_obs)
+    tissue.obs["arm"] = np.resize(["x", "x", None], tissue.n_obs)
+    assert [ax.get_title() for ax in ck.pl.spatial(tissue, by="arm")] == ["x, biopsy", "x, resection"]
+    for ax in (ck.pl.embedding(tissue, basis="spatial"), *ck.pl.spatial_types(tissue, ["tcell"])):
+        assert {"biopsy", "resection"} <= {text.get_text() for text in ax.texts}
+        assert np.ptp(ax.collections[0].get_offsets(), axis=0).max() > 2 * np.ptp(tissue.obsm["spatial"])

@@ -1,19 +1,19 @@
 """Colours, concerns and the summary of a run."""
 
-import colorsys
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from matplotlib.colors import is_color_like, to_rgb
+from matplotlib.colors import is_color_like
+from scipy.spatial.distance import pdist
 
+import cytokey as ck
 from cytokey.results import result_type
-from cytokey.results.colours import GREY, type_colours
-from cytokey.results.places import overlapping_slides, side_by_side
+from cytokey.results.colours import GREY, _looks, type_colours
+from cytokey.results.places import side_by_side, slides_apart
 from cytokey.steps.typing.result import TypingResult
-from tests.plots.sample import MARKUP_LABEL, MODE
+from tests.plots.sample import HIERARCHY, MARKUP_LABEL, MODE
 
 
 def concerns_of(adata, do="typing"):
@@ -35,12 +35,20 @@ def test_every_type_of_any_tree_has_its_own_colour(choices):
     assert len(set(colours.values())) == len(parents)
 
 
-def test_siblings_have_closer_hues_than_strangers():
-    parents = {f"f{i}": "" for i in range(8)} | {f"f{i}k{j}": f"f{i}" for i in range(8) for j in range(5)}
-    colours = type_colours(parents)
-    hues = np.array([[colorsys.rgb_to_hsv(*to_rgb(colours[f"f{i}k{j}"]))[0] for j in range(5)] for i in range(8)])
-    gaps = np.abs((hues[:, :, None, None] - hues + 0.5) % 1 - 0.5).mean(axis=(1, 3))
-    assert (gaps.argmin(axis=1) == np.arange(8)).all()
+@pytest.mark.parametrize("hierarchy", ["lung", "tissue", "colon"])
+def test_types_that_mingle_differ_with_any_vision(hierarchy):
+    colours = type_colours(ck.compile(hierarchy).pipeline.steps["typing"].parents)
+    mingling = ["tcell", "cd4t", "cd8t", "nk", "bcell", "macrophage", "plasma", "fibroblast", "endothelial"]
+    looks = _looks([GREY, *(colours[type_id] for type_id in mingling)])
+    normal, *blind = (pdist(looks[:, vision]).min() for vision in range(3))
+    assert normal > 0.08  # Four times the least difference that the eye sees.
+    assert min(blind) > 0.04
+
+
+def test_red_and_green_are_alike_without_green_cones():
+    red, green = _looks(["#d62728", "#2ca02c"])
+    normal, _, without_green = np.linalg.norm(red - green, axis=1)
+    assert without_green < normal / 4
 
 
 def test_colours_are_stored_for_scanpy_and_agree_between_columns(tissue):
@@ -58,7 +66,7 @@ def test_a_subset_keeps_its_colours_and_is_counted_anew(tissue):
 
 def test_absent_types_and_missing_markers_need_attention(tissue):
     found = concerns_of(tissue)
-    assert "Mural cell" in found["Absent types"]
+    assert found["Absent types"] == {"Mural cell": "the priors rule it out"}
     assert list(found["Types not on the panel"]) == ["Neuron"]
     assert found["Missing markers"] == {"Fibroblast": "lacks 2 of 4: COL14A1, COL15A1"}
 
@@ -66,7 +74,14 @@ def test_absent_types_and_missing_markers_need_attention(tissue):
 def test_unknown_groups_are_listed_with_their_genes(tissue):
     groups = pd.DataFrame({"group": ["g1"], "parent": ["immune"], "n_cells": [1234], "genes": ["GNLY, NKG7"]})
     tissue.uns["cytokey"]["steps"]["types"]["tables"]["unknown_groups"] = groups
-    assert concerns_of(tissue)["Unknown groups"] == {"g1": "1,234 cells under Leukocyte: GNLY, NKG7"}
+    tissue.obs["cytokey_types_unknown_group"] = np.where(np.arange(tissue.n_obs) < 12, "g1", "none")
+    assert concerns_of(tissue)["Unknown groups"] == {"g1": "12 cells under Leukocyte: GNLY, NKG7"}
+
+
+def test_an_expected_type_without_cells_is_a_surprise():
+    hierarchy = {"kind": "hierarchy", "format": 1, **HIERARCHY}
+    text = str(ck.run(ck.simulate(300), hierarchy, priors={"neuron": 0.1, "mural": 0}))
+    assert text.index("Expected types without cells:  Neuron") < text.index("Missing markers") < text.index("Absent")
 
 
 def test_only_a_field_of_view_that_stands_out_is_named(tissue):
@@ -83,14 +98,15 @@ def test_a_mode_that_follows_depth_needs_attention(tissue):
     assert concerns_of(tissue, "modes") == {"Modes that follow depth": {MODE: "r = -0.70"}}
 
 
-def test_slides_are_put_apart_only_if_they_overlap(tissue):
+def test_samples_are_put_apart_only_if_they_overlap_and_slides_always(tissue):
     positions = tissue.obsm["spatial"]
-    assert overlapping_slides(tissue, "cytokey", positions) is None
-    del tissue.obs["sample"]
-    tissue.obs["slide"] = np.resize(["a", "b", "c"], tissue.n_obs)
-    assert overlapping_slides(tissue, "cytokey", positions).tolist() == tissue.obs["slide"].tolist()
-    moved, _ = side_by_side(positions, tissue.obs["slide"])
-    assert overlapping_slides(tissue[:, :0].copy(), "cytokey", moved) is None
+    assert slides_apart(tissue, "cytokey", positions) is None
+    tissue.obs["slide"] = np.where(tissue.obs["sample"].isin(["a", "b"]), "lower", "upper")
+    assert slides_apart(tissue, "cytokey", positions).tolist() == tissue.obs.pop("slide").tolist()
+    tissue.obs["sample"] = np.resize(["a", "b", "c"], tissue.n_obs)
+    assert slides_apart(tissue, "cytokey", positions).tolist() == tissue.obs["sample"].tolist()
+    moved, _ = side_by_side(positions, tissue.obs["sample"])
+    assert slides_apart(tissue[:, :0].copy(), "cytokey", moved) is None
     assert np.ptp(moved[::3] - positions[::3], axis=0) == pytest.approx([0, 0], abs=1e-6)
 
 
@@ -98,6 +114,8 @@ def test_the_summary_gives_counts_modes_and_concerns(fresh):
     lines = [" ".join(line.split()) for line in str(fresh).splitlines()]
     n_cells = (fresh.adata.obs["cytokey_types"] == "tcell").sum()
     assert f"T cell {n_cells} {n_cells / 1200:.1%}" in lines
+    n_stop = (fresh.adata.obs["cytokey_types"] == "immune").sum()
+    assert next(line for line in lines if line.startswith("Leukocyte")).endswith(f" {n_stop} with no subtype")
     assert any(line.startswith(MODE) for line in lines)
     assert "Types not on the panel: Neuron" in lines
     assert len(lines) < 36

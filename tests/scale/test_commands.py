@@ -26,7 +26,7 @@ def contents(folder):
 
 
 def test_run_writes_every_target_and_apply_repeats_it(cli, folder):
-    extras = ["--save-model", "m", "--report", "r.html", "--cell-groups", "groups.csv"]
+    extras = ["--save-model", "m", "--report", "r.html", "--no-report-markers", "--cell-groups", "groups.csv"]
     done = cli("run", "tissue.h5ad", "--spec", "both.json", "-o", "run.csv", *extras)
     assert (done.status, done.err) == (0, "")
     assert "1,200" in done.out

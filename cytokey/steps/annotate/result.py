@@ -1,8 +1,9 @@
 """An annotate step's result: named clusters."""
 
+import pandas as pd
 from anndata import AnnData
 
-from cytokey.results import Section, StepResult, SummaryLine
+from cytokey.results import OUTSIDE, Section, StepResult, SummaryLine
 from cytokey.spec.base import count
 from cytokey.steps.modes.result import MAYA_VARIANTS
 from cytokey.steps.typing import IN_WORDS
@@ -21,12 +22,26 @@ class AnnotationResult(StepResult):
         return {"obs": suffixes} if all(f"{prefix}_{suffix}" in adata.obs for suffix in suffixes) else {}
 
     def count_cells(self) -> None:
+        self.record["tables"]["clusters"] = self.clusters
+
+    @property
+    def clusters(self) -> pd.DataFrame:
+        """The stored table, with the numbers of cells now in the data."""
         clusters = self.tables["clusters"]
         sizes = self.obs("cluster").value_counts().reindex(clusters["cluster"], fill_value=0)
-        self.record["tables"]["clusters"] = clusters.assign(n_cells=sizes.to_numpy())
+        return clusters.assign(n_cells=sizes.to_numpy())
+
+    @property
+    def calls(self) -> pd.Series:
+        """The annotation, in which cells outside the step's `start` or `within` are not among the unassigned."""
+        calls, is_outside = (
+            self.obs("annotation").astype("category"),
+            ~self.obs("cluster").isin(self.clusters["cluster"]),
+        )
+        return calls.cat.add_categories(OUTSIDE).mask(is_outside, OUTSIDE) if is_outside.any() else calls
 
     def summary(self) -> Section:
-        sizes = self.obs("annotation").value_counts()
+        sizes = self.calls.value_counts()
         rows = [SummaryLine(str(name), self.size(n_cells)) for name, n_cells in sizes.head(_MOST_TYPES).items()]
         if len(sizes) > _MOST_TYPES:
             rows.append(SummaryLine(f"and {count(len(sizes) - _MOST_TYPES, 'smaller type')}"))
@@ -41,7 +56,7 @@ class AnnotationResult(StepResult):
                 f"{self.cells_in_words()} were typed by {name}, using the marker sets of {sets}: {fit}. Leiden "
                 f"communities in that embedding, divided by the cells' types, gave {clusters}. Each was named after "
                 "the set with its highest mean probability, weighed by the enrichment of the set's genes in the "
-                "cluster, or left unassigned."
+                f"cluster, or left unassigned.{self.batches_in_words()}"
             )
         return (
             f"{self.cells_in_words()} were annotated by the MAYA method, {MAYA_VARIANTS[self.settings['method']]}: "

@@ -79,6 +79,7 @@ class ModesResult(StepResult):
                 "Modes that follow depth",
                 "These go with a cell's total counts, which may be biology or may be technical.",
                 [(mode, f"r = {correlation:.2f}") for mode, correlation in strong.items()],
+                "modes",
             )
         ]
 

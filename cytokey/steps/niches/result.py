@@ -1,10 +1,12 @@
 """A niches step's result: each cell's niche, and what the niches are made of."""
 
+import numpy as np
 import pandas as pd
 
 from cytokey.errors import DataError
 from cytokey.results import Concern, Section, StepResult, SummaryLine, joined_key
 from cytokey.results.colours import stored_colours
+from cytokey.results.places import SPATIAL, coordinates, slides_of
 from cytokey.spec.base import count
 from cytokey.steps.niches.names import NICHE, NO_NICHE
 
@@ -17,7 +19,7 @@ _SURE_BELOW = 0.001
 
 
 class NichesResult(StepResult):
-    do = "niches"
+    do, rests_on_calls = "niches", True
 
     def require_unedited(self) -> None:
         """Niches that were renamed by hand are the user's."""
@@ -42,7 +44,7 @@ class NichesResult(StepResult):
     @property
     def sizes(self) -> pd.Series:
         """The cells of each niche."""
-        return self.obs(NICHE).value_counts(sort=False).drop(NO_NICHE, errors="ignore")
+        return self.obs(NICHE).astype("category").value_counts(sort=False).drop(NO_NICHE, errors="ignore")
 
     def make_up_in_words(self, niche: str) -> str:
         table = self.tables["make_up"]
@@ -71,7 +73,9 @@ class NichesResult(StepResult):
         slides = surest.drop(POOLED) if len(surest) > 1 else surest
         unsure = [("this slide" if name == POOLED else str(name), "") for name in slides.index[~(slides < _SURE_BELOW)]]
         advice = "No two types lie side by side there more or less often than by chance, so its niches may be noise."
-        return [Concern("Slides without structure", advice, unsure)]
+        slide_of = slides_of(self.adata, key, coordinates(self.adata, SPATIAL)[0]) if unsure else None
+        cells = {name: np.flatnonzero((slide_of == name) | (len(surest) == 1)) for name, _ in unsure}
+        return [Concern("Slides without structure", advice, unsure, "cells", cells)]
 
     def methods(self) -> str:
         asked = self.settings.get("n_niches")

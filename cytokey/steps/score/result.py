@@ -30,7 +30,7 @@ class ScoresResult(StepResult):
     def concerns(self, key: str) -> list[Concern]:
         sets = self.tables["gene_sets"]
         items = [(row.gene_set, f"{row.n_used} of {row.n_listed} genes") for row in sets[~sets["scored"]].itertuples()]
-        return [Concern("Sets without a score", "The cells express too few of their genes.", items)]
+        return [Concern("Sets without a score", "The cells express too few of their genes.", items, is_expected=True)]
 
     def methods(self) -> str:
         return (

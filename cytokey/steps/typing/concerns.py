@@ -1,6 +1,8 @@
 """What to look into before believing a typing step's result."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 from cytokey.results import Concern, StepResult
 from cytokey.results.places import field_columns, slide_columns
 from cytokey.spec.base import UNKNOWN, abridged
+from cytokey.steps.typing.absences import Absences
 from cytokey.steps.typing.step import Status
 
 if TYPE_CHECKING:
@@ -17,39 +20,36 @@ if TYPE_CHECKING:
 SURE = 0.8
 """A cell is unsure if no type of the root level has this probability."""
 
-STANDS_OUT = 4
-"""A marker score this many deviations above the fitted cells' mean."""
+MIXED = "like two lineages at once"
 
 _NOTABLE_SHARE = 0.05
-_FEWEST_CELLS = 5
 _GENES_OF_GROUP = 8
-_STATUS_ADVICE = {
-    Status.ABSENT: ("Absent types", "No cell was given these. If you expect them, check their markers."),
-    Status.UNTOLD: (
-        "Types that cannot be told",
-        "No cell was given these, but the data has too little of their markers to rule them out.",
-    ),
-    Status.NOT_ON_PANEL: (
-        "Types not on the panel",
-        "The data lacks their markers, so their cells are unknown, stop at the parent or went to a sibling.",
-    ),
-    Status.TOO_FEW_CELLS: ("Types with too few cells", "These were not fitted, and their cells stop at the parent."),
-    Status.NOT_IN_MODEL: (
-        "Types not in the model",
-        "It was fitted without them, and cannot name them. If cells here show their markers, run on this data.",
-    ),
-}
 
 
-def concerns_of(typing: "TypingResult", key: str) -> list[Concern]:
-    markers = _missing_markers(typing), _contradicted_markers(typing)
-    return [
-        better_hierarchy(typing),
-        *_unknown(typing),
-        *_without_cells(typing),
-        _unsure_regions(typing, key),
-        *markers,
-    ]
+@dataclass(frozen=True)
+class Checks:
+    """A typing's checks. What no threshold changes is looked into once."""
+
+    typing: "TypingResult"
+    key: str
+
+    def of(self, calls: pd.Series) -> list[Concern]:
+        """Given calls at some threshold, in the form of `TypingResult.calls`."""
+        typing, sizes = self.typing, calls.value_counts()
+        states = [typing.states.concern(sizes)] if typing.states else []
+        first, later = self._whatever_the_calls
+        return [*first, _unclear(typing, sizes[UNKNOWN]), *later, *states, *self.absences.concerns(calls)]
+
+    @cached_property
+    def absences(self) -> Absences:
+        return Absences(self.typing)
+
+    @cached_property
+    def _whatever_the_calls(self) -> tuple[list[Concern], list[Concern]]:
+        typing = self.typing
+        better = [better_hierarchy(typing)] if "better" in typing.record else []
+        later = [*_unsure_regions(typing, self.key), *_contradicted_markers(typing), _missing_markers(typing)]
+        return [*better, *_unknown_groups(typing)], later
 
 
 def better_hierarchy(result: StepResult) -> Concern:
@@ -59,63 +59,31 @@ def better_hierarchy(result: StepResult) -> Concern:
     return Concern("Better hierarchy", "Run with this built-in one instead. `cytokey suggest` says why it fits.", items)
 
 
-def _without_cells(typing: "TypingResult") -> Iterator[Concern]:
-    types, lacks = typing.types, _what_candidates_lack(typing)
-    is_doubtful = (types["status"] == Status.FITTED) & types.index.isin(list(lacks)) & (types["n_cells"] == 0)
-    kinds = [("Doubtful types", "Some cells are most like these, but none surely enough.", is_doubtful)]
-    kinds += [(title, advice, types["status"] == status) for status, (title, advice) in _STATUS_ADVICE.items()]
-    details = _shown_by_new_cells(typing) if typing.record.get("applied") else lacks
-    for title, advice, is_affected in kinds:
-        affected = types[is_affected]
-        topmost = affected["name"][~affected["parent"].isin(affected.index)]
-        yield Concern(title, advice, [(name, details.get(str(type_id), "")) for type_id, name in topmost.items()])
-
-
-def _what_candidates_lack(typing: "TypingResult") -> dict[str, str]:
-    """For each type that was looked for and got no cell."""
-    evidence, lacks = typing.tables["evidence"], {}
-    if "cells" not in evidence:  # Stored results may be from before there were candidates.
-        return {}
-    for type_id, rows in evidence[evidence["cells"] == "best candidates"].groupby("type"):
-        defining = rows[rows["role"] == "index"] if (rows["role"] == "index").any() else rows
-        lacking = tuple(defining["marker"][defining["is_lacking"]])
-        lacks[str(type_id)] = f"its best candidates lack {abridged(lacking, 3)}" if lacking else ""
-    return lacks
-
-
-def _shown_by_new_cells(typing: "TypingResult") -> dict[str, str]:
-    """For each type: the cells that stop at its parent, and show its markers more than any sibling's."""
-    shown: dict[str, str] = {}
-    calls = typing.obs()
-    for parent, children in typing.children.items():
-        if children and (stops := (calls == (parent or UNKNOWN)).to_numpy()).any():
-            scores = typing.obsm("metagenes")[children][stops]
-            sizes = scores.idxmax(axis=1)[scores.max(axis=1) > STANDS_OUT].value_counts()
-            shown |= {str(t): f"{n:,} unnamed cells show its markers" for t, n in sizes.items() if n >= _FEWEST_CELLS}
-    return shown
-
-
-def _unknown(typing: "TypingResult") -> Iterator[Concern]:
-    names = typing.types["name"]
+def _unknown_groups(typing: "TypingResult") -> Iterator[Concern]:
     if "unknown_groups" in typing.tables:
-        groups = typing.tables["unknown_groups"][["group", "parent", "n_cells", "genes"]].itertuples(index=False)
-        yield Concern(
-            "Unknown groups",
-            "These cells resemble each other and no listed type. Their genes may name a type to add.",
-            [
-                (str(group), f"{size:,} cells{f' under {names[parent]}' if parent in names else ''}: {_first(genes)}")
-                for group, parent, size, genes in groups
-                if size
-            ],
-        )
-    n_cells, mixed = typing.adata.n_obs, typing.adata.obs.get(f"{typing.prefix}_mixed")
-    # Cells outside a step's `start` are unknown by design.
-    n_unknown = 0 if typing.settings.get("start") else typing.n_unknown
-    sizes = {"unknown": n_unknown, "like two lineages at once": 0 if mixed is None else int(mixed.sum())}
-    yield Concern(
+        names = typing.types["name"]
+        items = [
+            (str(group), f"{size:,} cells{f' under {names[parent]}' if parent in names else ''}: {_first(genes)}")
+            for group, parent, size, genes in typing.unknown_groups.itertuples(index=False)
+            if size
+        ]
+        advice = "These cells resemble each other and no listed type. Their genes may name a type to add."
+        yield Concern("Unknown groups", advice, items, "cells")
+
+
+def _unclear(typing: "TypingResult", n_unknown: int) -> Concern:
+    n_cells, mixed = np.count_nonzero(~typing.is_outside), typing.adata.obs.get(f"{typing.prefix}_mixed")
+    sizes = {UNKNOWN: n_unknown, MIXED: 0 if mixed is None else np.count_nonzero(mixed)}
+    of = " of those looked at" * bool(n_cells < typing.adata.n_obs)
+    return Concern(
         "Unclear cells",
         "Few counts, an unlisted type, doublets or spill-over from neighbours can cause this.",
-        [(name, f"{n:,} cells, {n / n_cells:.0%}") for name, n in sizes.items() if n > _NOTABLE_SHARE * n_cells],
+        [
+            (name, f"{n:,} cells, {n / n_cells:.0%}{of}")
+            for name, n in sizes.items()
+            if n > _NOTABLE_SHARE * n_cells > 0
+        ],
+        "cells",
     )
 
 
@@ -129,37 +97,40 @@ def _missing_markers(typing: "TypingResult") -> Concern:
         missing, n_listed = typing.missing_index(type_id), len(typing.expected_index(type_id))
         if missing and 2 * len(missing) >= n_listed:
             items.append((name, f"lacks {len(missing)} of {n_listed}: {', '.join(missing)}"))
-    return Concern("Missing markers", "The data lacks half or more of the index markers of these types.", items)
+    advice = "The data lacks half or more of the index markers of these types."
+    return Concern("Missing markers", advice, items, "types", is_expected=True)
 
 
-def _contradicted_markers(typing: "TypingResult") -> Concern:
-    evidence, items = typing.tables["evidence"], []
+def _contradicted_markers(typing: "TypingResult") -> Iterator[Concern]:
+    evidence = typing.tables["evidence"]
     if "contradicted" in evidence and not typing.record.get("applied"):  # Stored results may lack the column.
         defining = evidence[evidence["contradicted"] & (evidence["role"] != "predictor")]
         signed = defining["marker"].astype(str) + np.where(defining["role"] == "negative", "-", "")
         by_type = signed.groupby(defining["type"].astype(str), sort=False)
         items = [(typing.types["name"][str(type_id)], abridged(tuple(markers))) for type_id, markers in by_type]
-    advice = "These are twice as high in the type's siblings as in it or, with a minus, the reverse. Check the list."
-    return Concern("Contradicted markers", advice, items)
+        advice = (
+            "These are twice as high in the type's siblings as in it or, with a minus, the reverse. Check the list."
+        )
+        yield Concern("Contradicted markers", advice, items, "types")
 
 
-def _unsure_regions(typing: "TypingResult", key: str) -> Concern:
+def _unsure_regions(typing: "TypingResult", key: str) -> Iterator[Concern]:
     adata = typing.adata
     slides = slide_columns(adata, key)
     # Fields of view are numbered anew on each slide.
     groupings = [[column] for column in slides] + [[*slides[:1], column] for column in field_columns(adata)]
-    items = []
-    if groupings and not typing.settings.get("start"):
-        is_unsure = typing.obsm("probabilities")[typing.children[""]].to_numpy().max(axis=1) < SURE
-        for columns in groupings:
-            by_region = pd.Series(is_unsure).groupby(
-                [pd.Categorical(adata.obs[column]) for column in columns], observed=True
-            )
-            for values, size, share, elsewhere in _outliers(by_region.agg(["size", "sum"])):
-                name = ", ".join(f"{c} {v}" for c, v in zip(columns, np.array(values, object, ndmin=1), strict=True))
-                items.append((name, f"{share:.0%} of {size:,} cells unsure, {elsewhere:.0%} elsewhere"))
+    if not groupings or typing.settings.get("start"):
+        return
+    is_unsure = pd.Series(typing.obsm("probabilities")[typing.children[""]].to_numpy().max(axis=1) < SURE)
+    items, cells = [], {}
+    for columns in groupings:
+        by_region = is_unsure.groupby([pd.Categorical(adata.obs[column]) for column in columns], observed=True)
+        for values, size, share, elsewhere in _outliers(by_region.agg(["size", "sum"])):
+            name = ", ".join(f"{c} {v}" for c, v in zip(columns, np.array(values, object, ndmin=1), strict=True))
+            items.append((name, f"{share:.0%} of {size:,} cells unsure, {elsewhere:.0%} elsewhere"))
+            cells[name] = by_region.indices[values]
     advice = f"Many cells there have no lineage with a probability of {SURE}. Check their counts and segmentation."
-    return Concern("Low confidence", advice, items)
+    yield Concern("Low confidence", advice, items, "cells", cells)
 
 
 def _outliers(regions: pd.DataFrame) -> Iterator[tuple[object, int, float, float]]:

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from cytokey.engine.numerics import as_labels
 from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import features_by_marker, foreign_markers
-from cytokey.results import Concern, Section, StepResult, SummaryLine
+from cytokey.results import OUTSIDE, Concern, Section, StepResult, SummaryLine
 from cytokey.results.colours import GREY, children_of, stored_colours, type_colours
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.limits import MAX_TREE_DEPTH
 from cytokey.steps.typing import IN_WORDS
-from cytokey.steps.typing.concerns import concerns_of
+from cytokey.steps.typing.concerns import MIXED, Checks
 from cytokey.steps.typing.states.result import StoredStates
 from cytokey.steps.typing.step import SPILL, SPILL_PROFILES, SPILL_TYPE, STATES, Status
 
@@ -60,10 +61,8 @@ class TypingResult(StepResult):
             was_unseen = types["status"].isin([Status.ABSENT, Status.UNTOLD, Status.TOO_FEW_CELLS])
             types = types.assign(status=types["status"].mask(was_unseen, Status.NOT_IN_MODEL.value))
         self.adata.uns[self.prefix]["types"] = types.assign(n_cells=self.sizes(self.obs()))
-        if (groups := self.tables.get("unknown_groups")) is not None:
-            sizes = self.obs("unknown_group").value_counts().reindex(groups["group"], fill_value=0).to_numpy()
-            columns = ["group", "parent", "n_cells", "genes"]
-            self.record["tables"]["unknown_groups"] = groups.assign(n_cells=sizes)[columns]
+        if "unknown_groups" in self.tables:
+            self.record["tables"]["unknown_groups"] = self.unknown_groups
         if self.states:
             self.adata.uns[self.prefix] |= {STATES: self.states.table, "states_by_type": self.states.by_type}
 
@@ -71,8 +70,15 @@ class TypingResult(StepResult):
         types = self.types[(self.types["status"] == Status.FITTED)]
         # A parent is never smaller than its child and comes before it, so the largest types still form a tree.
         shown = types[types.index.isin(types["n_cells"].nlargest(_MOST_TYPES).index)]
-        rows = [SummaryLine(t.name, self.size(t.n_cells), "", t.depth - 1, t.colour) for t in shown.itertuples()]
+        stops = self.calls.value_counts()
+        remarks = {one: f"{stops[one]:,} with no subtype" for one in shown["parent"] if one and stops[one]}
+        rows = [
+            SummaryLine(t.name, self.size(t.n_cells), remarks.get(t.Index, ""), t.depth - 1, t.colour)
+            for t in shown.itertuples()
+        ]
         rows.append(SummaryLine(UNKNOWN, self.size(self.n_unknown), colour=GREY))
+        if stops[OUTSIDE]:
+            rows.append(SummaryLine(OUTSIDE, self.size(stops[OUTSIDE]), "outside `start`"))
         if len(shown) < len(types):
             rows.append(SummaryLine(f"and {count(len(types) - len(shown), 'smaller type')}"))
         if self.has_spill:
@@ -83,9 +89,16 @@ class TypingResult(StepResult):
         return Section(heading, rows + (self.states.summary() if self.states else []))
 
     def concerns(self, key: str) -> list[Concern]:
-        return concerns_of(self, key) + ([self.states.concern()] if self.states else [])
+        return Checks(self, key).of(self.calls)
 
-    def methods(self) -> str:
+    def flagged(self) -> dict[str, np.ndarray]:
+        groups = self.unknown_groups["group"] if "unknown_groups" in self.tables else ()
+        masks = {group: self.obs("unknown_group") == group for group in groups}
+        if (mixed := self.adata.obs.get(f"{self.prefix}_mixed")) is not None:
+            masks[MIXED] = mixed
+        return {name: np.flatnonzero(mask) for name, mask in masks.items()}
+
+    def methods(self, threshold: float | None = None) -> str:
         name, fit = IN_WORDS[self.settings["method"]]
         n_markers = self.tables["matches"]["marker"].nunique()
         priors = f" Expected shares came from {self.document_in_words('priors')}." if "priors" in self.settings else ""
@@ -94,9 +107,10 @@ class TypingResult(StepResult):
             f"{self.document_in_words('hierarchy')}: {count(len(self.types), 'type')} and "
             f"{count(n_markers, 'marker')}, of which {len(self.features):,} were in the data. "
             f"At each level of the hierarchy, {fit}."
-            f"{priors}{_SPILL_IN_WORDS * self.has_spill} "
+            f"{priors}{self.batches_in_words()}{_SPILL_IN_WORDS * self.has_spill} "
             "A cell was called the deepest type on its likeliest path with a joint probability of at least "
-            f"{self.threshold:g}, or else unknown.{self.states.methods() if self.states else ''}"
+            f"{self.threshold if threshold is None else threshold:g}, or else unknown."
+            f"{self.states.methods() if self.states else ''}"
         )
 
     def palette(self) -> dict[str, str]:
@@ -158,13 +172,38 @@ class TypingResult(StepResult):
         colours = [self._colours[type_id] for type_id in depths]
         return types.assign(depth=list(depths.values()), name=names, colour=colours, n_cells=sizes)
 
+    @cached_property
+    def is_outside(self) -> np.ndarray:
+        """The cells that are not more likely within the step's `start` than out of it."""
+        if not (start := self.settings.get("start")):
+            return np.zeros(self.adata.n_obs, bool)
+        table, _, name = start["column"].partition("/")
+        column = self.adata.obs.get(start["column"], self.adata.obsm.get(table, {}).get(name) if name else None)
+        if column is None:
+            return (self.obs("best") == UNKNOWN).to_numpy()
+        weights = as_labels(column).isin(map(str, start["values"])) if start.get("values") else column
+        return weights.to_numpy(float) <= 0.5
+
+    @property
+    def calls(self) -> pd.Series:
+        """The confident calls, in which cells outside `start` are not among the unknown. All types are categories."""
+        calls = self.obs().astype("category").cat.set_categories([*self.parents, UNKNOWN, OUTSIDE])
+        return calls.mask(self.is_outside & (calls == UNKNOWN), OUTSIDE)
+
     @property
     def n_unknown(self) -> int:
-        return int((self.obs() == UNKNOWN).sum())
+        return int((self.calls == UNKNOWN).sum())
+
+    @cached_property
+    def unknown_groups(self) -> pd.DataFrame:
+        """The stored table, with the numbers of cells now in the data."""
+        groups = self.tables["unknown_groups"]
+        sizes = self.obs("unknown_group").value_counts().reindex(groups["group"], fill_value=0).to_numpy()
+        return groups.assign(n_cells=sizes)[["group", "parent", "n_cells", "genes"]]
 
     def require_own_calls(self) -> None:
         """Refuse calls that were renamed after the run, since their cells would be counted for no type."""
-        if strangers := set(self.obs().dropna().unique()) - {*self.parents, UNKNOWN}:
+        if strangers := set(pd.Series(self.obs().unique()).dropna()) - {*self.parents, UNKNOWN}:
             raise DataError(
                 f"obs[{self.prefix!r}] holds {min(map(str, strangers))!r}, which is no type of step "
                 f"{self.name!r}. Rename that column, and restore the calls with "

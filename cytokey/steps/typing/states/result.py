@@ -72,8 +72,9 @@ class StoredStates:
             SummaryLine(f"{what}:", remark=abridged(tuple(ids)), indent=1) for what, ids in others.items() if len(ids)
         ]
 
-    def concern(self) -> Concern:
-        thresholds, sizes = self.typing.tables["state_thresholds"], self.typing.obs().value_counts()
+    def concern(self, sizes: pd.Series) -> Concern:
+        """`sizes` is the number of cells with each call."""
+        thresholds = self.typing.tables["state_thresholds"]
         is_raised = thresholds[thresholds.index.isin(sizes.index[sizes >= _NOTABLE_CELLS])] > _NOTABLE_THRESHOLD
         names, labels = self.typing.types["name"], self.table["label"]
         return Concern(
@@ -85,6 +86,7 @@ class StoredStates:
                 for state_id, column in is_raised.items()
                 if len(types := column.index[column])
             ],
+            "states",
         )
 
     def methods(self) -> str:
