@@ -55,7 +55,12 @@ class Run:
         for typing in self.typings:
             pipeline["steps"][typing.name]["threshold"] = _GAP + typing.name
         pieces = re.split(r'"\\u0000([^"]*)"', indented(pipeline) + "\n")
-        return {"file": self.file, "isApplied": bool(self.record.get("applied")), "pieces": pieces}
+        return {
+            "file": self.file,
+            "steps": list(pipeline["steps"]),
+            "isApplied": bool(self.record.get("applied")),
+            "pieces": pieces,
+        }
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Methods:
 
     def at(self, moved: dict[str, float]) -> Json:
         """`moved` has the threshold of any step that is not at its own."""
-        text = " ".join(filter(None, [*(one for run in self.runs for one in self._sentences(run, moved)), self.subset]))
+        text = "\n\n".join(filter(None, [*(" ".join(self._sentences(run, moved)) for run in self.runs), self.subset]))
         citations = [citation for method, citation in _CITATIONS.items() if method in text]
         return {"text": text, "citations": citations, "recipe": "\n".join(self._recipe(moved))}
 

@@ -10,7 +10,6 @@ from anndata import AnnData
 
 from cytokey.errors import DataError
 from cytokey.spec.base import UNKNOWN
-from cytokey.spec.hierarchy import lineage
 
 GREY = "#c4c4c4"
 NO_CALL = (UNKNOWN, "unassigned", "none")
@@ -18,11 +17,11 @@ NO_CALL = (UNKNOWN, "unassigned", "none")
 _LIGHTNESS, _CHROMA = (0.44, 0.87), (0.07, 0.2)
 """In Oklab: colours that show on white and on black, and are neither grey nor glaring."""
 
-_KIN_WEIGHT = 4
-"""How many times more it matters to tell two types apart, for each ancestor that they share."""
+_SHADE = 0.5
+"""What lightness counts for beside hue, in dots and in full colour."""
 
-_DEPTH_WEIGHT = 0.4
-"""How much a subtype matters beside its parent, which has more cells."""
+_VISION_WEIGHTS = (30, 1, 1)
+"""Colours lie closer together for the colour-blind, who would otherwise decide alone."""
 
 _N_ROUNDS = 4
 
@@ -54,21 +53,20 @@ def type_colours(parents: Mapping[str, str]) -> dict[str, str]:
     Each type in turn takes the colour that the others crowd least. Parents come first in `parents`.
     """
     colours = _candidates()[0]
-    families = {type_id: ["", *lineage(type_id, parents)] for type_id in parents}
-    crowding = {"": _crowding(GREY)}
+    weights = _weights(parents)
+    crowding = {family: np.zeros(len(colours)) for family in ("", *parents.values())} | {"": _crowding(GREY)}
     chosen: dict[str, int] = {}
     is_free = np.ones(len(colours), bool)
 
     def weigh_in(type_id: str, sign: int) -> None:
-        added = sign * _DEPTH_WEIGHT ** (len(families[type_id]) - 2) * _crowding(colours[chosen[type_id]])
-        for ancestor in families[type_id]:
-            crowding[ancestor] = crowding.get(ancestor, 0) + added
+        for family, weight in weights[type_id].items():
+            crowding[family] = crowding[family] + sign * weight * _crowding(colours[chosen[type_id]])
         is_free[chosen[type_id]] = sign < 0
 
     for type_id in [*parents] * _N_ROUNDS:
         if type_id in chosen:
             weigh_in(type_id, -1)
-        felt = sum(_KIN_WEIGHT ** len(families.get(one, [""])) * crowding.get(one, 0) for one in families[type_id])
+        felt = sum(weight * crowding[family] for family, weight in weights[type_id].items())
         chosen[type_id] = int(np.where(is_free | ~is_free.any(), felt, np.inf).argmin())
         weigh_in(type_id, 1)
     return {type_id: colours[number] for type_id, number in chosen.items()}
@@ -106,6 +104,17 @@ def as_hex(colour: Any) -> str:
         ) from None
 
 
+def _weights(parents: Mapping[str, str]) -> dict[str, dict[str, float]]:
+    """How much each type matters in each family that it is part of. Lists name their common types first."""
+    children, weights = children_of(parents), {"": dict[str, float]()}
+    for type_id, parent in parents.items():
+        own = 1 / (children[parent].index(type_id) + 1)
+        weights[type_id] = {family: above * own for family, above in (weights[parent] | {parent: 1.0}).items()}
+        if children[type_id]:
+            weights[type_id][type_id] = 1.0
+    return weights
+
+
 @cache
 def _candidates() -> tuple[np.ndarray, np.ndarray]:
     colours = np.array([f"#{bytes(rgb).hex()}" for rgb in product(range(0, 256, 17), repeat=3)], object)
@@ -124,6 +133,7 @@ def _looks(colours: Iterable[str]) -> np.ndarray:
 
 @cache
 def _crowding(taken: str) -> np.ndarray:
-    """How much each candidate is like this colour. Likeness in full colour counts most."""
-    squares = ((_candidates()[1] - _looks([taken])) ** 2).sum(axis=2)
-    return (squares + 1e-4) ** -2.0 @ [8, 1, 1]
+    """How much each candidate is like this colour."""
+    gaps = _candidates()[1] - _looks([taken])
+    gaps[:, 0, 0] *= _SHADE
+    return ((gaps**2).sum(axis=2) + 1e-4) ** -2.0 @ _VISION_WEIGHTS

@@ -26,6 +26,9 @@ _SLIGHT_OVERLAP = 0.02
 _FEW_VALUES = 256
 """pandas would make room for as many values as there are cells, which takes longer than to number them."""
 
+_GAP = 0.12
+"""Between two slides, as a share of the largest."""
+
 _MAP_SHAPE = 1.3
 """The width over the height that a grid of slides comes nearest to."""
 
@@ -151,11 +154,17 @@ def side_by_side(positions: np.ndarray, slides: pd.Series) -> tuple[np.ndarray, 
     codes, names = pd.factorize(slides, sort=True, use_na_sentinel=False)
     by_slide = pd.DataFrame(positions).groupby(codes)
     low, high = by_slide.min().to_numpy(), by_slide.max().to_numpy()
-    size = np.nanmax(high - low, axis=0)
-    size = np.maximum(size, size.max() / 10) if size.any() else np.ones(2)
-    n_columns = np.clip(np.rint(np.sqrt(len(names) * size[1] / size[0] * _MAP_SHAPE)), 1, len(names))
+    spans = np.nan_to_num(high - low)
+    gap = _GAP * (spans.max() or 1)
+    width, height = spans.max(axis=0) + gap
+    n_columns = int(np.clip(np.rint(np.sqrt(len(names) * height / width * _MAP_SHAPE)), 1, len(names)))
     down, across = np.divmod(np.arange(len(names)), n_columns)
-    corners = np.column_stack([across, -down]) * 1.15 * size
+
+    def starts(lines: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        room = pd.Series(sizes).groupby(lines).max().to_numpy() + gap
+        return (room.cumsum() - room)[lines]
+
+    corners = np.column_stack([starts(across, spans[:, 0]), -starts(down, spans[:, 1])])
     shifts = corners - np.column_stack([low[:, 0], high[:, 1]])
     return positions + shifts[codes], dict(zip(map(str, names), corners, strict=True))
 

@@ -77,7 +77,8 @@ class Expected:
         fitted = self.typing.types.index[self.typing.types["status"] == "fitted"]
         rows = [*(self.types[one] for one in fitted), self.stop, self.types["unknown"]]
         rows += [cells for marks in self.marks.values() for cells in marks.values()]
-        return [number for cells in rows for number in self.size(cells)], {}
+        spill = self.obs["cytokey_types_spill"][self.here].mean()
+        return [*(number for cells in rows for number in self.size(cells)), spill], {}
 
     def type(self, type_id):
         cells, tables = self.types[type_id], self.facets(self.types[type_id])

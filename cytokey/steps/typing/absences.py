@@ -53,6 +53,7 @@ class Absences:
         """Given calls at some threshold. Of a branch without cells, only the top is named."""
         types, is_empty = self.typing.types, self.typing.sizes(calls) == 0
         doubtful = [one for one in self._with_status[Status.FITTED] if one in self._lacks and is_empty[one]]
+        doubtful = [one for one in doubtful if self._n_likeliest[one]]
         missed = [one for one, share in self._shares.items() if share > 0 and is_empty[one]]
         details = self._shown_by_new_cells(calls) if self.typing.record.get("applied") else self._lacks
         details = details | self._ruled_out
@@ -82,6 +83,8 @@ class Absences:
             return self._ruled_out[type_id]
         if parent and status == types["status"][parent] != Status.FITTED:
             return f"its parent, {types['name'][parent]}, has none either"
+        if status == Status.FITTED and not self._n_likeliest[type_id]:
+            return "no cell of this data is most like it"
         lacks = "" if self.typing.record.get("applied") else self._lacks.get(type_id)
         return "; ".join(filter(None, [_STATUS_CAUSES[status], lacks]))
 
@@ -89,6 +92,10 @@ class Absences:
     def _with_status(self) -> dict[str, list[str]]:
         types = self.typing.types
         return {status: list(types.index[types["status"] == status]) for status in Status}
+
+    @cached_property
+    def _n_likeliest(self) -> pd.Series:
+        return self.typing.sizes(self.typing.obs("best"))
 
     @cached_property
     def _shares(self) -> dict[str, float]:

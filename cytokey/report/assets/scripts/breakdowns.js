@@ -2,13 +2,13 @@
 
 import { byEntry, byValue } from "counts.js";
 import { data } from "data.js";
-import { heading, link, swatch } from "dom.js";
+import { element, heading, link, swatch } from "dom.js";
 import { numbers, shares, table } from "tables.js";
 
 export const nameColumn = (title, changesOf) => ({
   title,
   value: (row) => row.name,
-  show: (row) => [row.colour && [swatch(row.colour), " "], link(row.name, changesOf(row))].filter(Boolean),
+  show: (row) => element("span", { className: "named" }, row.colour ? swatch(row.colour) : [], link(row.name, changesOf(row))),
 });
 
 /** The calls that have cells, each with `n` of the measure and `of` those that it is out of. */

@@ -4,7 +4,7 @@ import { byEntry, callOf } from "counts.js";
 import { NO_VALUE, TOP, data, levelsOf } from "data.js";
 import { cells, decimal, inGroup, markerName, whole } from "dom.js";
 import { amount } from "drawing.js";
-import { marksOf, probabilityLayer } from "list.js";
+import { markName, marksOf, probabilityLayer } from "list.js";
 import { isLimited } from "scene.js";
 
 export const layerName = ({ kind, name, unit }) => (unit === "probability" ? `Probability of ${name}` : kind === "marker" ? markerName(name) : name);
@@ -12,8 +12,8 @@ export const layerName = ({ kind, name, unit }) => (unit === "probability" ? `Pr
 export function titleOf(view) {
   const { type, rival, mark, layer, niches } = view;
   const types = [type, rival].filter(Boolean).map((entry) => entry.name).join(" and ");
-  const chosen = isLimited(view) ? [mark?.name, types].filter(Boolean).join(" in ") : "";
-  const colour = layer ? layerName(layer) : niches.length ? "Niches" : "";
+  const chosen = isLimited(view) ? [mark && markName(mark), types].filter(Boolean).join(" in ") : "";
+  const colour = layer ? layerName(layer) : niches.length && mark?.kind !== "niche" ? "Niches" : "";
   return ([colour, chosen].filter(Boolean).join(", in ") || "All cells") + inGroup(view);
 }
 

@@ -17,7 +17,7 @@ function card(view, { step, title, advice, isExpected, items }) {
   const typing = data.steps.find(({ name }) => name === step);
   const listed = (some) => element("ul", {}, some.map(({ name, detail, to }) => element(
     "li",
-    {},
+    { className: detail ? "detailed" : "" },
     to ? link(breakable(name), { ...NO_CHOICE, colour: "", ...onTheWayTo(view, to.step), ...to }) : element("span", {}, name),
     " ",
     withLinks(detail, typing, onTheWayTo(view, typing?.name)),

@@ -4,7 +4,7 @@ import { callRows, facetTables, nameColumn } from "breakdowns.js";
 import { byEntry, meanByEntry, meanProbability } from "counts.js";
 import { layers, withId } from "data.js";
 import { cells, decimal, element, heading, inGroup, link, note, paragraph, percent } from "dom.js";
-import { KINDS_OF_MARK, marksOf, probabilityLayer } from "list.js";
+import { KINDS_OF_MARK, markName, marksOf, probabilityLayer } from "list.js";
 import { markerParts } from "markers.js";
 import { markerLinks, withLinks } from "names.js";
 import { NICHES } from "state.js";
@@ -89,7 +89,7 @@ export function typeDetails(view) {
 
 export function markDetails(view) {
   const { mark, type } = view;
-  const title = element("h2", {}, mark.name, type && ` in ${type.name}`);
+  const title = element("h2", {}, markName(mark), type && ` in ${type.name}`);
   if (mark.status) return [title, paragraph(mark.meaning)];
   const inMark = byEntry(view, mark.id);
   const rows = callRows(view, mark.id).filter((row) => row.n > 0).sort((a, b) => b.n - a.n);

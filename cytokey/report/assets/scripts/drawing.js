@@ -36,9 +36,11 @@ function drawCells(context, { map }, scene, camera, ratio) {
 
 function drawSlideNames(context, { slides }, camera) {
   const lefts = [...new Set(slides.map(({ corner }) => corner[0]))].sort((a, b) => a - b);
-  const room = lefts.length > 1 ? (lefts[1] - lefts[0]) * camera.pixels - 4 : camera.width;
-  if (room < LEAST_NAME) return;
-  for (const { name, corner: [x, y] } of slides) context.fillText(name, camera.across(x), camera.down(y) - camera.radius - 4, room);
+  for (const { name, corner: [x, y] } of slides) {
+    const next = lefts.find((left) => left > x);
+    const room = next === undefined ? camera.width - camera.across(x) : (next - x) * camera.pixels - 4;
+    if (room >= LEAST_NAME) context.fillText(name, camera.across(x), camera.down(y) - camera.radius - 4, room);
+  }
 }
 
 function drawScaleBar(context, { map }, camera) {

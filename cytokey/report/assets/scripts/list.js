@@ -1,9 +1,9 @@
 // The list of types, states, niches and flagged cells. It is the map's legend, too.
 
-import { byEntry } from "counts.js";
+import { byEntry, meanByEntry } from "counts.js";
 import { data, layers, withId } from "data.js";
 import { byId, element, fill, heading, note, percent, swatch, whole } from "dom.js";
-import { colourOfEntry, pageTheme } from "scene.js";
+import { colourOfEntry, isChosenCall, pageTheme } from "scene.js";
 import { matcher } from "search.js";
 import { NICHES, NO_CHOICE, update } from "state.js";
 
@@ -13,12 +13,14 @@ export const marksOf = ({ step }, kind) => (
   data.marks.filter((mark) => mark.kind === kind && (kind === "niche" || mark.step === step.name))
 );
 
+export const markName = ({ kind, name }) => (kind === "niche" ? `Niche ${name}` : name);
+
 export const probabilityLayer = ({ step }, entry) => withId(layers, `${step.name}/type/${entry.type}`);
 
-function row({ id, name, status }, { dot, indent = 0, size, total, isChosen, changes, isFaint }) {
+function row({ id, name, status }, { dot, indent = 0, size, share, isChosen, changes, isFaint }) {
   const numbers = status
     ? element("span", { className: "size" }, status)
-    : [element("span", { className: "size" }, whole(size)), element("span", { className: "share" }, percent(size / total))];
+    : [size >= 0 && element("span", { className: "size" }, whole(size)), element("span", { className: "share" }, percent(share))];
   const properties = {
     name: `list ${id}`,
     className: status || isFaint ? "faint" : "",
@@ -29,16 +31,23 @@ function row({ id, name, status }, { dot, indent = 0, size, total, isChosen, cha
   return element("li", {}, element("button", properties, dot, element("span", { className: "name" }, name), numbers));
 }
 
+/** It is pale unless the map has these cells in that colour. */
+function dotOf(view, entry) {
+  if (entry.call === undefined) return element("span", { className: "swatch branch" });
+  const dot = swatch(entry.status ? "transparent" : colourOfEntry(view, entry, pageTheme()));
+  dot.classList.toggle("pale", Boolean(view.layer) || view.niches.length > 0 || !isChosenCall(view, entry.call));
+  return dot;
+}
+
 function typeRows(view, isSought) {
   const size = byEntry(view);
   return view.step.entries.filter((entry) => isSought([entry.name, entry.id, entry.above?.name ?? ""])).map((entry) => {
-    const isBranch = entry.call === undefined;
     const colour = view.layer?.kind === "type" ? probabilityLayer(view, entry)?.id : "";
     return row({ ...entry, name: entry.isStop ? "no subtype" : entry.name }, {
-      dot: isBranch ? element("span", { className: "swatch branch" }) : swatch(entry.status ? "transparent" : colourOfEntry(view, entry, pageTheme())),
+      dot: dotOf(view, entry),
       indent: entry.indent,
       size: size(entry),
-      total: size(),
+      share: size(entry) / size(),
       isFaint: entry.isStop,
       isChosen: entry === view.type,
       changes: { type: entry.id, colour },
@@ -51,19 +60,27 @@ function markRows(view, kind, isSought) {
   return marksOf(view, kind).filter((mark) => isSought([mark.name, KINDS_OF_MARK[kind]])).map((mark) => row(mark, {
     dot: swatch(view.niches.includes(mark) ? mark.colour : "transparent"),
     size: byEntry(view, mark.id)(),
-    total,
+    share: byEntry(view, mark.id)() / total,
     isChosen: mark === view.mark,
     changes: { mark: mark.id, colour: view.niches.includes(mark) ? NICHES + mark.step : "" },
   }));
 }
 
+function spillRows(view, isSought) {
+  const layer = withId(layers, `${view.step.name}/spill`);
+  if (!layer || !isSought([layer.name])) return [];
+  const name = "Counts from neighbours, on average";
+  return [row({ id: layer.id, name }, {
+    dot: swatch("transparent"), share: meanByEntry(view, "spill")(), isChosen: layer === view.layer, changes: { colour: layer.id },
+  })];
+}
+
 export function drawList(view) {
   const isSought = matcher(view.search);
-  const sections = Object.entries(KINDS_OF_MARK).map(([kind, title]) => {
-    const rows = markRows(view, kind, isSought);
-    return rows.length > 0 && [element("li", {}, heading(title)), rows];
-  });
-  fill("tree", typeRows(view, isSought), sections);
+  const section = (title, rows) => rows.length > 0 && [element("li", {}, heading(title)), rows];
+  const [states, niches, flags] = Object.entries(KINDS_OF_MARK).map(([kind, title]) => section(title, markRows(view, kind, isSought)));
+  const [types, spill] = [typeRows(view, isSought), section("Spill-over", spillRows(view, isSought))];
+  fill("tree", view.niches.length ? [niches, section("Types", types), states] : [types, states, niches], flags, spill);
   const buttons = [...byId("tree").querySelectorAll("button")];
   if (!buttons.length) fill("tree", element("li", {}, note("Nothing has that name.")));
   const stop = buttons.find((button) => button.ariaPressed === "true") ?? buttons[0];

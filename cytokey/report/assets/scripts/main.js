@@ -19,6 +19,7 @@ function drawSide(view, changed) {
   drawCards(view);
   byId("attention").hidden = Boolean(details);
   fill("evidence", details && [link("← All cells, and what needs attention", OVERVIEW), details(view)]);
+  if (changed.includes("colour") && view.niches.length) byId("cells").scrollTop = 0;
   if (changed.includes(view.mode ? "colour" : view.mark ? "mark" : "type")) byId("side").scrollTop = 0;
 }
 

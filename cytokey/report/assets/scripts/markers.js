@@ -2,7 +2,7 @@
 
 import { byEntry, callOf, isInGroup } from "counts.js";
 import { TOP, data } from "data.js";
-import { cells, decimal, element, heading, link, note, offer, paragraph, whole } from "dom.js";
+import { cells, decimal, element, heading, link, note, offer, paragraph, percent, whole } from "dom.js";
 import { markerLayer, markerLink } from "names.js";
 import { update } from "state.js";
 import { numbers, shares, table } from "tables.js";
@@ -49,13 +49,16 @@ function measured(view, entry, markers) {
 function sideBySide(view, markers) {
   const pair = [view.type, view.rival];
   const [found, size] = [pair.map((entry) => measured(view, entry, markers)), byEntry(view)];
-  const columns = pair.map((entry, side) => shares(entry.name, ({ at }) => found[side].means[at]));
+  const columns = pair.map((entry, side) => {
+    const mean = ({ at }) => found[side].means[at];
+    return { ...shares(entry.name, mean), show: (row) => (markers[row.at].isProtein ? decimal : percent)(mean(row)) };
+  });
   const isSample = pair.some((entry, side) => found[side].nCells < size(entry));
   return [
     table(view, "rivals", [markerColumn(), ...columns], markers.map(({ name }, at) => ({ marker: name, at }))),
     note(
       markers.some((marker) => !marker.isProtein) && "A gene's bar is the share of cells that have it. ",
-      markers.some((marker) => marker.isProtein) && "A protein's bar is its mean level, against that of the brightest cells. ",
+      markers.some((marker) => marker.isProtein) && "A protein's bar is its mean level, where 1 is that of the brightest cells. ",
       `From ${isSample ? "a sample of " : ""}${whole(found[0].nCells)} and ${cells(found[1].nCells)}.`,
     ),
   ];

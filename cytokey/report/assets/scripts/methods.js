@@ -9,7 +9,7 @@ function thresholdOf(name) {
   return step.thresholds[step === view.step ? view.threshold : step.saved];
 }
 
-function pipelineLine({ file, isApplied, pieces }) {
+function pipelineLine({ file, steps, isApplied, pieces }) {
   const save = (event) => {
     event.preventDefault();
     const text = pieces.map((piece, at) => (at % 2 ? thresholdOf(piece) : piece)).join("");
@@ -17,7 +17,7 @@ function pipelineLine({ file, isApplied, pieces }) {
   };
   const meaning = isApplied
     ? " is what the model was fitted with. Running it would fit anew, and give other results: these need the model's file."
-    : " holds every marker and setting. Save it beside the data, and run this in Python.";
+    : ` holds every marker and setting of ${steps.join(", ")}.`;
   return paragraph(element("a", { href: "#", download: file, name: file, onclick: save }, file), meaning);
 }
 

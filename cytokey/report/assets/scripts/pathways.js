@@ -17,6 +17,9 @@ const N_BINS = 25;
 const FEWEST_CELLS = 20;
 
 const hasSeveralSteps = new Set(data.modes.map((mode) => mode.step)).size > 1;
+const modesOfProgram = new Map(data.modes.map(({ program }) => [program, []]));
+for (const mode of data.modes) modesOfProgram.get(mode.program).push(mode);
+
 const modeLink = (mode, name) => link(breakable(mode.name), { colour: mode.id }, `${name} ${mode.id}`);
 const geneOf = (signed) => signed.replace(/^-/, "");
 const withMinus = (signed) => signed.replace(/^-/, "−");
@@ -53,7 +56,7 @@ export function drawPathways(view) {
   const modes = rows.filter(({ mode, home }) => isSought([mode.name, mode.step, home?.name ?? "", ...mode.genes]));
   const leaders = new Set(modes.map(({ mode }) => mode.program));
   const programs = rows.filter(({ mode }) => leaders.has(mode.id));
-  const nModes = numbers("Modes", ({ mode }) => data.modes.filter(({ program }) => program === mode.id).length);
+  const nModes = numbers("Modes", ({ mode }) => modesOfProgram.get(mode.id).length);
   const depth = numbers("Depth r", ({ mode }) => mode.depth, decimal);
   fill("pathways", !modes.length ? note("No mode has that in its name, its main genes or its most active type.") : [
     element("h2", {}, `Programs (${whole(programs.length)})`),
@@ -84,7 +87,7 @@ function activityChart(view, nScored) {
 export function modeDetails(view) {
   const { mode, type } = view;
   const [active, scored] = [byEntry(view, mode.id)(type), byEntry(view, mode.scored)(type)];
-  const alike = data.modes.filter((other) => other.program === mode.program && other !== mode);
+  const alike = modesOfProgram.get(mode.program).filter((other) => other !== mode);
   const columns = [
     nameColumn("Type", ({ id }) => (id === type?.id ? { type: "", only: "" } : { type: id, only: "1", mark: "", rival: "" })),
     numbers("Cells", (row) => row.of),

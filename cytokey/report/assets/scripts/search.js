@@ -7,8 +7,13 @@ const SPELLINGS = [
   [/signalling/g, "signaling"], [/tumour/g, "tumor"], [/(?<=[a-z]{3})s\b/g, ""],
 ];
 
-const plain = (text) => text.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ");
-const respelled = (text) => SPELLINGS.reduce((words, [pattern, spelling]) => words.replace(pattern, spelling), plain(text));
+function cached(read) {
+  const known = new Map();
+  return (text) => known.get(text) ?? known.set(text, read(text)).get(text);
+}
+
+const plain = cached((text) => text.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " "));
+const respelled = cached((text) => SPELLINGS.reduce((words, [pattern, spelling]) => words.replace(pattern, spelling), plain(text)));
 const wordsOf = (text) => text.split(" ").filter(Boolean);
 const isShort = (word) => word.length <= 2;
 
