@@ -65,6 +65,7 @@ class Content:
             "layers": [
                 *(layers.typing_layers(typing, sample) for typing in typings),
                 layers.mode_layers(modes, sample),
+                layers.score_layers([step for step in self.steps if step.has_signed_scores], sample),
                 self.markers,
             ],
             "modes": [mode for step in modes for mode in pathways.modes_of(step)],
@@ -157,7 +158,7 @@ class Content:
 
     @cached_property
     def _maps(self) -> list[Map]:
-        return maps_of(self.adata, self.steps, self._slides, self._sample.rows)
+        return maps_of(self.adata, self.steps, self._slides, self._sample.rows, self.markers)
 
     def _labelling_for_scripts(self, labelling: Labelling) -> Json:
         step, tally = labelling.step, Tally.of(labelling, self.facets.part_of_cell)

@@ -1,6 +1,6 @@
 """The slides, samples and conditions that a reader can choose."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,19 +57,17 @@ class Facets:
         return [{"name": facet.name, "values": facet.values, "ofPart": facet.codes[a_cell]} for facet in self.facets]
 
 
-def _usual(adata: AnnData, key: str, slides: pd.Series | None) -> Iterator[Facet]:
-    """Fields of view with coordinates of their own are drawn apart, but are not what obs["slide"] names."""
-    if slides is not None:
-        name = (
-            "part of a slide"
-            if "slide" in adata.obs and 1 < adata.obs["slide"].nunique() < slides.nunique()
-            else "slide"
-        )
-        yield Facet(name, list(slides.cat.categories), slides.cat.codes.to_numpy())
+def _usual(adata: AnnData, key: str, slides: pd.Series | None) -> list[Facet]:
     of_steps = [column for step in steps(adata, key=key).values() for column in step.grouping_columns]
-    for column in varying_columns(adata, [*_CONDITION_COLUMNS, *of_steps, *usual_slide_columns(adata)]):
-        if adata.obs[column].nunique() <= MOST_PARTS:
-            yield Facet.of(adata, column)
+    columns = varying_columns(adata, [*_CONDITION_COLUMNS, *of_steps, *usual_slide_columns(adata)])
+    facets = [Facet.of(adata, column) for column in columns if adata.obs[column].nunique() <= MOST_PARTS]
+    if slides is None:
+        return facets
+    values, codes = list(slides.cat.categories), slides.cat.codes.to_numpy()
+    # Samples or fields of view with coordinates of their own are drawn apart, too.
+    if any(facet.name == "slide" and len(facet.values) < len(values) for facet in facets):
+        return [*facets, Facet("part of a slide", values, codes)]
+    return [Facet("slide", values, codes), *facets]
 
 
 def _repeats(facet: Facet, other: Facet) -> bool:

@@ -22,7 +22,7 @@ TOP, NO_VALUE = 100, 255
 """Values are bytes: hundredths of their scale."""
 
 MOST_VALUES = 3_000_000
-"""Of modes, and again of markers. With many of them, fewer cells have values."""
+"""Of modes, of scores, and of markers. With many of them, fewer cells have values."""
 
 _MOST_MARKERS = 300
 
@@ -51,6 +51,17 @@ def mode_layers(found: Sequence[ModesResult], sample: Sample) -> Json:
         for mode, values in modes.activities.iloc[rows].items():
             scored = np.where(modes.is_scored[rows], values, np.nan)
             layers.append(_layer(id_of(modes, "mode", mode), "mode", mode, "activity", scored))
+    return {"cells": cells, "layers": layers}
+
+
+def score_layers(found: Sequence[StepResult], sample: Sample) -> Json:
+    cells, layers = sample.thinned(MOST_VALUES // max(sum(len(step.score_names) for step in found), 1)), []
+    for step in found:
+        for name in step.score_names:
+            values, unit, title = step.score(name)
+            low, high = colour_limits(values := values[sample.rows[cells]])
+            layer = _layer(id_of(step, "score", name), "score", title, unit, (values - low) / max(high - low, 1e-30))
+            layers.append(layer | {"limits": [low, high]})
     return {"cells": cells, "layers": layers}
 
 

@@ -59,17 +59,29 @@ class Map:
         }
 
 
-def maps_of(adata: AnnData, steps: Sequence[StepResult], slides: pd.Series | None, rows: np.ndarray) -> list[Map]:
-    """Those that the data has or, without any, a layout of the scores."""
+def maps_of(
+    adata: AnnData, steps: Sequence[StepResult], slides: pd.Series | None, rows: np.ndarray, markers: Json
+) -> list[Map]:
+    """Those that the data has or, without any, a layout of the scores, or else of the page's markers."""
     modes = [step for step in steps if isinstance(step, ModesResult)]
     if maps := list(_stored(adata, modes, slides, rows)):
         return maps
-    typings = [step.fitted_metagenes(rows) for step in steps if isinstance(step, TypingResult)][:1]
-    if not (scores := typings or [step.activities.iloc[rows] for step in modes if len(step.table)]):
+    if typing := next((step for step in steps if isinstance(step, TypingResult)), None):
+        return [_layout("marker scores", neighbour_layout(typing.fitted_metagenes(rows)))]
+    if activities := [step.activities.iloc[rows] for step in modes if len(step.table)]:
+        return [_layout("activities", neighbour_layout(np.hstack(activities)))]
+    if not markers["layers"]:
         return []
-    what = "marker scores" if typings else "activities"
-    remark = f"The data has no coordinates, so cells with like {what} are placed together."
-    return [Map("Layout", neighbour_layout(np.hstack(scores)), remark=remark)]
+    levels, order = np.column_stack([layer["levels"] for layer in markers["layers"]]), np.argsort(markers["cells"])
+    positions = np.full((len(rows), 2), np.nan)
+    positions[markers["cells"][order]] = neighbour_layout(np.sqrt(levels[order], dtype=np.float32))
+    return [_layout("markers", positions)]
+
+
+def _layout(what: str, positions: np.ndarray) -> Map:
+    return Map(
+        "Layout", positions, remark=f"The data has no coordinates, so cells with like {what} are placed together."
+    )
 
 
 def _stored(adata: AnnData, modes: list[ModesResult], slides: pd.Series | None, rows: np.ndarray) -> Iterator[Map]:

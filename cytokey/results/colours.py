@@ -9,6 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from cytokey.errors import DataError
+from cytokey.results import records_by_key
 from cytokey.spec.base import UNKNOWN
 
 GREY = "#c4c4c4"
@@ -87,6 +88,9 @@ def stored_colours(adata: AnnData, column: str) -> dict[str, str]:
     """The colours of a column's categories where scanpy keeps them, which is also where a user changes them."""
     if not isinstance(colours := adata.uns.get(f"{column}_colors"), list | tuple | np.ndarray):
         return {}
+    written = (record["obs"] for records in records_by_key(adata).values() for record in records.values())
+    if adata.obs[column].dtype != "category" and any(column in columns for columns in written):
+        return {}  # As strings, a run's categories have lost the order that their colours are in.
     categories = adata.obs[column].astype("category").cat.categories
     colours = [str(colour) if isinstance(colour, str) else as_hex(colour) for colour in colours]
     return dict(zip(map(str, categories), colours, strict=True)) if len(colours) == len(categories) else {}

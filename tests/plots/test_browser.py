@@ -174,10 +174,16 @@ def test_search_sorting_and_copying(opened, stored):
     assert copied.endswith("doi 10.1038/s41467-023-37410-2.")
 
 
-def test_modes_alone_without_coordinates(opened):
+def test_modes_and_scores_alone_without_coordinates(opened):
     adata = ck.simulate(500)
     del adata.obsm["spatial"]
-    report = opened(ck.run(adata, {"kind": "gene_sets", "format": 1, **SETS}).adata)
+    ck.score(adata, sets := {"kind": "gene_sets", "format": 1, **SETS})
+    report = opened(ck.run(adata, sets).adata)
     assert not report.page.locator("#threshold").is_visible()
     assert "no coordinates" in report.text("#map-note")
     assert "of 500 cells" in report.text("#size")
+    report.page.select_option("#colour", "score/score/interferon_response")
+    report.page.mouse.move(*report.places()[0])
+    scores = adata.obsm["cytokey_scores"]["interferon_response"]
+    shown = float(numbers_in(report.text("#hover").partition("response:")[2])[0])
+    assert shown == pytest.approx(scores.iloc[Sample.of(500, []).rows[0]], abs=0.05 * float(np.ptp(scores)))

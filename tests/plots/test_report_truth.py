@@ -103,8 +103,11 @@ def test_batches_are_named_only_for_steps_that_use_them(opened):
 def test_an_annotation_claims_no_checks_and_counts_its_subset(opened):
     adata = ck.annotate(ck.simulate(400), SETS_ALONE)
     part = adata.adata[::2].copy()
+    del part.obsm["spatial"]
     report = opened(part)
     assert "found" not in report.text("#attention")
+    assert "like markers are placed together" in report.text("#map-note")
+    assert "The analysis was of 400 cells, and the data now has 200." in report.text("header")
     assert "No checks" in report.text("#attention")
     name = part.obs["cytokey_annotation"].drop(part.obs_names[part.obs["cytokey_annotation"] == "unassigned"]).iloc[0]
     report.choose(name)
@@ -144,9 +147,12 @@ def test_a_colour_may_have_any_name_that_matplotlib_knows(opened, tissue):
 
 
 def test_calls_may_be_strings(opened, tissue):
+    tissue.uns["cytokey_types_colors"] = ["red"] * tissue.obs["cytokey_types"].nunique()
     n_cells = (tissue.obs["cytokey_types"] == "tcell").sum()
     tissue.obs = tissue.obs.astype(dict.fromkeys(tissue.obs.select_dtypes("category"), str))
-    assert opened(tissue).size("T cell") == n_cells
+    report = opened(tissue)
+    assert report.size("T cell") == n_cells
+    assert "(196, 196, 196)" in report.entry("unknown").locator(".swatch").get_attribute("style")
 
 
 def test_calls_that_were_corrected_by_hand_are_announced(opened, tissue):

@@ -126,11 +126,15 @@ def _unsure_regions(typing: "TypingResult", key: str) -> Iterator[Concern]:
     for columns in groupings:
         by_region = is_unsure.groupby([pd.Categorical(adata.obs[column]) for column in columns], observed=True)
         for values, size, share, elsewhere in _outliers(by_region.agg(["size", "sum"])):
-            name = ", ".join(f"{c} {v}" for c, v in zip(columns, np.array(values, object, ndmin=1), strict=True))
+            name = ", ".join(map(_region_in_words, columns, np.array(values, object, ndmin=1)))
             items.append((name, f"{share:.0%} of {size:,} cells unsure, {elsewhere:.0%} elsewhere"))
             cells[name] = by_region.indices[values]
     advice = f"Many cells there have no lineage with a probability of {SURE}. Check their counts and segmentation."
     yield Concern("Low confidence", advice, items, "cells", cells)
+
+
+def _region_in_words(column: str, value: object) -> str:
+    return str(value) if str(value).casefold().startswith(column.casefold()) else f"{column} {value}"
 
 
 def _outliers(regions: pd.DataFrame) -> Iterator[tuple[object, int, float, float]]:

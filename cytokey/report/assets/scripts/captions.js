@@ -3,7 +3,7 @@
 import { byEntry, callOf } from "counts.js";
 import { NO_VALUE, TOP, data, levelsOf } from "data.js";
 import { cells, decimal, inGroup, markerName, whole } from "dom.js";
-import { amount } from "drawing.js";
+import { amount, isClipped } from "drawing.js";
 import { markName, marksOf, probabilityLayer } from "list.js";
 import { isLimited } from "scene.js";
 
@@ -32,8 +32,8 @@ export function remarksOn(view, scene) {
 function valueOf(layer, cell) {
   const [level, [low, high]] = [levelsOf(layer)[cell], layer.limits];
   if (level === NO_VALUE) return "not scored";
-  if (layer.kind !== "marker") return decimal(level / TOP);
-  return `${level === TOP ? "at least " : level ? "about " : ""}${amount(low + ((high - low) * level) / TOP)}`;
+  if (!isClipped(layer)) return decimal(level / TOP);
+  return `${level === TOP ? "at least " : level ? "about " : low ? "at most " : ""}${amount(low + ((high - low) * level) / TOP)}`;
 }
 
 function callInWords(view, cell) {

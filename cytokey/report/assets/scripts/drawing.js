@@ -53,12 +53,15 @@ function drawScaleBar(context, { map }, camera) {
 
 export const amount = (number) => Number(number.toPrecision(2)).toLocaleString("en");
 
+/** Whether its scale ends short of its extreme values. */
+export const isClipped = ({ kind }) => kind === "marker" || kind === "score";
+
 function drawColourBar(context, { layer, mode }, theme, camera) {
   const [left, top] = [camera.width - COLOUR_BAR - 56, camera.height - 15];
   const [low, high] = layer.limits.map(amount);
-  context.fillText(`${layer.kind === "marker" ? "≥" : ""}${high}`, left + COLOUR_BAR + 4, top + 9);
+  context.fillText(`${isClipped(layer) ? "≥" : ""}${high}`, left + COLOUR_BAR + 4, top + 9);
   context.textAlign = "right";
-  context.fillText(low, left - 4, top + 9);
+  context.fillText(`${layer.limits[0] < 0 ? "≤" : ""}${low}`, left - 4, top + 9);
   context.textAlign = "center";
   context.fillText(layer.unit + (mode ? ", with threshold" : ""), left + COLOUR_BAR / 2, top - 6);
   for (let at = 0; at < COLOUR_BAR; at++) {

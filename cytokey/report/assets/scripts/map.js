@@ -9,7 +9,10 @@ import { saveFigure } from "figure.js";
 import { PAIR, pageTheme, sceneOf } from "scene.js";
 import { NICHES, preview, remember, update, view } from "state.js";
 
-const KINDS_OF_LAYER = { type: "Probability of a type", state: "Probability of a state", spill: "Spill-over", marker: "Marker", mode: "Mode" };
+const KINDS_OF_LAYER = {
+  type: "Probability of a type", state: "Probability of a state", spill: "Spill-over", marker: "Marker",
+  mode: "Mode", score: "Score of a gene set",
+};
 const [PAN, ZOOM, REACH] = [40, 1.6, 6];
 const SETTLES_MS = 250;
 
