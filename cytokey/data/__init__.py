@@ -254,6 +254,10 @@ class Dataset:
             )
         if self.columns.depth is not None:
             notes.append("The matrix holds little but markers, so depth was judged by how many of them a cell has.")
+        if self.options.spatial and SPATIAL in self.adata.obsm and not _has_places(self.adata):
+            notes.append(
+                f"obsm[{SPATIAL!r}] places no cell, so spill-over is not allowed for. Store x and y as numbers."
+            )
         if n_droplets := int(self.is_droplet.sum()):
             notes.append(f"{n_droplets:,} of {self.adata.n_obs:,} barcodes are empty droplets, and were left out.")
         return notes
@@ -302,6 +306,11 @@ def _require_cells(adata: AnnData) -> None:
         raise DataError(f"Expected an AnnData, not {type(adata).__name__}. To open a file, use ck.read.")
     if adata.n_obs == 0:
         raise DataError("The data has no cells. Check the filter or the file that it came from.")
+
+
+def _has_places(adata: AnnData) -> bool:
+    positions, placed = coordinates(adata, SPATIAL)
+    return bool(len(placed) == 1 or (positions[placed] != positions[placed[:1]]).any())
 
 
 def _entry(container: Any, place: str, key: str) -> Any:

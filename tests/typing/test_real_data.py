@@ -59,3 +59,12 @@ def test_faint_types_survive_among_sorted_cells(shared):
     labels = adata.obs["label"].astype(str)
     assert np.mean(adata.obs["cytokey_depth2"][labels.str.startswith("CD4+")] == "cd4t") > 0.85
     assert labels[adata.obs["cytokey"] == "cd4_treg"].mode()[0] == "CD4+/CD25 T Reg"
+
+
+def test_t_cells_are_leukocytes_on_a_panel_with_only_myeloid_index_markers_of_those(shared):
+    adata = ad.read_h5ad(shared / "data" / "til_breast_spectra.h5ad")
+    panel = ad.read_h5ad(shared / "data" / "cosmx_nsclc.h5ad").var_names
+    adata = adata[:, adata.var_names.isin(panel)].copy()
+    ck.run(adata, "tissue-deep")
+    is_t = adata.obs["label"].isin(["CD4_T", "CD8_T", "Treg"])
+    assert (adata.obs["cytokey_depth1"][is_t] == "immune").mean() > 0.95

@@ -197,3 +197,12 @@ def test_it_is_said_when_spill_over_is_allowed_for_and_when_it_no_longer_can_be(
     adata.uns.clear()
     with pytest.warns(UserWarning, match="not corrected for spill-over"):
         ck.tables.fold_changes(adata, "cytokey")
+
+
+@pytest.mark.parametrize("spoil", [np.zeros_like, lambda positions: positions.astype(str), sp.csr_matrix])
+def test_coordinates_that_place_no_cell_are_not_passed_over_in_silence(spoil):
+    adata = SLIDE[:300].copy()
+    adata.obsm["spatial"] = spoil(adata.obsm["spatial"])
+    with pytest.warns(UserWarning, match="spill-over is not allowed for"):
+        ck.run(adata, {"kind": "hierarchy", "format": 1, "name": "three", **HIERARCHY})
+    assert "cytokey_spill" not in adata.obs

@@ -81,7 +81,8 @@ def signs_of_types(
     centres = points[best].mean(axis=0)
     cohesion = np.linalg.norm(centres, axis=1)
     far_around = _diffused(on, expression, members)
-    child_on, child_index_on, child_as_usual = _best_child(expression, members, roles, shown, children)
+    on_panel = np.array([markers.share_found(one.index) for one in roles.siblings.types.values()])
+    child_on, child_index_on, child_as_usual = _best_child(expression, members, roles, shown, children, on_panel)
     return {
         "index markers on": shown.index_on,
         "all markers on": shown.all_on,
@@ -108,7 +109,7 @@ def signs_of_types(
         "on in the whole level": on[is_inside].mean(axis=0),
         "index markers": np.log1p(roles.is_index.sum(axis=0)),
         "markers": np.log1p(roles.is_own.sum(axis=0)),
-        "index markers on the panel": np.array([markers.share_found(t.index) for t in roles.siblings.types.values()]),
+        "index markers on the panel": on_panel,
         "specific markers": expression.specificity[columns] @ as_shares(roles.is_own * 1.0 + roles.is_index),
         "markers with usual levels": expression.has_usual[columns] @ lists.positive,
         "antibodies": markers.is_protein[columns] @ lists.positive,
@@ -128,21 +129,28 @@ def _diffused(values: np.ndarray, expression: Expression, members: Members) -> n
 
 
 def _best_child(
-    expression: Expression, members: Members, roles: Roles, shown: Shown, children: Sequence[Roles]
+    expression: Expression,
+    members: Members,
+    roles: Roles,
+    shown: Shown,
+    children: Sequence[Roles],
+    on_panel: np.ndarray,
 ) -> np.ndarray:
     """Three tables of members by types: how far a child's markers are on, its index markers are, and both are as usual.
 
     A broad type is known by its children. But cytotoxic genes must not make a T cell of an NK cell, so a child counts
-    only as far as the parent's index markers are as they are in the child's best cells.
+    only as far as the parent's index markers are as they are in the child's best cells. In choosing those, the index
+    markers count by their share `on_panel`: a leukocyte's few may all be myeloid, and must not pick the best T cells.
     """
     found = np.zeros((3, *shown.index_on.shape), np.float32)
+    parents_on = on_panel * shown.on + (1 - on_panel) * shown.all_on
     for below in children:
         column = list(roles.status).index(below.siblings.parent)
         child, parent_on = (
             Shown.of(expression, members.rows, below, Lists.of(expression, below, members)),
             shown.index_on[:, column],
         )
-        in_best = parent_on[members.best(child.on + shown.on[:, [column]])].mean(axis=0)
+        in_best = parent_on[members.best(child.on + parents_on[:, [column]])].mean(axis=0)
         enough = expression.telling[below.columns] @ below.is_own
         belongs = np.minimum((parent_on[:, None] + 0.1) / (in_best + 0.1), 1) * (enough / (enough + 0.3))
         found[:, :, column] = [

@@ -61,8 +61,8 @@ class TypedSpill:
             differs = np.array([[a[: len(b)] != b[: len(a)] for b in paths] for a in paths], np.float32)
             is_other, model = ops.lookup(differs, self.kind), self.model
             foreign = ops.summarise(model.beside_call * is_other, "sum")
-            doubt = np.maximum(model.rival_probability * ops.pick(is_other, model.rival), foreign * foreign)
-            self.trust[depth] = (1 - doubt).at_least(1e-3)
+            is_rival = model.rival_probability * ops.pick(is_other, model.rival)
+            self.trust[depth] = ((1 - is_rival) * (1 - foreign * foreign)).at_least(1e-3)
         return self.trust[depth]
 
 
