@@ -1,5 +1,6 @@
 from . import pl, registry, spec, tables
 from .api.apply import apply
+from .api.compare import compare
 from .api.demo import simulate
 from .api.diff import diff
 from .api.documents import compile, convert, export, lint, load, save
@@ -21,8 +22,8 @@ from .spec.problems import DocumentError
 
 __version__: str
 __all__ = [
-    "CytokeyError", "DataError", "DocumentError", "Model", "Result", "annotate", "apply", "check", "compile", "convert",
-    "correct_spill", "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "niches", "pl", "read",
-    "refine", "registry", "run", "save", "score", "set_threshold", "simulate", "spec", "suggest", "tables",
+    "CytokeyError", "DataError", "DocumentError", "Model", "Result", "annotate", "apply", "check", "compare", "compile",
+    "convert", "correct_spill", "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "niches", "pl",
+    "read", "refine", "registry", "run", "save", "score", "set_threshold", "simulate", "spec", "suggest", "tables",
     "to_squidpy", "unknown_markers", "write", "write_report",
 ]  # fmt: skip

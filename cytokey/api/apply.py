@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cytokey.api.compare import add_comparisons
 from cytokey.api.neighbours import add_neighbours, require_space
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result, require_free_key, store
@@ -105,5 +106,7 @@ def apply(
     facts = {"applied": True, "missing_genes": list(transfer.missing), "model_file": model_file, "batch": batch or ""}
     result = store(data, key_added, pipeline, model, values, **facts)
     add_neighbours(result.steps.values(), key_added, study.space)
+    with use_threads(threads):
+        add_comparisons(result.steps.values(), pipeline, key_added)
     data.tell(stacklevel=4)
     return result

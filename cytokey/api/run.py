@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from cytokey.api.compare import add_comparisons, require_designs
 from cytokey.api.documents import load, pipeline_of, plan_of
 from cytokey.api.neighbours import add_neighbours, require_space
 from cytokey.api.progress import progress
@@ -125,6 +126,7 @@ def run(
     steps = {name: step.after(adata, pipeline.steps) for name, step in pipeline.steps.items()}
     plan = plan_of(pipeline.model_copy(update={"steps": steps}), options)
     require_free_key(adata, key_added, pipeline := plan.pipeline)
+    require_designs(pipeline, adata, key_added)
     source = DataOptions(layer, assume_counts, graph, proteins, gene_column, keep_droplets, slide, spatial)
     data = Dataset.of(adata, source, Purpose.of(pipeline))
     if pipeline.batch is None and data.stained_apart:
@@ -139,6 +141,7 @@ def run(
     add_neighbours(result.steps.values(), key_added, study.space)
     data.tell()
     with use_threads(threads):
+        add_comparisons(result.steps.values(), pipeline, key_added)
         name_better_hierarchies(result, data, pipeline)
     return result
 

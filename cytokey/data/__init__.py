@@ -99,6 +99,11 @@ class Dataset:
         )
         return Columns(self.source.feature_of_column, self.panel.is_protein, depth, technical)
 
+    @property
+    def genes(self) -> np.ndarray:
+        """The features that are RNA."""
+        return np.setdiff1d(np.flatnonzero(~self.panel.is_protein), self.source.not_genes)
+
     @cached_property
     def stained_apart(self) -> str | None:
         """For antibodies alone, the column of `obs` that names slides or samples: each has a gain of its own."""

@@ -86,6 +86,11 @@ def checked_sums(assume_counts: bool, cells: Cells) -> tuple[np.ndarray, np.ndar
     return batches, sums
 
 
+def add_rows(counts: sp.csr_array, targets: np.ndarray, sums: np.ndarray) -> None:
+    """Add each row of `counts` to the row of `sums` that is its target."""
+    _sum_columns(counts.data, counts.indices, counts.indptr, targets.astype(np.intp), sums)
+
+
 def fractions_among(counts: sp.csr_array, columns: Columns) -> np.ndarray:
     """The RNA values that are not whole numbers. Refuses those that no normalisation of counts gives."""
     data = counts.data

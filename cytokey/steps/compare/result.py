@@ -1,0 +1,176 @@
+"""A compare step's result: its tables, and what they say in a few lines."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cytokey.errors import DataError, suggestion
+from cytokey.results import Section, StepResult, SummaryLine, joined_key
+from cytokey.spec.base import abridged, count
+from cytokey.steps.compare.design import contrast_in_words
+from cytokey.steps.compare.rows import SIGNIFICANT
+
+_MOST_ROWS = 8
+
+
+@dataclass(frozen=True, repr=False)
+class CompareResult(StepResult):
+    """How conditions differ. Print it for a summary.
+
+    Every `effect` is a log2 fold change, positive where there is more than in the `reference`, with a 95% interval from
+    `low` to `high`. `p_adjusted` is Benjamini-Hochberg's, over the whole table.
+    """
+
+    do, rank = "compare", 2
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        """A row for each contrast and `type`, and then for each state. `starts_at` names the branch that changed."""
+        return self.tables["shares"]
+
+    @property
+    def states(self) -> pd.DataFrame:
+        """A row for each contrast, `type` and `state`."""
+        return self.tables["states"]
+
+    @property
+    def pathways(self) -> pd.DataFrame:
+        """A row for each `type`, contrast and `gene_set`. Without gene sets it has none."""
+        return self.tables["pathways"]
+
+    @property
+    def genes(self) -> pd.DataFrame:
+        """A row for each `type`, contrast and `gene`. Without gene sets it has none."""
+        return self.tables["genes"]
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """By sample: its condition, pair and covariates."""
+        return self.tables["samples"]
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """Samples by types: the sums of the probabilities. A type counts its subtypes, and the last column all cells."""
+        return self.tables["cells"]
+
+    @property
+    def types(self) -> pd.DataFrame:
+        """By type, each before its subtypes: `parent`, `label` and `depth`."""
+        return self.tables["types"]
+
+    def genes_of(self, gene_set: str, type: str | None = None) -> pd.DataFrame:
+        """The rows of `genes` behind a set, in one type or in all, the largest rise first."""
+        members, genes = self.tables["members"], self.genes
+        if gene_set not in (names := members["gene_set"].unique()):
+            raise DataError(f"The comparison has no gene set {gene_set!r}. {suggestion(gene_set, names)}")
+        if type is not None and type not in self.types.index:
+            raise DataError(f"The comparison has no type {type!r}. {suggestion(type, self.types.index)}")
+        is_wanted = genes["gene"].isin(members["gene"][members["gene_set"] == gene_set])
+        return genes[is_wanted & ((genes["type"] == type) | (type is None))].sort_values("effect", ascending=False)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader has to know, such as why there are no p-values."""
+        stale = "The cells or their types have changed since this comparison was made. Compare again."
+        return [stale] * self.is_stale + str(self.record["caveats"]).splitlines()
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the data is now a part of what was compared, or was typed again."""
+        return fingerprint(self.adata, self.record["typing"]) != self.record["fingerprint"]
+
+    @property
+    def contrasts(self) -> list[tuple[str, str]]:
+        """Each condition, with its reference."""
+        return list(dict.fromkeys(zip(self.shares["condition"], self.shares["reference"], strict=True)))
+
+    def contrast(self, condition: object = None) -> tuple[str, str]:
+        """That of this condition, or else the only one."""
+        references = dict(self.contrasts)
+        if condition is None and len(references) > 1:
+            raise DataError(f"There are several conditions. Name one in `condition`: {abridged(tuple(references))}.")
+        if (name := next(iter(references)) if condition is None else str(condition)) not in references:
+            raise DataError(f"No condition {name!r} was compared with the reference. {suggestion(name, references)}")
+        return name, references[name]
+
+    def summary(self) -> Section:
+        rows = [SummaryLine(remark=line, name="Note:") for line in self.caveats]
+        for condition, reference in self.contrasts:
+            rows.append(SummaryLine(contrast_in_words(condition, reference)))
+            rows += self._share_lines(self.shares[self.shares["condition"] == condition])
+            if "gene_sets" in self.settings:
+                rows += self._pathway_lines(self.pathways[self.pathways["condition"] == condition])
+        paired = f", paired by {self.record['pairs']!r}" * bool(self.record["pairs"])
+        return Section(f"{self.name}: {self.settings['condition']!r} in {count(len(self.samples), 'sample')}{paired}", rows)
+
+    def methods(self) -> str:
+        settings, pairs = self.settings, self.record["pairs"]
+        terms = [f"{pairs!r} as pairs"] * bool(pairs) + list(map(repr, settings.get("covariates", ())))
+        text = (
+            f"{count(len(self.samples), 'sample')} were compared by {settings['condition']!r} "
+            f"({'; '.join(contrast_in_words(*contrast) for contrast in self.contrasts)})"
+            f"{', allowing for ' * bool(terms)}{', '.join(terms)}, in weighted linear models with moderated variances. "
+            "The cells of each type were counted in each sample, and their log ratio to the types that did not change "
+            "was tested."
+        )
+        if "gene_sets" in settings:
+            spill = ", less the spill-over expected from neighbouring cells" * bool(self.record["spill"])
+            text += (
+                f" Counts were summed by sample and type{spill}, and each set of {self.document_in_words('gene_sets')} "
+                "was tested by the mean log expression of its genes, relative to the median gene."
+            )
+        return f"{text} {self._p_in_words}"
+
+    @property
+    def _p_in_words(self) -> str:
+        has_p = self.shares["p"].notna().any()
+        return "P-values were adjusted by the Benjamini-Hochberg method." if has_p else "No p-value could be computed."
+
+    def _share_lines(self, table: pd.DataFrame) -> list[SummaryLine]:
+        is_start = (table["kind"] == "state") | (table["starts_at"] == table["type"]) | table["p"].isna()
+        shown, heading = _findings(table[is_start], table, "Shares")
+        remarks = [f"{row.reference_share:.1%} to {row.share:.1%} of cells" for row in shown.itertuples()]
+        return [heading, *map(_line, shown["label"], shown.itertuples(), remarks)]
+
+    def _pathway_lines(self, table: pd.DataFrame) -> list[SummaryLine]:
+        shown, heading = _findings(table, table, "Pathways", by="gene_set")
+        n_types = table["gene_set"][table["p_adjusted"] < SIGNIFICANT].value_counts().reindex(shown["gene_set"])
+        others = [f" and {count(int(n) - 1, 'more type')}" if n > 1 else "" for n in n_types]
+        remarks = [f"in {row.label}{more}: {row.top_genes}" for row, more in zip(shown.itertuples(), others, strict=True)]
+        return [heading, *map(_line, shown["gene_set"], shown.itertuples(), remarks)]
+
+    def __repr__(self) -> str:
+        from cytokey.results.summary import as_text
+
+        return as_text([self], self.prefix)
+
+    def _repr_html_(self) -> str:
+        from cytokey.results.summary import as_html
+
+        return as_html([self], self.prefix)
+
+
+def fingerprint(adata: Any, typing: str) -> str:
+    """Of the cells, and of the probabilities under this prefix."""
+    table = adata.obsm.get(joined_key(typing, "probabilities")) if typing else None
+    some = np.empty(0) if table is None else np.asarray(table.iloc[:: 1 + len(table) // 1000], np.float64)
+    return f"{adata.n_obs} {some.sum():.6g}"
+
+
+def _findings(
+    rows: pd.DataFrame, table: pd.DataFrame, what: str, by: str = "type"
+) -> tuple[pd.DataFrame, SummaryLine]:
+    """The largest of those `rows` of a table that are significant or, where none was tested, of all. And a heading."""
+    is_tested = table["p"].notna().any()
+    rows = rows[rows["p_adjusted"] < SIGNIFICANT] if is_tested else rows.dropna(subset="effect")
+    rows = rows.sort_values("effect", key=np.abs, ascending=False).drop_duplicates(by)
+    remark = f"{len(rows) or 'none'} at an adjusted p below {SIGNIFICANT}" if is_tested else "not tested"
+    remark += f"; the {_MOST_ROWS} largest:" * (len(rows) > _MOST_ROWS)
+    return rows[:_MOST_ROWS], SummaryLine(what, remark=remark, indent=1)
+
+
+def _line(name: str, row: Any, remark: str) -> SummaryLine:
+    p = "" if np.isnan(row.p) else f"p {row.p_adjusted:.1g}"
+    return SummaryLine(name, (f"{2**row.effect:.3g} times", p), remark, 2)

@@ -1,0 +1,82 @@
+"""Counts summed by sample and type, in one pass, less what the cells have from their neighbours."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from cytokey.engine.cells import Cells
+from cytokey.engine.counts import add_rows, checked_sums
+from cytokey.engine.sparse import as_counts
+from cytokey.engine.study import Study
+from cytokey.steps.compare.cells import TypedCells, members_of
+
+MOST_BORROWED = 0.2
+"""A gene is not tested in a type if more of its counts there, in any condition, are expected to be spill-over."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Of each sample's cells of each kind."""
+
+    holds: np.ndarray
+    """As in `Types`."""
+
+    row: np.ndarray
+    """Samples by kinds: the row of `counts`. The last is of zeros."""
+
+    counts: np.ndarray
+    """By genes."""
+
+    n_cells: np.ndarray
+    """Samples by kinds."""
+
+    borrowed: np.ndarray | None
+    """Samples by kinds by kinds: the share of the first kind's counts that came from the second."""
+
+    @classmethod
+    def of(cls, study: Study, genes: np.ndarray, cells: TypedCells, sample: np.ndarray) -> "Sums":
+        """`sample` is by cell, and `genes` are features."""
+        n_cells, group = cells.sums_by_kind(sample), cells.group(sample)
+        row = np.where(n_cells > 0, np.cumsum(n_cells > 0).reshape(n_cells.shape) - 1, -1)
+        counts = np.zeros((row.max() + 2, len(genes)), np.float32)
+        study = replace(study, batch=np.append(row, -1)[group])
+        for rows, sums in study.map(partial(_sum_block, study.assume_counts, genes), scoring=False):
+            add_rows(sums, rows, counts)
+        borrowed = None
+        if cells.spill is not None:
+            share, source = cells.spill
+            sums = np.bincount((group * len(row.T) + source)[group >= 0], share[group >= 0], row.size * len(row.T))
+            borrowed = sums.reshape(*row.shape, -1) / np.maximum(n_cells, 1)[..., None]
+        return cls(cells.types.holds, row, counts, n_cells, borrowed)
+
+    def of_type(self, number: int, samples: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """These samples by genes: the counts of a type and its subtypes. `sides` are as in their `Terms`.
+
+        Spill-over is taken to look like its source does in the same sample, so a neighbour's response goes with it.
+        """
+        inside, rows = self.holds[number], self.row[samples]
+        counts = self._weighted(rows, np.broadcast_to(inside, rows.shape))
+        if self.borrowed is None:
+            return counts
+        totals = self.counts.sum(axis=1, dtype=np.float64)[rows]
+        from_kind = np.einsum("sk,skf->sf", totals * inside, self.borrowed[samples]) * ~inside
+        of_family = totals @ self.holds.T.astype(np.float64) - totals @ (self.holds & inside).T.astype(np.float64)
+        borrowed = self._weighted(rows, (from_kind / np.maximum(of_family, 1)) @ self.holds * ~inside)
+        is_own = (sides @ borrowed <= MOST_BORROWED * (sides @ counts + 1)).all(axis=(0, 1))
+        return np.maximum(counts - borrowed, 0) * is_own
+
+    def _weighted(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Samples by genes: the sums over the kinds, with these weights."""
+        sample, kind = np.nonzero(weights * (rows >= 0))
+        mixing = sp.csr_array((weights[sample, kind], (sample, rows[sample, kind])), (len(rows), len(self.counts)))
+        return (mixing.astype(np.float32) @ self.counts).astype(np.float64)
+
+
+def _sum_block(assume_counts: bool, genes: np.ndarray, cells: Cells) -> tuple[np.ndarray, sp.csr_array]:
+    """The cells' `batch` is their row. The sums stay sparse, or a block of many samples would outgrow its counts."""
+    checked_sums(assume_counts, replace(cells, batch=np.zeros_like(cells.batch)))
+    rows = np.unique(cells.batch[cells.batch >= 0])
+    members = members_of(np.where(cells.batch >= 0, np.searchsorted(rows, cells.batch), -1), len(rows))
+    return rows, replace(cells, counts=as_counts(members @ cells.counts)).select(genes)
