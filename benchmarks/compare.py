@@ -1,12 +1,14 @@
 """Whether `compare` finds what is there and nothing else, and how long it takes.
 
-Usage: python benchmarks/compare.py [null] [halved] [speed]
+Usage: python benchmarks/compare.py [null] [halved] [spill] [speed]
 
 null     All 35 ways to split eight untreated donors four against four. Nothing differs.
 halved   Each donor's cells are split at random, and one half loses half of its cells of one of the authors' labels.
+spill    Eight planted slides of blood cells. On four, the myeloid cells alone had interferon.
 speed    A million typed cells in 100 samples, with Hallmark.
 """
 
+import importlib
 import sys
 import time
 import warnings
@@ -63,13 +65,26 @@ def halved() -> None:
                     for kept in (is_kept, is_kept & ~is_dropped)
                 )
                 rows.append({
-                    "by": by, "type": type_id, "found": type_id in whole.index, "less one sample": type_id in fewer.index,
+                    "by": by, "type": type_id, "found": type_id in whole.index,
+                    "less one sample": type_id in fewer.index,
                     "another branch": len(whole.index.difference([*below, *lineage(type_id, parents)])) > 0,
                     "starts there": whole["starts_at"].get(type_id) == type_id, "effect": whole["effect"].get(type_id),
-                    "others": list(whole.index.difference([*below, *lineage(type_id, parents)])),
                 })  # fmt: skip
     print(pd.DataFrame(rows).groupby(["by", "type"], sort=False).mean(numeric_only=True).round(2).to_string())
-    print(pd.DataFrame(rows).explode("others").groupby(["by", "type"]).others.value_counts())
+
+
+def spill() -> None:
+    sys.path.insert(0, str(DATA.parent / "bench"))
+    plant = importlib.import_module("plant").plant
+    cells, panel = ad.read_h5ad(DATA / "pbmc_kang_stim.h5ad"), ad.read_h5ad(DATA / "cosmx_nsclc.h5ad").var_names
+    is_myeloid, is_treated = cells.obs["label"].isin(["CD14 Mono", "CD16 Mono", "DC"]), cells.obs["batch"] == "STIM"
+    slides = [plant(cells[is_treated == (is_myeloid & bool(seed % 2))].copy(), panel, 4000, seed) for seed in range(8)]
+    adata = ad.concat(slides, label="sample", index_unique="-")
+    adata.obs["side"] = adata.obs["sample"].astype(int) % 2
+    for spatial in (False, True):
+        ck.run(adata, "blood", spatial=spatial)
+        found = ck.compare(adata, "side", samples="sample", gene_sets="hallmark").pathways.query("p_adjusted < 0.05")
+        print(f"With{'' if spatial else 'out'} coordinates:\n{found[['type', 'gene_set', 'effect']].round(2)}")
 
 
 def speed() -> None:
@@ -82,12 +97,14 @@ def speed() -> None:
             adata.obs = adata.obs.assign(sample=sample, donor=sample // 2, side=sample % 2)
             start = time.perf_counter()
             ck.compare(adata, "side", samples="sample", pairs="donor", gene_sets="hallmark")
-            print(f"{name}, {adata.n_vars:,} genes, {adata.X.nnz:,} entries, {order}: {time.perf_counter() - start:.1f} s")
+            print(
+                f"{name}, {adata.n_vars:,} genes, {adata.X.nnz:,} entries, {order}: {time.perf_counter() - start:.1f} s"
+            )
             del adata
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (null, halved, speed):
+    for part in (null, halved, spill, speed):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

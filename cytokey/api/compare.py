@@ -121,7 +121,7 @@ def require_designs(pipeline: Pipeline, adata: AnnData, key: str) -> None:
     for step in pipeline.steps.values():
         if isinstance(step, CompareStep):
             if step.groups:
-                TypedCells.of_labels(adata.obs, step.groups)
+                TypedCells.of_labels(adata, step.groups)
             elif not typing_steps(pipeline.steps):
                 TypingResult.find(adata, key, step.of)
             _design(adata, step)
@@ -153,7 +153,7 @@ def _comparison(
     adata: AnnData, step: CompareStep, typing: TypingResult | None, key: str, facts: dict[str, Any], **options: Any
 ) -> dict[str, Any]:
     """What a compare step's record has beyond any other's."""
-    cells = TypedCells.of_typing(typing) if typing else TypedCells.of_labels(adata.obs, str(step.groups))
+    cells = TypedCells.of_typing(typing) if typing else TypedCells.of_labels(adata, str(step.groups))
     design = _design(adata, step, is_cell(adata, key) & (cells.kind >= 0))
     n_cells, states = cells.expected_cells(design.sample_of_cell), compare_states(cells, design)
     tables = {

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cytokey import __version__
-from cytokey.cli import data_commands, document_commands
+from cytokey.cli import compare_command, data_commands, document_commands
 from cytokey.errors import CytokeyError
 from cytokey.files import exiting_on_signals
 
@@ -31,6 +31,7 @@ def _options(
 app.command("annotate")(data_commands.annotate_command)
 app.command("apply")(data_commands.apply_command)
 app.command("check")(data_commands.check_command)
+app.command("compare")(compare_command.compare_command)
 app.command("convert")(document_commands.convert_command)
 app.command("demo")(data_commands.demo_command)
 app.command("diff")(document_commands.diff_command)

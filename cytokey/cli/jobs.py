@@ -1,11 +1,11 @@
-"""What `run`, `apply` and `annotate` share: check the targets, open the data, do the work and write the results."""
+"""What the commands that work on counts share: check the targets, open the data, do the work and write the results."""
 
 from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -34,7 +34,7 @@ class Job:
     """The files of a command. Making one checks them, so that no long run ends at a target that it cannot write."""
 
     data: Sequence[Path]
-    out: Path
+    out: Path | None
     force: bool = False
     report: Path | None = None
     save_model: Path | None = None
@@ -51,11 +51,15 @@ class Job:
 
     proteins: str | None = None
 
+    beside: Sequence[Path] = ()
+    """Further files that go with `out`."""
+
     def __post_init__(self) -> None:
         from cytokey.io import require_output
 
         named = {"-o": self.out, "--report": self.report, "--save-model": self.save_model}
         targets = {option: path for option, path in (named | {"--cell-groups": self.cell_groups}).items() if path}
+        targets |= {f"-o, for {path.name},": path for path in self.beside}
         for (option, path), (other, other_path) in combinations(targets.items(), 2):
             if _overlap(path, other_path):
                 raise CytokeyError(f"{option} and {other} both write to {path}. Give each its own path.")
@@ -79,9 +83,9 @@ class Job:
         if self.cell_groups and all(result_type(step.do).calls_suffix is None for step in pipeline.steps.values()):
             raise CytokeyError("--cell-groups needs cell types, and gene sets give only modes. Leave it out.")
 
-    def run(self, work: Callable[[AnnData], Result], *, report_markers: bool = True) -> None:
-        """Hand the data to `work`, write all that was asked for, and print the summary."""
-        import cytokey as ck
+    @contextmanager
+    def opened(self) -> Iterator[AnnData]:
+        """The data, to work on. Notes that a summary has are not also warned of."""
         from cytokey.api.suggest import FitNote
         from cytokey.data import DataNote
         from cytokey.data.opening import open_data
@@ -89,20 +93,27 @@ class Job:
         from cytokey.io.spatialdata import table_at
         from cytokey.io.store import remember
 
-        if _names_store(self.out):
+        if is_to_store := self.out and names_store(self.out):
             remember(table_at(self.out))
         stream = self.stream
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
         with connected(self.scheduler) if self.scheduler else nullcontext():
             adata = open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in), proteins=self.proteins)
-            if not _names_store(self.out):
+            if not is_to_store:
                 # A quarter of the memory of Python's strings, but not a type that every anndata can read back.
                 adata.obs_names = adata.obs_names.astype("string[pyarrow]")
             with warnings.catch_warnings(action="ignore", category=DataNote):  # The summary has these notes.
                 warnings.simplefilter("ignore", FitNote)
-                result = work(adata)
-        ck.write(result.adata, self.out, force=self.force, key=result.key)
+                yield adata
+
+    def run(self, work: Callable[[AnnData], Result], *, report_markers: bool = True) -> None:
+        """Hand the data to `work`, write all that was asked for, and print the summary."""
+        import cytokey as ck
+
+        with self.opened() as adata:
+            result = work(adata)
+        ck.write(result.adata, cast(Path, self.out), force=self.force, key=result.key)
         if self.save_model:
             result.model.save(self.save_model, force=self.force)
         if self.report:
@@ -113,7 +124,7 @@ class Job:
 
     def _require_apart_from_inputs(self, option: str, target: Path) -> None:
         """The one input that may be replaced is a single store, by the same store with the results in it."""
-        may_replace = option == "-o" and _names_store(target)
+        may_replace = option == "-o" and names_store(target)
         for source in (Path(path).expanduser() for path in (*self.data, *self.reads)):
             if may_replace and [source] == list(self.data) and source.exists() and _same(source, target):
                 continue
@@ -131,7 +142,7 @@ def _would_harm(target: Path, source: Path, *, is_data: bool) -> bool:
     return _within(source, target) or (is_beside and target.exists() and bool(_VENDOR_TABLE.search(target.name)))
 
 
-def _names_store(path: Path) -> bool:
+def names_store(path: Path) -> bool:
     return path.suffix.lower() in (".h5ad", ".zarr") or is_zarr(path)
 
 

@@ -138,7 +138,7 @@ def _blocks(columns: Columns) -> Iterator[pa.Table]:
     n_rows = max(BLOCK_VALUES // len(columns), MIN_BLOCK_ROWS)
     # Given a Series, Arrow probes its attributes, and pandas answers by hashing all its cell ids.
     values = {name: column.values for name, column in columns.items()}
-    for start in range(0, max(len(columns["cell_id"]), 1), n_rows):
+    for start in range(0, max(len(next(iter(values.values()))), 1), n_rows):
         yield pa.table(
             {name: pa.array(part[start : start + n_rows], from_pandas=True) for name, part in values.items()}
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path, is_zarr, require_writable
 
 if TYPE_CHECKING:
+    import pandas as pd
     from anndata import AnnData
 
     from cytokey.io.cell_tables import Columns
@@ -54,10 +56,26 @@ def write(
         return
     columns = cell_tables.results(adata, key)
     with atomic_path(path, force=force) as draft:
-        if suffix == ".parquet":
-            cell_tables.write_parquet(columns, draft)
-        else:
-            cell_tables.write_text(columns, draft, "\t" if ".tsv" in suffix else ",", gzipped=suffix.endswith(".gz"))
+        _write_columns(columns, draft, suffix)
+
+
+def table_paths(path: StrPath, names: Sequence[str]) -> dict[str, Path]:
+    """Where tables of these names go: the first to `path`, and the others beside it, with their names added."""
+    target, suffix = Path(path).expanduser(), _table_suffix(path)
+    stem = target.name[: -len(suffix)]
+    return {name: target.with_name(f"{stem}_{name}{suffix}") if at else target for at, name in enumerate(names)}
+
+
+def write_tables(tables: Mapping[str, pd.DataFrame], path: StrPath, *, force: bool) -> list[Path]:
+    """Write all to their `table_paths`, or none. One without rows is written only in the place of an older one."""
+    paths = {name: to for name, to in table_paths(path, list(tables)).items() if len(tables[name]) or to.exists()}
+    with ExitStack() as drafts:
+        for name, target in paths.items():
+            columns: Columns = {}
+            for title, values in tables[name].items():
+                columns[f"{title}_{len(columns)}" if title in columns else title] = values
+            _write_columns(columns, drafts.enter_context(atomic_path(target, force=force)), _table_suffix(path))
+    return list(paths.values())
 
 
 def require_output(path: StrPath, *, force: bool = False) -> str:
@@ -73,6 +91,21 @@ def require_output(path: StrPath, *, force: bool = False) -> str:
             require_writable(target, force=force)
             return suffix
     raise CytokeyError(f"{path}: the suffix names no format to write. Use one of {', '.join((*STORES, *_TABLES))}.")
+
+
+def _table_suffix(path: StrPath) -> str:
+    for suffix in filter(str(path).lower().endswith, _TABLES):
+        return suffix
+    raise CytokeyError(f"{path}: the suffix names no format of tables. Use one of {', '.join(_TABLES)}.")
+
+
+def _write_columns(columns: Columns, path: Path, suffix: str) -> None:
+    from cytokey.io.cell_tables import write_parquet, write_text
+
+    if suffix == ".parquet":
+        write_parquet(columns, path)
+    else:
+        write_text(columns, path, "\t" if ".tsv" in suffix else ",", gzipped=suffix.endswith(".gz"))
 
 
 def _write_groups(by_slide: dict[str, Columns], path: Path, force: bool) -> None:

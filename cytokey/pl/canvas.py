@@ -39,6 +39,7 @@ _PARAMETERS = SHARED_PARAMETERS | {
     "on": 'The name of one slide. By default, "all" together.',
     "slide": "The column of `obs` that tells slides apart, if it is neither the run's nor one of the usual ones.",
     "basis": "The key of the positions in `obsm`.",
+    "condition": "The one to show against the reference, if there are several.",
     "max_cells": "Of more cells than this, a sample is drawn.",
     "ax": "Where to draw. By default, in a new figure.",
 }
@@ -204,6 +205,22 @@ def heatmap(
     ax.vlines(np.arange(len(columns)) - 0.5, -0.5, len(rows), color="white", linewidth=1)
     label_grid(ax, rows, columns)
     colour_bar(ax, image, unit)
+    return ax
+
+
+def tested_heatmap(
+    ax: Axes | None,
+    effects: np.ndarray,
+    is_found: np.ndarray,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    limit: float,
+    unit: str,
+) -> Axes:
+    """A heatmap of rises and falls, with a dot on each finding."""
+    ax = heatmap(ax, effects, rows, columns, "RdBu_r", (-limit, limit), unit)
+    down, across = np.nonzero(is_found)
+    ax.scatter(across, down, 4, np.where(np.abs(effects[is_found]) > 0.65 * limit, "white", INK), lw=0)
     return ax
 
 

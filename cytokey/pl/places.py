@@ -38,9 +38,7 @@ def neighbours(
         for value in ("log2_ratio", "p_adjusted")
     )
     limit = np.clip(np.abs(ratios).max(), 1, _LARGEST_RATIO)
-    ax = canvas.heatmap(ax, ratios, names, names, "RdBu_r", (-limit, limit), "log2 observed / expected")
-    rows, columns = np.nonzero(p_values < _SURE_BELOW)
-    ax.scatter(columns, rows, 4, np.where(np.abs(ratios[rows, columns]) > 0.65 * limit, "white", canvas.INK), lw=0)
+    ax = canvas.tested_heatmap(ax, ratios, p_values < _SURE_BELOW, names, names, limit, "log2 observed / expected")
     ax.set_title(f"{canvas.literal(on) + '; ' if on != POOLED else ''}dot: adjusted p < {_SURE_BELOW}", loc="left")
     return ax
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
@@ -20,7 +21,7 @@ from cytokey.spec.pipeline import Pipeline
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import Status
 
-_INDENT, _LONGEST_BAR, _COUNT_WIDTH = 0.18, 1.5, 1.1
+INDENT, _LONGEST_BAR, _COUNT_WIDTH = 0.18, 1.5, 1.1
 _STEP_FILLS = ("#dbe9f6", "#fde5cc", "#dff0d8", "#ecdff3", "#fbdfe2")
 
 
@@ -33,7 +34,7 @@ def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None
     for name, n_cells in typing.calls.value_counts()[[UNKNOWN, OUTSIDE]].items():
         if n_cells:
             types.loc[name] = ["", name, 1, GREY, Status.FITTED, n_cells]
-    lefts = (types["depth"] - 1) * _INDENT
+    lefts = (types["depth"] - 1) * INDENT
     bars_start = max(left + canvas.width_of([name]) for left, name in zip(lefts, types["name"], strict=True)) + 0.3
     # The x axis is in inches, so in the user's axes the bars take the room that the text leaves.
     room = _LONGEST_BAR if ax is None else max(ax.bbox.width / ax.figure.dpi - bars_start - _COUNT_WIDTH, 0.3)
@@ -47,13 +48,20 @@ def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None
         ax.text(left + 0.09, row, canvas.literal(found.name), va="center", color=canvas.INK if is_fitted else "#909090")
         size = f"{found.n_cells:,} ({found.n_cells / adata.n_obs:.1%})" if is_fitted else found.status
         ax.text(bars_start + length + 0.04, row, size, va="center", fontsize=7, color=canvas.MUTED)
-        if found.parent:
-            siblings = [found.parent, *typing.children[found.parent]]
-            above = types.index.get_loc(siblings[siblings.index(found.Index) - 1])
-            ax.plot([left - _INDENT, left - _INDENT, left], [above, row, row], color="#b0b0b0", linewidth=0.7)
+    draw_branches(ax, types)
     ax.set(xlim=(-0.08, width), ylim=(len(types) - 0.4, -0.6))
     ax.set_axis_off()
     return ax
+
+
+def draw_branches(ax: Axes, types: pd.DataFrame) -> None:
+    """The lines of a tree with a row for each type, which is indented by its `depth` below its `parent`."""
+    last_row: dict[str, int] = {}
+    for row, found in enumerate(types.itertuples()):
+        if found.parent:
+            left, above = (found.depth - 1) * INDENT, last_row[found.parent]
+            ax.plot([left - INDENT, left - INDENT, left], [above, row, row], color="#b0b0b0", linewidth=0.7)
+        last_row[found.Index] = last_row[found.parent] = row
 
 
 @canvas.styled

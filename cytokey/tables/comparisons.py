@@ -13,6 +13,7 @@ from scipy.special import ndtr
 
 from cytokey.errors import DataError, suggestion
 from cytokey.results import DEFAULT_KEY, is_cell, joined_key, records_by_key
+from cytokey.steps.compare.linear import adjusted
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import SPILL
@@ -21,6 +22,8 @@ from cytokey.tables.grouping import Groups, documented, long_table
 MAX_CONDITIONS_PAIRED_UP = 20
 
 PER_COUNTS = 10_000
+
+_NO_SAMPLES = "none, since cells are not replicates: name `samples`"
 
 
 @documented
@@ -54,13 +57,14 @@ def compare_conditions(
 ) -> pd.DataFrame:
     """A row for each mode and pair of conditions, or for each other condition against `reference`.
 
-    With `samples`, the unit is a sample's mean over `min_cells` or more cells. The test is a paired t-test if both
-    conditions have the same samples, and else Welch's; with one sample in a condition there is no p-value. Without
-    `samples` the unit is the cell, and the test Wilcoxon's: that describes these cells, and not other patients.
+    The unit is a sample's mean over `min_cells` or more cells. The test is a paired t-test if most samples of the
+    smaller side have cells of both conditions, and else Welch's. Cells are not replicates: without `samples`, or with
+    one on a side, there are differences and no p-values. To ask whether a pathway's genes rise, use `ck.compare`.
 
     Returns
     -------
-    For each `mode`, `condition` and `reference`: their means, `difference`, sizes, `test`, `p_value`, `p_adjusted`.
+    For each `mode`, `condition` and `reference`: their means, `difference`, sizes, `test`, `p_value`, `p_adjusted`,
+    and the mode's `program`, `direction` and `marks_type`.
     """
     found = ModesResult.find(adata, key, step)
     by, values = Groups.of(adata, condition, found.is_scored), found.activities.to_numpy()
@@ -72,9 +76,9 @@ def compare_conditions(
     for base, other in pairs:
         if units is None:
             two = Groups(by.names[[other, base]], np.select([by.codes == other, by.codes == base], [0, 1], -1))
-            test, sizes, means, p_value = "wilcoxon", two.sizes, two.means(values), _rank_sums(values, two)[1][:, 0]
+            test, sizes, means, p_value = _NO_SAMPLES, two.sizes, two.means(values), np.array(np.nan)
         else:
-            sides = units[other], units[base]
+            sides = _paired_up(units[other], units[base])
             sizes, means = np.array([len(side) for side in sides]), np.array([side.mean() for side in sides])
             test, p_value = _t_test(*sides)
         columns = {
@@ -91,16 +95,7 @@ def compare_conditions(
         }
         tables.append(pd.DataFrame(columns))
     table = pd.concat(tables, ignore_index=True)
-    return table.assign(p_adjusted=adjusted(table["p_value"].to_numpy()))
-
-
-def adjusted(p_values: np.ndarray) -> np.ndarray:
-    """Benjamini-Hochberg. A missing value stays so, and does not count as a test."""
-    from scipy.stats import false_discovery_control  # Slow to import, and most tables do without.
-
-    result, is_tested = np.full(len(p_values), np.nan), np.isfinite(p_values)
-    result[is_tested] = false_discovery_control(p_values[is_tested])
-    return result
+    return found.by_program(table.assign(p_adjusted=adjusted(table["p_value"].to_numpy())))
 
 
 @documented
@@ -143,8 +138,7 @@ def fold_changes(
             "Fold changes are of counts of genes, and this data has antibodies alone, on a scale that is not known. "
             f"Compare their levels instead, as with adata.obsm['protein'].groupby(adata.obs[{groups!r}]).median()."
         )
-    every_gene = np.setdiff1d(np.flatnonzero(~panel.is_protein), data.source.not_genes)
-    features = every_gene if names is None else pd.unique(data.features(names))
+    features = data.genes if names is None else pd.unique(data.features(names))
     sums, detected = np.zeros((2, len(by.names), len(features)))
     typing = _typing_with_spill(adata, key, groups) if correct_spill else None
     is_due = typing is not None and data.source.matrix.layer != corrected_layer(typing)
@@ -212,6 +206,12 @@ def _sample_means(values: np.ndarray, conditions: Groups, samples: Groups, min_c
     unit[rows, columns] = np.arange(len(rows))
     means = Groups(pd.RangeIndex(len(rows)), unit[conditions.codes, samples.codes]).means(values)
     return [pd.DataFrame(means[rows == row], columns[rows == row]) for row in range(len(conditions.names))]
+
+
+def _paired_up(one: pd.DataFrame, other: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Only the samples that both have, if those are most."""
+    both = one.index.intersection(other.index)
+    return (one.loc[both], other.loc[both]) if len(both) > max(min(len(one), len(other)) / 2, 1) else (one, other)
 
 
 def _t_test(one: pd.DataFrame, other: pd.DataFrame) -> tuple[str, np.ndarray]:

@@ -14,8 +14,8 @@ from cytokey.engine.space import N_TOUCHING, Space
 from cytokey.errors import DataError
 from cytokey.results import is_cell
 from cytokey.results.places import SPATIAL, coordinates, slides_of
+from cytokey.steps.compare.linear import adjusted
 from cytokey.steps.niches.result import POOLED
-from cytokey.tables.comparisons import adjusted
 from cytokey.tables.grouping import Groups, long_table
 
 MOST_GROUPS = 300

@@ -40,27 +40,35 @@ def test_wilcoxon_matches_scipy(adata):
     np.testing.assert_allclose(table["p_adjusted"], stats.false_discovery_control(table["p_value"]))
 
 
-@pytest.mark.parametrize("test", ["paired t", "Welch t", "wilcoxon"])
+@pytest.mark.parametrize("test", ["paired t", "Welch t"])
 def test_conditions_are_compared_per_sample_where_there_are_samples(adata, test):
     if test == "Welch t":
         adata.obs["donor"] = adata.obs["donor"].astype(str) + adata.obs["kind"]
-    samples = None if test == "wilcoxon" else "donor"
-    row = (
-        ck.tables.compare_conditions(adata, "kind", samples=samples, reference="b").set_index("mode").loc["inner_mode1"]
-    )
-    units = (
-        ck.tables.activity(adata)["inner_mode1"]
-        .astype(float)
-        .groupby([adata.obs["kind"], adata.obs["donor"] if samples else adata.obs_names.to_series()])
-        .mean()
-    )
+    table = ck.tables.compare_conditions(adata, "kind", samples="donor", reference="b")
+    row, activity = table.set_index("mode").loc["inner_mode1"], ck.tables.activity(adata)["inner_mode1"].astype(float)
+    units = activity.groupby([adata.obs["kind"], adata.obs["donor"]]).mean()
     one, other = units["a"], units["b"]
-    twins = {"paired t": stats.ttest_rel, "wilcoxon": stats.mannwhitneyu}
-    twin = twins[test](one, other) if test in twins else stats.ttest_ind(one, other, equal_var=False)
+    twin = stats.ttest_rel(one, other) if test == "paired t" else stats.ttest_ind(one, other, equal_var=False)
     assert (row["test"], row["n"], row["condition"]) == (test, len(one), "a")
     assert (row["difference"], row["p_value"]) == pytest.approx(
         (one.mean() - other.mean(), twin.pvalue), rel=1e-4, abs=0
     )
+
+
+def test_a_donor_with_one_condition_leaves_the_others_paired(adata):
+    donor, n_donors = adata.obs["donor"].iloc[0], adata.obs["donor"].nunique()
+    rest = ck.tables.compare_conditions(adata[adata.obs["donor"] != donor], "kind", samples="donor")
+    kept = (adata.obs["donor"] != donor) | (adata.obs["kind"] == "a")
+    table = ck.tables.compare_conditions(adata[kept], "kind", samples="donor")
+    assert set(zip(table["test"], table["n"], strict=True)) == {("paired t", n_donors - 1)}
+    np.testing.assert_allclose(table["p_value"], rest["p_value"])
+
+
+def test_cells_are_not_taken_for_replicates(adata):
+    table = ck.tables.compare_conditions(adata, "kind")
+    assert table["p_value"].isna().all()
+    assert table["difference"].notna().all()
+    assert table["test"].str.contains("cells are not replicates").all()
 
 
 @pytest.mark.parametrize("min_cells", [10, 10_000])

@@ -13,7 +13,7 @@ from scipy.stats import gaussian_kde
 
 import cytokey as ck
 from cytokey.results import places
-from tests.plots.sample import MARKUP_MODE, MODE, SETS
+from tests.plots.sample import MARKUP_LABEL, MARKUP_MODE, MODE, SETS
 
 CALLS = "cytokey_types"
 ARGUMENTS = {"confusion": ["label"], "coefficients": ["bcell"], "mode_pair": [MODE, MARKUP_MODE]}
@@ -28,8 +28,16 @@ def row_of(ax, start):
     return next(row for row, text in enumerate(texts(ax.get_yticklabels())) if text.startswith(start))
 
 
+@pytest.fixture(scope="module")
+def compared(stored):
+    adata, mouse = stored.copy(), np.arange(stored.n_obs) % 4
+    adata.obs["mouse"], adata.obs["diet"] = mouse, np.where(mouse < 2, "control", MARKUP_LABEL)
+    return ck.compare(adata, "diet", samples="mouse", gene_sets={"kind": "gene_sets", "format": 1, **SETS}).adata
+
+
 @pytest.mark.parametrize("name", ck.pl.__all__)
-def test_a_plot_of_a_saved_result_fits_its_figure_and_changes_nothing(name, tissue):
+def test_a_plot_of_a_saved_result_fits_its_figure_and_changes_nothing(name, compared):
+    tissue = compared.copy()
     settings, keys = dict(mpl.rcParams), repr(tissue)
     drawn = getattr(ck.pl, name)(tissue, *ARGUMENTS.get(name, []))
     axes = [drawn] if isinstance(drawn, Axes) else drawn
@@ -46,9 +54,9 @@ def test_a_plot_of_a_saved_result_fits_its_figure_and_changes_nothing(name, tiss
 
 
 @pytest.mark.parametrize("name", ck.pl.__all__)
-def test_a_plot_stays_in_the_figure_of_its_ax(name, stored):
+def test_a_plot_stays_in_the_figure_of_its_ax(name, compared):
     figure, (left, right) = plt.subplots(1, 2)
-    drawn = getattr(ck.pl, name)(stored, *ARGUMENTS.get(name, []), ax=right)
+    drawn = getattr(ck.pl, name)(compared, *ARGUMENTS.get(name, []), ax=right)
     assert plt.get_fignums() == [figure.number]
     assert drawn is right or all(ax.get_position(original=True).x0 > left.get_position().x1 for ax in drawn)
 

@@ -70,7 +70,7 @@ class CompareStep(Step):
 
 
 def fit_comparison(context: Any, after: tuple[Any, ...]) -> Any:
-    """Nothing. A comparison is of one study, so it is made from the stored types, and no model carries it to another."""
+    """Nothing. A comparison is of one study, so it is made from the stored types, and no model carries it on."""
     from cytokey.engine.model import Output
 
     return Output()

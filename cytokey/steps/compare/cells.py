@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from anndata import AnnData
 
-from cytokey.errors import DataError, suggestion
 from cytokey.engine.numerics import as_labels
+from cytokey.errors import DataError, suggestion
+from cytokey.results.colours import category_colours, stored_colours
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.hierarchy import lineage
 from cytokey.steps.typing.result import TypingResult
@@ -25,7 +27,7 @@ class Types:
     """A tree of types, numbered with parents first. The number after the last is the root's: all cells."""
 
     table: pd.DataFrame
-    """By id: `parent`, `label` and `depth`."""
+    """By id: `parent`, `label`, `depth` and `colour`."""
 
     @cached_property
     def holds(self) -> np.ndarray:
@@ -64,7 +66,7 @@ class TypedCells:
 
     @classmethod
     def of_typing(cls, typing: TypingResult) -> "TypedCells":
-        types = Types(typing.types[["parent", "name", "depth"]].rename(columns={"name": "label"}))
+        types = Types(typing.types[["parent", "name", "depth", "colour"]].rename(columns={"name": "label"}))
         probabilities = typing.obsm("probabilities")
         root, numbers = len(types.table), types.table.index.get_indexer(probabilities.columns)
         kind = np.concatenate([
@@ -77,17 +79,19 @@ class TypedCells:
         return replace(cells, states=states, state_labels=typing.uns[STATES]["label"])
 
     @classmethod
-    def of_labels(cls, obs: pd.DataFrame, column: str) -> "TypedCells":
-        if column not in obs:
+    def of_labels(cls, adata: AnnData, column: str) -> "TypedCells":
+        if column not in (obs := adata.obs):
             raise DataError(f"obs has no {column!r}. {suggestion(column, obs)}")
         labels = pd.Categorical(obs[column]).remove_unused_categories()
         if not 1 <= len(labels.categories) <= MAX_GROUPS:
             raise DataError(
-                f"A comparison takes from 1 to {MAX_GROUPS} labels, and obs[{column!r}] has {len(labels.categories):,}. "
+                f"A comparison takes 1 to {MAX_GROUPS} labels, and obs[{column!r}] has {len(labels.categories):,}. "
                 "Name a column of cell types in `groups`."
             )
         names = as_labels(pd.Series(labels.categories)).to_numpy(object)
-        return cls(Types(pd.DataFrame({"parent": "", "label": names, "depth": 1}, names)), labels.codes.astype(np.int16))
+        colours = list(map(stored_colours(adata, column).get, names, category_colours(names)))
+        table = pd.DataFrame({"parent": "", "label": names, "depth": 1, "colour": colours}, names)
+        return cls(Types(table), labels.codes.astype(np.int16))
 
     def group(self, sample: np.ndarray) -> np.ndarray:
         """Each cell's sample and `kind` as one number, or -1."""
@@ -112,7 +116,9 @@ class TypedCells:
 def members_of(group: np.ndarray, n_groups: int) -> sp.csr_array:
     """Groups by cells, with a 1 for each member. A cell of group -1 is in none."""
     cells = np.flatnonzero(group >= 0).astype(np.int32)
-    return sp.csr_array((np.ones(len(cells), np.float32), (group[cells].astype(np.int32), cells)), (n_groups, len(group)))
+    return sp.csr_array(
+        (np.ones(len(cells), np.float32), (group[cells].astype(np.int32), cells)), (n_groups, len(group))
+    )
 
 
 def _sums(group: np.ndarray, table: pd.DataFrame, n_groups: int) -> np.ndarray:
@@ -132,4 +138,4 @@ def _spill_of(typing: TypingResult, types: Types) -> tuple[np.ndarray, np.ndarra
     numbers = {name: number for number, name in enumerate([*types.table.index, UNKNOWN])}
     numbers |= {group.group: numbers[group.parent or UNKNOWN] for group in groups.itertuples()}
     source = np.array([*(numbers.get(name, -1) for name in source.categories), -1])[source.codes]
-    return np.where(source >= 0, typing.obs(SPILL).fillna(0), 0), source % len(numbers)
+    return np.where(source >= 0, typing.obs(SPILL).fillna(0), 0), source % len(types.holds)

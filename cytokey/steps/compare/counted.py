@@ -28,7 +28,7 @@ class Counted(NamedTuple):
         expected = sizes * (members.T @ (members @ found / np.maximum(members @ sizes, 1e-9)))
         # The mean of log(n + 1/2) over Poisson draws. Without it, a small sample would seem rich in all that is rare.
         usual = np.log(expected + np.exp(-expected) / 2)
-        return cls(np.log(found + 0.5) - usual, 1 / (expected + 0.5), expected)
+        return cls(np.log(found + 0.5) - usual, 1 / np.maximum(expected - 0.5, 0.5), expected)
 
     def over(self, other: "Counted") -> "Counted":
         return Counted(self.excess - other.excess, self.noise + other.noise, np.minimum(self.expected, other.expected))
@@ -38,5 +38,5 @@ class Counted(NamedTuple):
         effect, error = np.full((2, *is_enough.shape), np.nan)
         if not (used := is_enough.any(axis=0)).any():
             return Estimates(effect, error, np.nan)
-        effect[:, used], error[:, used], df = Estimates.of(self.excess[:, used], self.noise[:, used], terms)
+        effect[:, used], error[:, used], df, _ = Estimates.of(self.excess[:, used], self.noise[:, used], terms)
         return Estimates(np.where(is_enough, effect, np.nan), np.where(is_enough, error, np.nan), df)

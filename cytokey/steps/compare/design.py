@@ -64,8 +64,8 @@ class Design:
         sample_of_cell[kept], found = pd.factorize(conditions[kept] * (units.max() + 1) + units[kept], sort=True)
         if len(found) > MAX_SAMPLES:
             raise DataError(
-                f"obs[{condition!r}] and obs[{unit or condition!r}] part the cells into {len(found):,} samples, and the "
-                f"limit is {MAX_SAMPLES:,}. Name columns that describe samples, and not single cells."
+                f"obs[{condition!r}] and obs[{unit or condition!r}] part the cells into {len(found):,} samples, and "
+                f"the limit is {MAX_SAMPLES:,}. Name columns that describe samples, and not single cells."
             )
         one_cell = np.zeros(len(found), np.intp)
         one_cell[sample_of_cell[kept]] = kept
@@ -111,9 +111,15 @@ class Design:
     @property
     def table(self) -> pd.DataFrame:
         """By sample: the columns that describe it, and which of them is the `condition`, as the first."""
-        columns = [self.condition, *([] if self.pair is None else [self.pair]), *(v for _, v in self.covariates.items())]
+        columns = [
+            self.condition,
+            *([] if self.pair is None else [self.pair]),
+            *(v for _, v in self.covariates.items()),
+        ]
         facts = {column.name: column if _is_scale(column) else _labels(column) for column in columns[::-1]}
-        return pd.DataFrame(facts).iloc[:, ::-1].astype({self.condition.name: self.condition.dtype}).set_axis(self.names)
+        return (
+            pd.DataFrame(facts).iloc[:, ::-1].astype({self.condition.name: self.condition.dtype}).set_axis(self.names)
+        )
 
     @cached_property
     def terms(self) -> Terms:
@@ -136,8 +142,10 @@ class Design:
                 "for each covariate or for a scale."
             )
         if len(alone := self.names[~self.terms.has_partner]):
-            found.append(f"Without a partner in obs[{self.pair_column!r}], these count for nothing: {abridged(tuple(alone))}.")
-        if n_cells := np.count_nonzero(self.sample_of_cell < 0):
+            found.append(
+                f"Without a partner in obs[{self.pair_column!r}], these count for nothing: {abridged(tuple(alone))}."
+            )
+        if n_cells := int(np.sum(self.sample_of_cell < 0)):
             found.append(f"Left out, for want of a sample, a condition or a type: {count(n_cells, 'cell')}.")
         return found
 
@@ -147,11 +155,17 @@ class Design:
 
     def _terms(self, covariates: list[str], paired: bool) -> Terms:
         pairs = pd.factorize(self.pair)[0] if paired else np.zeros(len(self.names), np.intp)
-        blocks = np.where(pairs < 0, -1 - np.arange(len(pairs)), pairs)  # A sample without a pair is one by itself.
+        is_alone = (pairs < 0) | (np.bincount(pairs + 1)[pairs + 1] == 1)
+        # Where most samples are alone they are compared unpaired. A few would only add their donors' differences.
+        blocks = np.where(is_alone, -1 if 0.5 < is_alone.mean() < 1 else -1 - np.arange(len(pairs)), pairs)
         others = [_as_numbers(self.covariates[name]) for name in covariates]
         nuisance = np.column_stack([np.empty((len(blocks), 0)), *others])
         tested = _as_numbers(self.condition)
-        is_of, is_reference = (tested > tested.mean(), tested <= tested.mean()) if self.is_numeric else (tested > 0, ~tested.any(axis=1, keepdims=True))
+        is_of, is_reference = (
+            (tested > tested.mean(), tested <= tested.mean())
+            if self.is_numeric
+            else (tested > 0, ~tested.any(axis=1, keepdims=True))
+        )
         sides = np.stack(np.broadcast_arrays(is_of.T, is_reference.T), axis=1)
         return Terms(tested, nuisance, blocks, sides, self.is_numeric)
 

@@ -11,6 +11,9 @@ from scipy.special import digamma, polygamma, stdtr, stdtrit
 
 CONFIDENCE = 0.95
 
+MOST_BORROWED_DF = 20
+"""However alike the features' variances seem, the others are worth no more than so many further samples."""
+
 _NEGLIGIBLE = 1e-8
 _VALUES_AT_ONCE = 2**20
 
@@ -140,6 +143,9 @@ class Estimates(NamedTuple):
     error: np.ndarray
     df: float | np.ndarray
 
+    slack: float | np.ndarray = 0
+    """How far the effect may be off for a cause that all samples share. Only what lies beyond it is tested."""
+
     @classmethod
     def of(cls, values: np.ndarray, noise: np.ndarray, terms: Terms) -> "Estimates":
         """`noise` is the variance that each value has from counting alone, and no test assumes less.
@@ -156,22 +162,24 @@ class Estimates(NamedTuple):
         # Some features do vary far more than the rest. For those, the rest weigh no more than one further sample.
         least = np.maximum(fit.variance * terms.df / (terms.df + 1), (noise * weights).mean(axis=0))
         error = np.sqrt(fit.unscaled * np.maximum(variance, least))
-        return cls(fit.effect, np.where(terms.is_replicated[:, None], error, np.nan), df)
+        return cls(
+            fit.effect, np.where(terms.is_replicated[:, None], error, np.nan), min(df, terms.df + MOST_BORROWED_DF)
+        )
 
     def widened(self, variance: np.ndarray) -> "Estimates":
         """With a further variance that is well known. The degrees of freedom are Satterthwaite's."""
         error = np.sqrt(self.error**2 + variance)
-        return Estimates(self.effect, error, self.df * (error / self.error) ** 4)
+        return self._replace(error=error, df=self.df * (error / self.error) ** 4)
 
     @property
     def p(self) -> np.ndarray:
-        return 2 * stdtr(self.df, -np.abs(self.effect) / self.error)
+        return 2 * stdtr(self.df, -np.maximum(np.abs(self.effect) - self.slack, 0) / self.error)
 
     @property
     def columns(self) -> dict[str, np.ndarray]:
         """For a table. Values are natural logs here, and logs to base 2 there."""
         effect, error = self.effect / np.log(2), self.error / np.log(2)
-        margin = stdtrit(self.df, (1 + CONFIDENCE) / 2) * error
+        margin = stdtrit(self.df, (1 + CONFIDENCE) / 2) * error + self.slack / np.log(2)
         return {"effect": effect, "low": effect - margin, "high": effect + margin, "error": error, "p": self.p}
 
 

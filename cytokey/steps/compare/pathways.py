@@ -13,17 +13,23 @@ from cytokey.spec.lists import GeneSets
 from cytokey.steps.compare.cells import Types
 from cytokey.steps.compare.counted import FEWEST_EXPECTED, Counted
 from cytokey.steps.compare.design import Design
-from cytokey.steps.compare.linear import Estimates, Terms
+from cytokey.steps.compare.linear import Estimates, Fit, Terms
 from cytokey.steps.compare.rows import on_both_sides, rows_of, with_adjusted
 from cytokey.steps.compare.sums import Sums
 
 ENOUGH_GENES, FEWEST_GENES = 10, 3
-"""A set is tested in a type that has counts of enough of its genes. Of a short set, half will do, down to the fewest."""
+"""A set is tested in a type that has counts of enough of its genes. Of a short set, half will do, or the fewest."""
+
+MOST_BORROWED = 0.5
+"""A gene is not tested in a type if more of its counts there are expected to be spill-over."""
+
+LEAST_LEFT = 0.25
+"""Of the other genes' counts in any one sample, once spill-over is taken off."""
 
 N_TOP_GENES = 5
 
 CELL_VARIANCE = 1.0
-"""The squared coefficient of variation of a gene between cells of one type. It makes a sample of few cells count less."""
+"""The squared coefficient of variation of a gene between cells of one type. So few cells count for less."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +71,8 @@ def compare_pathways(
         n_cells = sums.n_cells @ types.holds[number]
         samples = np.flatnonzero(n_cells >= min_cells)
         terms = design.terms.only(samples)
-        counts = sums.of_type(number, samples, terms.sides)
         names = {"type": types.table.index[number], "label": types.table["label"].iloc[number]}
-        return _compare_type(counts, n_cells[samples], sets, names, terms, design.contrasts)
+        return _compare_type(*sums.of_type(number, samples), n_cells[samples], sets, names, terms, design.contrasts)
 
     pathways, genes = (
         with_adjusted(pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True))
@@ -82,30 +87,47 @@ def no_pathways() -> dict[str, pd.DataFrame]:
     labels, numbers = ["type", "condition", "reference"], ["effect", "low", "high", "error", "p", "p_adjusted"]
 
     def empty(*names: str) -> pd.DataFrame:
-        return pd.DataFrame(columns=[*names, *numbers]).astype(dict.fromkeys(numbers, float) | dict.fromkeys(names, "category"))
+        return pd.DataFrame(columns=[*names, *numbers]).astype(
+            dict.fromkeys(numbers, float) | dict.fromkeys(names, "category")
+        )
 
-    return {"pathways": empty("gene_set", *labels), "genes": empty("gene", *labels), "members": empty("gene_set", "gene")}
+    return {
+        "pathways": empty("gene_set", *labels),
+        "genes": empty("gene", *labels),
+        "members": empty("gene_set", "gene"),
+    }
 
 
 def _compare_type(
     counts: np.ndarray,
+    borrowed: np.ndarray | None,
     n_cells: np.ndarray,
     sets: Collection,
     names: dict[str, str],
     terms: Terms,
     contrasts: pd.DataFrame,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    seen = counts
+    if borrowed is not None:
+        is_own = borrowed.sum(axis=0) <= MOST_BORROWED * seen.sum(axis=0)
+        counts = np.maximum(seen - borrowed, LEAST_LEFT * seen) * is_own
     genes, depths = _tested_genes(counts, terms)
     counts = counts[:, genes]
     counted = Counted.of(counts, depths, terms)
     counted = counted._replace(noise=counted.noise + CELL_VARIANCE / n_cells[:, None])
     of_genes = counted.estimates(terms)
+    # The estimate of spill-over is rough, so a finding has to hold with none of the correction, and with twice as much.
+    correction = np.zeros_like(of_genes.effect) if borrowed is None else _effect_of(counts, seen[:, genes], terms)
+    of_genes = of_genes._replace(slack=np.abs(correction))
     levels = on_both_sides("cpm", 1e6 * counts / np.maximum(depths, 1), terms)
     gene_rows = rows_of({"type": names["type"], "gene": sets.genes[genes]}, contrasts, of_genes, **levels)
 
     members = sets.members[:, genes]
     tested = np.flatnonzero(members.sum(axis=1) >= sets.n_needed)
     of_sets, more = _of_sets(members[tested], counted, of_genes.effect, terms)
+    of_sets = of_sets._replace(
+        slack=np.abs(members[tested] @ np.nan_to_num(correction).T).T / members[tested].sum(axis=1)
+    )
     more["top_genes"] = _top_genes(members[tested], sets.genes[genes], of_genes.effect, of_sets.effect)
     more["n_samples"], more["n_reference_samples"] = terms.sides.sum(axis=2).T[..., None]
     set_rows = rows_of(names | {"gene_set": sets.names[tested]}, contrasts, of_sets, **more)
@@ -122,6 +144,14 @@ def _tested_genes(counts: np.ndarray, terms: Terms) -> tuple[np.ndarray, np.ndar
         best = genes[shares[genes] >= np.median(shares[genes])]
         depths = depths * np.exp(np.median(Counted.of(counts[:, best], depths, terms).excess, axis=1))[:, None]
     return genes, depths
+
+
+def _effect_of(corrected: np.ndarray, seen: np.ndarray, terms: Terms) -> np.ndarray:
+    """Contrasts by genes: what the correction for spill-over added to the effects."""
+    if not corrected.size:
+        return np.empty((len(terms.sides), 0))
+    shifts = np.log((corrected + 0.5) / (seen + 0.5))
+    return Fit.of(shifts - np.median(shifts, axis=1, keepdims=True), np.ones_like(shifts), terms).effect
 
 
 def _of_sets(

@@ -1,16 +1,25 @@
 """A compare step's result: its tables, and what they say in a few lines."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cytokey.errors import DataError, suggestion
+from cytokey.files import StrPath
 from cytokey.results import Section, StepResult, SummaryLine, joined_key
-from cytokey.spec.base import abridged, count
+from cytokey.spec.base import UNKNOWN, abridged, count
+from cytokey.spec.hierarchy import lineage
+from cytokey.steps.compare.cells import Types
 from cytokey.steps.compare.design import contrast_in_words
 from cytokey.steps.compare.rows import SIGNIFICANT
+
+WRITTEN = ("shares", "pathways", "genes", "states", "composition")
+"""The tables that `write` gives a file each."""
 
 _MOST_ROWS = 8
 
@@ -52,13 +61,37 @@ class CompareResult(StepResult):
 
     @property
     def cells(self) -> pd.DataFrame:
-        """Samples by types: the sums of the probabilities. A type counts its subtypes, and the last column all cells."""
+        """Samples by types: the sums of the probabilities. A type counts its subtypes, and the last column all."""
         return self.tables["cells"]
 
     @property
     def types(self) -> pd.DataFrame:
-        """By type, each before its subtypes: `parent`, `label` and `depth`."""
+        """By type, each before its subtypes: `parent`, `label`, `depth` and `colour`."""
         return self.tables["types"]
+
+    def composition(self, depth: int | None = None) -> pd.DataFrame:
+        """Samples by types: shares that add up to 1, since a type here has only the cells that are of no subtype.
+
+        With `depth`, the subtypes below it are counted with their parents.
+        """
+        if depth is not None and not (isinstance(depth, Integral) and depth >= 1):
+            raise DataError(f"depth={depth!r} is no depth of the tree. Give 1 for the broadest types, or more.")
+        types = self.types[self.types["depth"] <= (depth or np.inf)]
+        cells = self.cells.to_numpy()[:, [*self.types.index.get_indexer(types.index), -1]]
+        shares = pd.DataFrame(Types(types).exclusive(cells) / cells[:, -1:], self.cells.index, [*types.index, UNKNOWN])
+        return shares if self.record["typing"] else shares.iloc[:, :-1]
+
+    def with_parents(self, type_ids: Iterable[str]) -> set[str]:
+        parents = self.types["parent"].to_dict()
+        return {above for one in type_ids if one in parents for above in lineage(one, parents)}
+
+    def write(self, path: StrPath, *, force: bool = False) -> list[Path]:
+        """Write the shares to a .csv, .tsv or .parquet file, and each further table beside it. Returns their paths."""
+        from cytokey.io.writing import write_tables
+
+        by_sample = pd.concat([self.samples, self.cells.iloc[:, -1].rename("n_cells"), self.composition()], axis=1)
+        tables = {**self.tables, "composition": by_sample.reset_index(names="sample", allow_duplicates=True)}
+        return write_tables({name: tables[name] for name in WRITTEN}, path, force=force)
 
     def genes_of(self, gene_set: str, type: str | None = None) -> pd.DataFrame:
         """The rows of `genes` behind a set, in one type or in all, the largest rise first."""
@@ -103,7 +136,9 @@ class CompareResult(StepResult):
             if "gene_sets" in self.settings:
                 rows += self._pathway_lines(self.pathways[self.pathways["condition"] == condition])
         paired = f", paired by {self.record['pairs']!r}" * bool(self.record["pairs"])
-        return Section(f"{self.name}: {self.settings['condition']!r} in {count(len(self.samples), 'sample')}{paired}", rows)
+        return Section(
+            f"{self.name}: {self.settings['condition']!r} in {count(len(self.samples), 'sample')}{paired}", rows
+        )
 
     def methods(self) -> str:
         settings, pairs = self.settings, self.record["pairs"]
@@ -138,7 +173,9 @@ class CompareResult(StepResult):
         shown, heading = _findings(table, table, "Pathways", by="gene_set")
         n_types = table["gene_set"][table["p_adjusted"] < SIGNIFICANT].value_counts().reindex(shown["gene_set"])
         others = [f" and {count(int(n) - 1, 'more type')}" if n > 1 else "" for n in n_types]
-        remarks = [f"in {row.label}{more}: {row.top_genes}" for row, more in zip(shown.itertuples(), others, strict=True)]
+        remarks = [
+            f"in {row.label}{more}: {row.top_genes}" for row, more in zip(shown.itertuples(), others, strict=True)
+        ]
         return [heading, *map(_line, shown["gene_set"], shown.itertuples(), remarks)]
 
     def __repr__(self) -> str:
@@ -159,9 +196,7 @@ def fingerprint(adata: Any, typing: str) -> str:
     return f"{adata.n_obs} {some.sum():.6g}"
 
 
-def _findings(
-    rows: pd.DataFrame, table: pd.DataFrame, what: str, by: str = "type"
-) -> tuple[pd.DataFrame, SummaryLine]:
+def _findings(rows: pd.DataFrame, table: pd.DataFrame, what: str, by: str = "type") -> tuple[pd.DataFrame, SummaryLine]:
     """The largest of those `rows` of a table that are significant or, where none was tested, of all. And a heading."""
     is_tested = table["p"].notna().any()
     rows = rows[rows["p_adjusted"] < SIGNIFICANT] if is_tested else rows.dropna(subset="effect")

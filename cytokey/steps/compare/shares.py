@@ -21,6 +21,9 @@ ALL_CELLS = "all"
 NEARLY_ALL = 0.95
 """A type with more of the steady cells is measured against them all, and not against the few others."""
 
+LEAST_SPREAD = 0.1
+"""By how much samples of one condition are taken to differ in a share, if there are none to tell."""
+
 SHARED_CHANGE = 0.5
 """A change starts in a subtype if the rest of its parent shows less than this part of the parent's."""
 
@@ -30,34 +33,41 @@ NOTABLE_SHIFT, FEWEST_TO_DOUBT = 0.1, 20
 
 @dataclass(frozen=True, eq=False)
 class _Census:
-    """Sets of cells are given as kinds by sets, where a kind is the cells of a type that are of none of its subtypes."""
+    """Sets of cells are given as kinds by sets. A kind is the cells of a type that are of none of its subtypes."""
 
     cells: np.ndarray
     """Samples by kinds."""
 
     terms: Terms
 
-    def ratios(self, sets: np.ndarray, others: np.ndarray) -> Estimates:
+    def ratios(self, sets: np.ndarray, others: np.ndarray) -> Counted:
         both = self.cells @ sets, self.cells @ others
         ours, theirs = (Counted.of(cells, both[0] + both[1], self.terms) for cells in both)
-        return ours.over(theirs).estimates(self.terms)
+        return ours.over(theirs)
 
     def share_of(self, sets: np.ndarray, steady: np.ndarray) -> np.ndarray:
         sizes = self.cells.sum(axis=0) * steady
         return sizes @ sets / sizes.sum()
 
-    def against(self, sets: np.ndarray, steady: np.ndarray) -> Estimates:
+    def against(self, sets: np.ndarray, steady: np.ndarray) -> Counted:
         return self.ratios(sets, steady[:, None] & (~sets | (self.share_of(sets, steady) > NEARLY_ALL)))
 
     def steady(self, sets: np.ndarray, contrast: int) -> np.ndarray:
         """By kind. Of two sets that explain a change equally well, the smaller is taken to have changed."""
         steady = np.ones(len(sets), bool)
         while True:
-            share, p = self.share_of(sets, steady), self.against(sets & steady[:, None], steady).p[contrast]
+            share, p = self.share_of(sets, steady), self._p(self.against(sets & steady[:, None], steady), contrast)
             p[share > NEARLY_ALL] = np.nan
             if not (adjusted(p) < SIGNIFICANT).any():
                 return steady
             steady &= ~sets[:, np.nanargmin(p * np.maximum(share / np.maximum(1 - share, 1e-9), 1))]
+
+    def _p(self, ratios: Counted, contrast: int) -> np.ndarray:
+        """Without replicates it serves only to choose the steady cells."""
+        found = ratios.estimates(self.terms)
+        if not self.terms.is_replicated[contrast]:
+            found = Estimates(found.effect, np.sqrt(2 * (ratios.noise.mean(axis=0) + LEAST_SPREAD**2)), np.inf)
+        return found.p[contrast]
 
 
 def compare_shares(cells: np.ndarray, types: Types, states: pd.DataFrame, design: Design) -> pd.DataFrame:
@@ -71,17 +81,19 @@ def compare_shares(cells: np.ndarray, types: Types, states: pd.DataFrame, design
     steady = [census.steady(candidates, contrast) for contrast in range(len(design.contrasts))]
 
     def against_steady(sets: np.ndarray) -> Estimates:
-        found = [census.against(sets, kinds) for kinds in steady]
+        found = [census.against(sets, kinds).estimates(design.terms) for kinds in steady]
         effect, error = np.array([(one.effect[at], one.error[at]) for at, one in enumerate(found)]).swapaxes(0, 1)
         return Estimates(effect, error, np.array([[one.df] for one in found]))
 
-    found, in_parent = against_steady(own), census.ratios(own, siblings)
+    found, in_parent = against_steady(own), census.ratios(own, siblings).estimates(design.terms)
     more = on_both_sides("share", cells[:, :-1] / np.maximum(cells[:, -1:], 1), design.terms)
     more |= {"effect_in_parent": in_parent.columns["effect"], "p_adjusted_in_parent": adjusted(in_parent.p)}
     names = {"type": types.table.index, "label": types.table["label"], "kind": "type"}
     table = rows_of(names, design.contrasts, found, **more)
     overall = states[states["type"] == ALL_CELLS].assign(type=states["state"], kind="state")
-    table = with_adjusted(pd.concat([table, overall.drop(columns="state")], ignore_index=True) if len(overall) else table)
+    table = with_adjusted(
+        pd.concat([table, overall.drop(columns="state")], ignore_index=True) if len(overall) else table
+    )
     is_found = (table["p_adjusted"] < SIGNIFICANT).to_numpy()[: found.effect.size].reshape(found.effect.shape)
     by_contrast = zip(np.where(is_found, found.effect, np.nan), against_steady(siblings).effect, strict=True)
     starts = [start for effects in by_contrast for start in _starts(*effects, types)]
@@ -114,7 +126,7 @@ def doubts(cells: np.ndarray, types: Types, design: Design) -> list[str]:
     census, unresolved = _Census(types.exclusive(cells), design.terms), _unresolved(types)
     parents = unresolved.argmax(axis=0)
     shares = design.terms.means(census.cells[:, parents] / np.maximum(cells[:, parents], 1e-9))
-    p = census.ratios(unresolved, types.holds.T[:, parents] & ~unresolved).p
+    p = census.ratios(unresolved, types.holds.T[:, parents] & ~unresolved).estimates(design.terms).p
     is_many = design.terms.means(cells[:, parents]).min(axis=1) >= FEWEST_TO_DOUBT
     is_odd = is_many & (np.abs(shares[:, 0] - shares[:, 1]) > NOTABLE_SHIFT) & ~(p > SIGNIFICANT)
     return [
@@ -126,9 +138,10 @@ def doubts(cells: np.ndarray, types: Types, design: Design) -> list[str]:
 def _doubt(types: Types, parent: int, condition: str, reference: str, share: float, reference_share: float) -> str:
     is_root = parent == len(types.table)
     what = "cells of no listed type" if is_root else f"{types.table['label'].iloc[parent]} without a subtype"
+    affected = "any type" if is_root else "its subtypes"
     return (
-        f"{contrast_in_words(condition, reference)}: the share of {what} goes from {reference_share:.0%} to {share:.0%}. "
-        f"A change in {'any type' if is_root else 'its subtypes'} may be one of markers, and not of numbers."
+        f"{contrast_in_words(condition, reference)}: the share of {what} goes from {reference_share:.0%} to "
+        f"{share:.0%}. A change in {affected} may be one of markers, and not of numbers."
     )
 
 
@@ -145,7 +158,7 @@ def _starts(effect: np.ndarray, of_siblings: np.ndarray, types: Types) -> list[s
 
     def starts_of(number: int) -> list[str]:
         if len(children := np.flatnonzero(leads & (types.parent == number))):
-            return [start for child in children for start in starts_of(child)]
+            return [start for child in children for start in starts_of(int(child))]
         if follows[number] and not leads[types.parent == types.parent[number]].any():
             return starts_of(types.parent[number])
         return [types.table.index[number]]

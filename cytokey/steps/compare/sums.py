@@ -1,7 +1,7 @@
-"""Counts summed by sample and type, in one pass, less what the cells have from their neighbours."""
+"""Counts summed by sample and type, in one pass, and what the cells have from their neighbours."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,9 +11,6 @@ from cytokey.engine.counts import add_rows, checked_sums
 from cytokey.engine.sparse import as_counts
 from cytokey.engine.study import Study
 from cytokey.steps.compare.cells import TypedCells, members_of
-
-MOST_BORROWED = 0.2
-"""A gene is not tested in a type if more of its counts there, in any condition, are expected to be spill-over."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +48,22 @@ class Sums:
             borrowed = sums.reshape(*row.shape, -1) / np.maximum(n_cells, 1)[..., None]
         return cls(cells.types.holds, row, counts, n_cells, borrowed)
 
-    def of_type(self, number: int, samples: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        """These samples by genes: the counts of a type and its subtypes. `sides` are as in their `Terms`.
+    def of_type(self, number: int, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """These samples by genes: the counts of a type and its subtypes, and how many are expected to be spill-over.
 
-        Spill-over is taken to look like its source does in the same sample, so a neighbour's response goes with it.
+        That is taken to look as its source does in the same sample, so a neighbour's response goes with it.
         """
         inside, rows = self.holds[number], self.row[samples]
         counts = self._weighted(rows, np.broadcast_to(inside, rows.shape))
         if self.borrowed is None:
-            return counts
-        totals = self.counts.sum(axis=1, dtype=np.float64)[rows]
+            return counts, None
+        totals, outside = self._totals[rows], (self.holds & ~inside).astype(np.float64)
         from_kind = np.einsum("sk,skf->sf", totals * inside, self.borrowed[samples]) * ~inside
-        of_family = totals @ self.holds.T.astype(np.float64) - totals @ (self.holds & inside).T.astype(np.float64)
-        borrowed = self._weighted(rows, (from_kind / np.maximum(of_family, 1)) @ self.holds * ~inside)
-        is_own = (sides @ borrowed <= MOST_BORROWED * (sides @ counts + 1)).all(axis=(0, 1))
-        return np.maximum(counts - borrowed, 0) * is_own
+        return counts, self._weighted(rows, from_kind / np.maximum(totals @ outside.T, 1) @ outside)
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return self.counts.sum(axis=1, dtype=np.float64)
 
     def _weighted(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Samples by genes: the sums over the kinds, with these weights."""

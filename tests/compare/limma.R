@@ -1,0 +1,11 @@
+# Writes limma.csv: random values and weights for 9 samples, and what limma makes of them. Run it in this folder.
+library(limma)
+set.seed(1)
+condition <- factor(c("a", "b", "c", "a", "b", "c", "a", "b", "a"))
+donor <- factor(c(1, 1, 1, 2, 2, 2, 3, 3, 4))
+age <- c(3, 1, 4, 1, 5, 9, 2, 6, 5)
+values <- round(matrix(rnorm(270), 30) * exp(rnorm(30, sd = 0.8)), 3)
+weights <- round(matrix(rexp(270) + 0.2, 30), 2)
+fit <- eBayes(lmFit(values, model.matrix(~ condition + age + donor), weights = weights))
+found <- data.frame(effect = fit$coefficients[, 2:3], p = fit$p.value[, 2:3], df = fit$df.total)
+write.csv(data.frame(value = values, weight = weights, signif(found, 9)), "limma.csv", row.names = FALSE)

@@ -1,0 +1,114 @@
+"""What is a sample, what is compared with what, and what cannot be."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+
+import cytokey as ck
+
+USUAL = {"a": 500, "b": 300, "c": 200, "d": 200, "e": 100}
+
+
+def cells(fold=None, **facts):
+    """A sample for each row of the facts, with `fold` times the usual cells of type a."""
+    rng, samples = np.random.default_rng(0), pd.DataFrame(facts).reset_index(names="sample")
+    rates = np.tile(list(USUAL.values()), (len(samples), 1)).astype(float)
+    rates[:, 0] *= 1 if fold is None else np.array(fold)
+    sizes = rng.poisson(rates)
+    obs = samples.loc[samples.index.repeat(sizes.sum(axis=1))].reset_index(drop=True)
+    return AnnData(obs=obs.assign(label=np.repeat(np.tile(list(USUAL), len(samples)), sizes.ravel())).rename(index=str))
+
+
+def compare(adata, **options):
+    return ck.compare(adata, "side", groups="label", **{"samples": "sample"} | options)
+
+
+def effects_on_a(found):
+    return found.shares.query("type == 'a'").set_index("condition")["effect"].to_dict()
+
+
+def findings(found):
+    return found.shares.query("p_adjusted < 0.05")["type"].tolist()
+
+
+def test_two_samples_a_side_will_do_and_a_large_rise_moves_no_other_type():
+    found = compare(cells([1, 1, 8, 8], side=list("xxyy")))
+    assert findings(found) == ["a"]
+    np.testing.assert_allclose(found.shares["effect"], [3, 0, 0, 0, 0], atol=0.3)
+    assert (found.shares["share"] < found.shares["reference_share"] / 2).sum() == 4
+
+
+def test_each_condition_is_set_against_the_one_named_like_a_control():
+    adata = cells([2, 2, 1, 1, 0.5, 0.5], side=np.repeat(["high", "Vehicle", "low"], 2))
+    assert effects_on_a(compare(adata)) == pytest.approx({"high": 1, "low": -1}, abs=0.2)
+    assert effects_on_a(compare(adata, reference="low")) == pytest.approx({"high": 2, "Vehicle": 1}, abs=0.2)
+
+
+def test_numbers_are_a_scale_unless_one_is_the_reference():
+    adata = cells(2 ** np.array([0, 0, 1, 1, 2, 2]), side=[0.0, 0, 10, 10, 20, 20])
+    assert effects_on_a(compare(adata)) == pytest.approx({"side": 0.1}, abs=0.01)
+    for reference in (0, 0.0, "0"):
+        assert effects_on_a(compare(adata, reference=reference)) == pytest.approx({"10": 1, "20": 2}, abs=0.2)
+
+
+@pytest.mark.parametrize("sex", [list("fffmfmmm"), [0, 0, 0, 1, 0, 1, 1, 1]])
+def test_a_covariate_takes_what_is_its_own(sex):
+    adata = cells([1, 1, 1, 4, 1, 4, 4, 4], side=list("xxxxyyyy"), sex=sex)
+    assert effects_on_a(compare(adata))["y"] > 0.7
+    assert effects_on_a(compare(adata, covariates="sex"))["y"] == pytest.approx(0, abs=0.15)
+
+
+@pytest.mark.parametrize("options", [{"pairs": "donor"}, {"samples": "donor"}, {"samples": None, "pairs": "donor"}])
+def test_pairs_show_what_donors_hide_even_if_one_is_incomplete(options):
+    fold = np.repeat([0.2, 1, 5, 0.5, 3], 2) * np.tile([1, 1.6], 5)
+    adata = cells(fold[:9], side=list("xyxyxyxyx"), donor=list("112233445"), sex=list("ffmmffmmf"))
+    assert findings(compare(adata)) == []
+    found = compare(adata, covariates=["sex"], **options)
+    assert findings(found) == ["a"]
+    assert "Without a partner in obs['donor']" in found.caveats[0]
+
+
+def test_one_donor_on_both_sides_does_not_silence_the_others():
+    adata = cells([1, 1, 1, 1, 3, 3, 3, 3], side=list("xxxxyyyy"), donor=list("12341567"))
+    assert findings(compare(adata, samples="donor")) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("sides", "samples", "why"),
+    [("xxyy", None, "not replicates"), ("xy", "sample", "two samples"), ("xxxy", "sample", "two samples")],
+)
+def test_without_replicates_there_are_effects_and_a_reason(sides, samples, why):
+    found = compare(cells([4 if side == "y" else 1 for side in sides], side=list(sides)), samples=samples)
+    assert found.shares[["p", "p_adjusted", "low", "high"]].isna().all(axis=None)
+    np.testing.assert_allclose(found.shares["effect"], [2, 0, 0, 0, 0], atol=0.45)
+    assert why in str(found)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"covariates": ["sex", "run"]}, r"obs\['run'\] confounds obs\['side'\].*'y' and 'x'"),
+        ({"covariates": ["sex", "age"]}, r"obs\['sex'\] and obs\['age'\] confound obs"),
+        ({"pairs": "run"}, r"obs\['run'\] confounds obs\['side'\]: no pair links"),
+        ({"pairs": "sample"}, r"obs\['sample'\] confounds"),
+        ({"covariates": "side"}, r"obs\['side'\] confounds"),
+        ({"covariates": "label"}, r"obs\['label'\] differs between the cells of sample '0'"),
+        ({"covariates": "weight"}, r"Sample '1' has no value in obs\['weight'\]"),
+        ({"covariates": "sex", "samples": None}, "facts about samples"),
+        ({"reference": "z"}, "no condition 'z'"),
+        ({"samples": "sampel"}, "Did you mean 'sample'"),
+        ({"samples": pd.Series([1])}, "names a column"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_by_name(options, message):
+    facts = {
+        "run": [1, 1, 1, 2, 2, 2],
+        "sex": [0, 1, 0, 1, 0, 1],
+        "age": [0, 1, 0, 2, 1, 2],
+        "weight": [1, None, 2, 3, 4, 5],
+    }
+    adata = cells(side=list("xxxyyy"), **facts)
+    with pytest.raises(ck.DataError, match=message):
+        compare(adata, **options)
+    assert not adata.uns
