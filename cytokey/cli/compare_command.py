@@ -27,6 +27,7 @@ def compare_command(
         Path | None, Option("--out", "-o", help="Tables as .csv, .tsv or .parquet, or all the data as .h5ad or .zarr.")
     ] = None,
     report: options.Report = None,
+    report_markers: options.ReportMarkers = True,
     spec: Annotated[str | None, Option(help="A hierarchy to type the cells with, if they have no types yet.")] = None,
     groups: Annotated[str | None, Option(metavar="COLUMN", help="Labels to compare in the place of types.")] = None,
     sample_sheet: Annotated[
@@ -69,5 +70,5 @@ def compare_command(
         ck.write(adata, out, force=force, key=key)
     written = found.write(out, force=force) if out and not names_store(out) else []
     if report:
-        ck.write_report(adata, report, key=key, force=force)
+        ck.write_report(adata, report, key=key, markers=report_markers, force=force)
     print(found, *(f"Wrote {path}" for path in written), sep="\n")

@@ -156,4 +156,4 @@ def _limit(effects: pd.Series | np.ndarray) -> float:
 
 def _title(condition: str, reference: str, rows: pd.DataFrame, mark: str) -> str:
     key = f"{mark}: adjusted p < {SIGNIFICANT}" if rows["p"].notna().any() else "no replicates, so not tested"
-    return f"{canvas.literal(contrast_in_words(condition, reference))}; {key}"
+    return f"{canvas.wrapped(contrast_in_words(condition, reference), 34)}\n{key}"

@@ -126,3 +126,10 @@ def test_interferon_sets_are_the_top_rises_in_every_type(shared):
     assert top["gene_set"].str.contains("INTERFERON").all()
     assert (top["p_adjusted"] < 0.01).all()
     assert (pathways.query("gene_set == 'HALLMARK_HYPOXIA'")["p_adjusted"] > 0.05).all()
+
+
+def test_cells_that_were_not_typed_are_not_counted(study):
+    adata = study.raw[study.raw.obs["donor"] < "d2"].copy()
+    ck.run(adata, study.hierarchy, start={"column": "label", "values": ["cd4", "cd8", "b"]})
+    n_typed = adata.obs["label"].isin(["cd4", "cd8", "b"]).sum()
+    assert ck.compare(adata, "side", pairs="donor").cells["all"].sum() == n_typed

@@ -72,6 +72,7 @@ class TypedCells:
         kind = np.concatenate([
             ((piece > 0.5) * (numbers + 1).astype(np.int16)).max(axis=1) - 1 for _, piece in _pieces(probabilities)
         ]) % (root + 1)  # fmt: skip
+        kind[typing.is_outside] = -1
         cells = cls(types, kind, probabilities, spill=_spill_of(typing, types) if typing.has_spill else None)
         if typing.states is None:
             return cells
