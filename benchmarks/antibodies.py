@@ -23,7 +23,7 @@ score = importlib.import_module("score")
 CASES = json.loads((SHARED / "bench/wide.json").read_text())
 COFACTORS = {"codex_crc_schurch": 50, "cytof_pbmc_mem": 5, "mibi_dcis_risom": None}
 STAINS = {"epithelial": "PanCK", "immune": "CD45", "macrophage": "CD68"}
-N_CELLS = 5000
+N_CELLS, FEWEST_ALONE = 5000, 100
 
 
 def typed(table: pd.DataFrame, obs: pd.DataFrame, hierarchy: str | dict) -> ad.AnnData:
@@ -71,6 +71,8 @@ def variants(name: str) -> Iterator[dict]:
     yield row("90% of one type", table[kept], obs[kept])
     for dropped in [] if "--quick" in sys.argv else classes:
         yield row("without one type", table[truth != dropped], obs[truth != dropped], dropped)
+    for alone in truth[truth != ""].value_counts().loc[lambda sizes: sizes >= FEWEST_ALONE].index:
+        yield row("one type alone", table[truth == alone], obs[truth == alone])
 
 
 def with_stains(name: str) -> Iterator[dict]:

@@ -13,8 +13,8 @@ DIM, ON, BRIGHT = 0.3, 0.5, 0.7
 MIXED_BELOW, CRISP_BELOW = 0.2, 0.05
 """A sample's least overlap. Tissue reaches the first if it has several types, and cells in suspension the second."""
 
-NOISE_FROM, FEWEST_BRIGHT = 0.4, 50
-"""In a crisp sample, a channel is noise with this overlap, if it has the bright cells to show a lower one."""
+NOISE_OVERLAP, NOISE_VALLEY, FEWEST_BRIGHT = 0.4, 0.75, 50
+"""In a crisp sample, a channel is noise above these, if it has enough bright cells to show less."""
 
 MOSTLY_ZERO, FAR_FROM_ZERO = 0.25, 0.2
 """A share of a channel's cells, and its 10th percentile over its median."""
@@ -38,6 +38,7 @@ class Populations:
 
     middle: np.ndarray
     top: np.ndarray
+    """The median and the 99th percentile, as written."""
 
     @classmethod
     def of(cls, written: np.ndarray, degrees: np.ndarray) -> "Populations":
@@ -49,7 +50,8 @@ class Populations:
         overlap = ((np.sqrt(is_bright.T @ is_on + 1) + 1.1) ** 2 / (expected + 1e-9)).min(axis=1)
         valley = (((degrees > DIM) & (degrees < 2 * DIM)).sum(axis=0) + 3) / (n_bright + 1)
         is_everywhere = _is_far_from_zero(written) & (overlap.min() > MIXED_BELOW)
-        is_noise = (overlap.min() < CRISP_BELOW) & (overlap > NOISE_FROM) & (n_bright >= FEWEST_BRIGHT)
+        is_tail = (overlap > NOISE_OVERLAP) & (valley > NOISE_VALLEY) & (n_bright >= FEWEST_BRIGHT)
+        is_noise = is_tail & (overlap.min() < CRISP_BELOW)
         return cls(overlap, valley, is_everywhere, is_noise, *np.quantile(written, [0.5, 0.99], axis=0))
 
     def is_faint_beside(self, channels: np.ndarray) -> np.ndarray:

@@ -63,6 +63,22 @@ def test_a_channel_may_be_on_in_nearly_all_cells():
     assert np.mean(calls(cells(table)) == truth) > 0.96
 
 
+def test_a_type_is_found_by_one_of_its_several_markers():
+    table, truth = stained()
+    types = {"b": {"index": [f"protein:{name}" for name in ("CD20", "CD31", "CD68", "PanCK")]}}
+    types["t"] = {"index": ["protein:CD3"]}
+    called = calls(cells(table), {"kind": "markers", "format": 1, "name": "loose", "types": types})
+    assert np.mean(called[truth == "bcell"] == "b") > 0.9
+
+
+def test_a_marker_that_cuts_across_the_types_is_no_noise():
+    table, _ = stained()
+    is_cycling = np.arange(len(table)) % 5 == 0
+    table["Ki67"] = table["CD56"] * (1 + 14 * is_cycling)
+    spec = {"kind": "markers", "format": 1, "name": "cycle", "types": {"cycling": {"index": ["protein:Ki67"]}}}
+    assert ck.run(cells(table), spec).adata.obsm["cytokey_probabilities"]["cycling"][is_cycling].mean() > 0.95
+
+
 def test_each_slide_has_its_own_gain_though_one_lacks_a_type(tmp_path):
     table, truth = stained()
     slide = np.where((np.arange(len(table)) % 2 == 1) & (truth != "bcell"), "dim", "bright")

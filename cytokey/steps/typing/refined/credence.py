@@ -8,7 +8,7 @@ from cytokey.engine.intensities import Intensities
 from cytokey.engine.populations import CRISP_BELOW
 from cytokey.steps.typing.nodes import Roles
 
-COVERED, OVERLAP, VALLEY = (0.45, 0.7), (0.1, 0.4), (0.3, 0.8)
+COVERED, OVERLAP, VALLEY = (0.35, 0.55), (0.1, 0.4), (0.3, 0.8)
 """Between what values each sign goes from that of a sample of one type to that of a mixed one, or the reverse."""
 
 CREDENCE = {0.5: 0.25, 0.8: 1}
@@ -19,10 +19,10 @@ SMALL_PANEL = 10
 
 
 def credence_of(intensities: Intensities, roles: Roles, covered: float) -> np.ndarray:
-    """By type: the chance that its markers are on where they seem to be. `covered` of the cells show some list.
+    """By type: the chance that its markers are on where they seem to be. `covered` of the cells show one list alone.
 
     Beside a type whose marker is on in all cells, a rival's cells must lack something that the others have. Otherwise
-    three signs add up: most cells show a list, some channels exclude each other, and a marker has two populations.
+    three signs add up: most cells show one list, some channels exclude each other, and a marker has two populations.
     """
     found = intensities.populations
     overlap, valley = _least_of_index(found.overlap, roles), _least_of_index(found.valley, roles)

@@ -51,8 +51,14 @@ VETO = (0.35, 0.75)
 CLEAR_SEPARATION = 6
 """From here on, a channel's bright cells are no tail of its background."""
 
-SHOWN_FROM, MIN_SHOWING = 0.55, 3
+SHOWN_FROM, MIN_SHOWING = 0.55, 2
 """The score at which a cell shows a list, and how many cells must."""
+
+HALF_SHOWN_FROM = 0.45
+"""The same for clear channels. Often only one marker of a list is on, and a rare type has few cells to show more."""
+
+CLEAR_LEAD = 0.25
+"""With this lead over the next list, a cell shows one alone. Noise shows several at once."""
 
 MIN_LEADING = 1 / 3
 """The share of those in which a list of unclear channels must also beat every other."""
@@ -126,7 +132,7 @@ class Gates:
         is_present, is_clear = np.zeros(scores.shape[1], bool), self.separation >= CLEAR_SEPARATION
         for column, own in enumerate(scores.T):
             rival = np.delete(scores, column, axis=1).max(axis=1, initial=0)
-            leads = (own > rival)[own > SHOWN_FROM]
+            leads = (own > rival)[own > (HALF_SHOWN_FROM if is_clear[column] else SHOWN_FROM)]
             is_present[column] = leads.sum() >= MIN_SHOWING and (is_clear[column] or leads.mean() > MIN_LEADING)
         return is_present, is_clear & ~is_present
 
@@ -157,7 +163,8 @@ class Gates:
         slope, offset = CALIBRATION
         own = ops.arrange(((1 + np.tanh((slope * lead + offset) / 2)) / 2,))
         around = ops.neighbour_average(graph.links, packed(own(graph.landmarks.cells), members.weights), own, 1.0)
-        covered = np.mean(self._inside(graph, members).max(axis=1) > SHOWN_FROM)
+        second, first = np.sort(np.pad(self._inside(graph, members), ((0, 0), (1, 0))))[:, -2:].T
+        covered = np.mean((first > SHOWN_FROM) & (first - second > CLEAR_LEAD))
         credence = credence_of(self.intensities, self.roles, float(covered))
         veto = ops.interpolate(ops.pick(negative, call), list(VETO), [1, 0])
         return ops.pick(around, 0) * veto * ops.lookup(credence, call)
