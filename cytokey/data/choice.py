@@ -220,6 +220,8 @@ def _refusal(refused: Candidate, candidates: dict[str, Candidate]) -> DataError:
             yield "No layer does either. Start again from the raw or the log-normalised counts."
         if any(each.refusal and each.refusal.fractional for each in candidates.values()):
             yield "If these are counts after ambient correction, pass assume_counts=True (--assume-counts)."
+        if any(marker.startswith(PROTEIN_PREFIX) for marker in refused.purpose.markers):
+            yield 'If they are antibodies, pass proteins="X" (--proteins X).'
 
     cause = refused.refusal or "it holds nothing above 1"
     return DataError(f"{refused.matrix.name} does not hold raw counts: {cause}. {' '.join(remedies())}")
