@@ -107,6 +107,7 @@ def compare(
     facts = _data_facts(typing or next(iter(StepResult.all(adata, key).values()), None))
     record = facts | {"format": RESULT_FORMAT, "version": __version__, "seed": pipeline.seed, "do": name, "prefix": key}
     record |= {"obs": [], "obsm": [], "uns": [], **pipeline_fields(to_json(pipeline))}
+    record |= {option: value for option, value in {"layer": layer, "assume_counts": assume_counts}.items() if value}
     with use_threads(threads):
         record |= _comparison(adata, asked, typing, key, facts, layer=layer, assume_counts=assume_counts)
     earlier = records_by_key(adata).get(key, {})
@@ -145,7 +146,7 @@ def _design(adata: AnnData, step: CompareStep, among: np.ndarray | bool = True) 
 
 
 def _data_facts(step: StepResult | None) -> dict[str, Any]:
-    names = ("matrix", "assume_counts", "proteins", "gene_column")
+    names = ("matrix", "layer", "assume_counts", "proteins", "gene_column")
     return {name: step.record[name] for name in names if name in step.record} if step else {}
 
 

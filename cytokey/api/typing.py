@@ -68,9 +68,11 @@ def set_threshold(adata: AnnData, threshold: float, *, key: str = DEFAULT_KEY, s
     columns = call_columns(stored := ops.constant(0), typing.parents, threshold)
     values = ops.given([score.op for score in columns.values()], {stored: joint})
     write_obs(typing, columns, values, take_colours(typing, [joined_key(typing.prefix, suffix) for suffix in columns]))
-    adata.uns[typing.prefix]["threshold"] = float(threshold)
+    earlier, adata.uns[typing.prefix]["threshold"] = typing.threshold, float(threshold)
     run_hash = typing.record["hash"]
     for name, other in steps(adata, key=key).items():
+        if other.types_column == typing.prefix:
+            adata.uns[key]["steps"][name].setdefault("calls_threshold", earlier)
         if other.record["hash"] == run_hash:
             adata.uns[key]["steps"][name].update(fields)
 

@@ -7,6 +7,7 @@ from cytokey.report.marks import id_of
 from cytokey.report.packing import Json
 from cytokey.results import Concern, StepResult, surprises_first
 from cytokey.spec.base import UNKNOWN, count
+from cytokey.steps.compare.result import CompareResult
 from cytokey.steps.typing.result import TypingResult
 
 
@@ -57,6 +58,8 @@ def _card(step: StepResult, concern: Concern) -> Json:
 
 def _lead(step: StepResult, concern: Concern, name: str) -> Json | None:
     """The page's state that shows what a card names."""
+    if isinstance(step, CompareResult):
+        return {"tab": "comparison"}
     if concern.about == "modes":
         return {"tab": "pathways", "colour": id_of(step, "mode", name)}
     if not isinstance(step, TypingResult):

@@ -11,6 +11,7 @@ from anndata import AnnData
 
 from cytokey.report import layers, pathways
 from cytokey.report.cards import Cards, edited_calls
+from cytokey.report.comparisons import caveats_of, contrasts_of
 from cytokey.report.entries import entries_of
 from cytokey.report.facets import Facets
 from cytokey.report.labellings import Labelling
@@ -24,6 +25,7 @@ from cytokey.results import Concern, StepResult, without_droplets
 from cytokey.results.places import SPATIAL, coordinates, slides_apart
 from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.steps.annotate.result import AnnotationResult
+from cytokey.steps.compare.result import CompareResult
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.niches.result import NichesResult
 from cytokey.steps.typing.concerns import Checks
@@ -32,7 +34,7 @@ from cytokey.steps.typing.step import SPILL
 
 Kind = TypeVar("Kind", bound=StepResult)
 
-_SHOWN_KINDS = (TypingResult, AnnotationResult, ModesResult)
+_SHOWN_KINDS = (TypingResult, AnnotationResult, ModesResult, CompareResult)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,7 @@ class Content:
                 self.markers,
             ],
             "modes": [mode for step in modes for mode in pathways.modes_of(step)],
+            "comparisons": [one for step in self._steps_of(CompareResult) for one in contrasts_of(step, typings)],
             "runs": [run.for_scripts() for run in self.methods.runs],
         }
 
@@ -136,7 +139,8 @@ class Content:
     def _concerns(self) -> dict[str, list[Concern]]:
         """By step, at the saved thresholds."""
         typed = {one.step.name: self._concerns_at(one, one.saved) for one in self._labellings if one.thresholds}
-        return typed | {step.name: step.concerns(self.key) for step in self.steps if step.name not in typed}
+        known = typed | {step.name: [caveats_of(step)] for step in self._steps_of(CompareResult)}
+        return known | {step.name: step.concerns(self.key) for step in self.steps if step.name not in known}
 
     def _concerns_at(self, labelling: Labelling, threshold: int) -> list[Concern]:
         checks = self._checks[labelling.step.name]

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
+import numpy as np
+
 from cytokey.data import DataOptions
 from cytokey.report.packing import Json
 from cytokey.results import DEFAULT_KEY, StepResult
@@ -36,17 +38,20 @@ class Run:
     def typings(self) -> list[TypingResult]:
         return [step for step in self.steps if isinstance(step, TypingResult)]
 
-    def call(self, data: str, key: str) -> str:
+    @property
+    def is_applied(self) -> bool:
+        return bool(self.record.get("applied"))
+
+    def call(self, data: str, key: str, threshold: float | None) -> str:
         """In Python, with every option that was not left at its default."""
-        record = self.record
         defaults = {option.name: option.default for option in fields(DataOptions)} | {"batch": None}
-        given = {name: record[name] for name, default in defaults.items() if record.get(name, "") not in ("", default)}
+        recorded = {name: np.array(self.record.get(name, "")).item() for name in defaults}
+        given = {name: value for name, value in recorded.items() if value not in ("", defaults[name])}
         given |= {"key_added": key} if key != DEFAULT_KEY else {}
-        options = "".join(
-            f", {name}={value if isinstance(value, str) else bool(value)!r}" for name, value in given.items()
-        )
-        if record.get("applied"):
-            return f"ck.apply({data}, {record.get('model_file') or 'MODEL.cytokey'!r}{options})"
+        given |= {"threshold": threshold} if threshold is not None and not self.is_applied else {}
+        options = "".join(f", {name}={value!r}" for name, value in given.items())
+        if self.is_applied:
+            return f"ck.apply({data}, {self.record.get('model_file') or 'MODEL.cytokey'!r}{options})"
         return f"ck.run({data}, {self.file!r}{options})"
 
     def for_scripts(self) -> Json:
@@ -58,7 +63,7 @@ class Run:
         return {
             "file": self.file,
             "steps": list(pipeline["steps"]),
-            "isApplied": bool(self.record.get("applied")),
+            "isApplied": self.is_applied,
             "pieces": pieces,
         }
 
@@ -107,20 +112,34 @@ class Methods:
         yield f"The data was analysed with cytokey {record['version']} ({pipeline}seed {record['seed']})."
         yield from run.steps[0].notes
         if record.get("layer"):
-            yield f"The counts were taken from {record['matrix']}."
-        if record.get("applied"):
+            yield f"The counts were taken from the layer {record['layer']!r}."
+        if run.is_applied:
             yield "The model had been fitted to other data, and was applied to these cells unchanged."
         for step in run.steps:
             yield typings[step.name].methods(moved[step.name]) if step.name in typings else self._as_saved[step.name]
-            if step.rests_on_calls and moved:
-                yield "That step used the calls at the earlier threshold, with which the result was saved."
+            if (earlier := self._earlier_threshold(step, moved)) is not None:
+                yield f"That step used the calls at a threshold of {earlier:g}."
+
+    def _earlier_threshold(self, step: StepResult, moved: dict[str, float]) -> float | None:
+        """That of the calls which a step went on from, if they now have another."""
+        for typing in (typing for run in self.runs for typing in run.typings if typing.prefix == step.types_column):
+            earlier = float(step.record.get("calls_threshold", typing.threshold))
+            return None if earlier == moved.get(typing.name, typing.threshold) else earlier
+        return None
 
     def _recipe(self, moved: dict[str, float]) -> Iterator[str]:
-        first, *later = self.runs
-        sources = self.sources or ["DATA.h5ad"]
+        """A threshold is set last where the pipeline cannot hold it: for a model, or after steps that used another."""
+        sources, to_set = self.sources or ["DATA.h5ad"], []
         yield "import cytokey as ck\n"
-        yield f"adata = {first.call(repr(sources if sources[1:] else sources[0]), self.key)}.adata"
-        yield from (run.call("adata", self.key) for run in later)
-        for typing in (typing for run in self.runs if run.record.get("applied") for typing in run.typings):
-            key = f", key={self.key!r}" * (self.key != DEFAULT_KEY)
+        for run in self.runs:
+            prefixes = [typing.prefix for typing in run.typings]
+            needed = (self._earlier_threshold(step, moved) for step in self.steps if step.types_column in prefixes)
+            earlier = next((threshold for threshold in needed if threshold is not None), None)
+            if run is self.runs[0]:
+                yield f"adata = {run.call(repr(sources if sources[1:] else sources[0]), self.key, earlier)}.adata"
+            else:
+                yield run.call("adata", self.key, earlier)
+            to_set += run.typings if run.is_applied or earlier is not None else []
+        key = f", key={self.key!r}" * (self.key != DEFAULT_KEY)
+        for typing in to_set:
             yield f"ck.set_threshold(adata, {moved.get(typing.name, typing.threshold)!r}, step={typing.name!r}{key})"

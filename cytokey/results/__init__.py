@@ -98,9 +98,6 @@ class StepResult:
     has_signed_scores: ClassVar[bool] = False
     """Whether those lie around 0, instead of from 0 to 1."""
 
-    rests_on_calls: ClassVar[bool] = False
-    """Whether it would have found something else at another threshold of a typing."""
-
     adata: AnnData
     name: str
     record: Mapping[str, Any]
@@ -221,6 +218,11 @@ class StepResult:
     @property
     def calls_column(self) -> str | None:
         return None if self.calls_suffix is None else joined_key(self.prefix, self.calls_suffix)
+
+    @property
+    def types_column(self) -> str | None:
+        """That of the calls which it went on from, if it did. It keeps to them when their threshold changes."""
+        return None
 
     @property
     def grouping_columns(self) -> list[str]:

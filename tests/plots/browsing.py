@@ -1,6 +1,7 @@
 """Drives a report in headless Chromium, which opens nothing but the file that the test wrote."""
 
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,7 @@ def agree(shown, values):
 
     def agrees(text, value):
         digits, value = text.strip("%,").replace(",", ""), value * (100 if text.endswith("%") else 1)
-        return abs(float(digits) - value) <= 0.505 * 10 ** -len(digits.partition(".")[2])
+        return abs(float(digits) - value) <= 0.505 * 10 ** Decimal(digits).as_tuple().exponent
 
     values = [value for value in values if not np.isnan(value)]
     return len(shown) == len(values) and all(map(agrees, shown, values))

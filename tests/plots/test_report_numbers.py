@@ -10,6 +10,7 @@ import cytokey as ck
 from cytokey.report import sampling
 from cytokey.results import steps
 from tests.plots.browsing import agree, numbers_in
+from tests.plots.sample import MARKUP_LABEL, SETS
 
 SLIDES = ("biopsy", "resection")
 
@@ -34,6 +35,8 @@ READ = """async (states) => {
         return Object.fromEntries(["tree", "pathways", "attention", "evidence"].map((id) => [id, read(id)]));
     });
 }"""
+
+NUMBER_CELLS = "(rows) => rows.map((row) => [...row.querySelectorAll('.number')].map((td) => td.innerText).join(' '))"
 
 
 class Expected:
@@ -178,6 +181,30 @@ def test_every_number_at_three_thresholds_and_on_each_slide(opened, study):
                 check(page["evidence"], numbers)
             for part in ("tree", "pathways", "attention"):
                 check(pages[-1][part], getattr(expected, part)())
+
+
+def test_a_comparison_is_shown_as_it_was_saved(opened, tissue):
+    tissue.obs["arm"] = np.where(tissue.obs["sample"].isin(["a", "b"]), MARKUP_LABEL, "control")
+    found = ck.compare(tissue, "arm", samples="sample", gene_sets={"kind": "gene_sets", "format": 1, **SETS})
+    report = opened(tissue)
+    assert "control" in report.page.locator("#group optgroup[label=arm] option").all_text_contents()
+    report.click("Comparison", "nav")
+    assert report.text("#comparison > h2") == f"{MARKUP_LABEL} against control"
+    shares = found.shares[(found.shares["kind"] == "type") & (found.shares["share"] > 0)]
+    estimate = ["effect", "p_adjusted"]
+    for name, table, columns in [
+        ("shares", shares, ["reference_share", "share", *estimate]),
+        ("states", found.states.dropna(subset="effect"), ["reference_share", "share", *estimate]),
+        ("pathways", found.pathways, estimate),
+    ]:
+        report.click("log2 change", f"table.compared-{name}")
+        rows = report.page.locator(f"table.compared-{name} tbody tr").evaluate_all(NUMBER_CELLS)
+        expected = table.sort_values("effect", ascending=False, kind="stable")[columns].to_numpy(float)
+        assert len(rows) == len(expected) > 1
+        assert all(agree(numbers_in(row), values) for row, values in zip(rows, expected, strict=True))
+    report.click("T cell", "table.compared-shares")
+    assert "By arm" in report.text("#evidence")
+    assert "The cells or their types have changed" in opened(tissue[::2].copy()).text("#attention")
 
 
 def test_the_download_has_those_counts_and_no_formula(opened, study):

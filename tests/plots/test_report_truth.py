@@ -9,6 +9,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.report.sampling import Sample
+from cytokey.results import steps
 from tests.plots.sample import HIERARCHY, SETS
 
 PAIR = {
@@ -24,7 +25,8 @@ SETS_ALONE = {"kind": "gene_sets", "format": 1, **SETS}
 def made_again(report, data, folder, monkeypatch):
     """What the page's own instructions give."""
     monkeypatch.chdir(folder)
-    shutil.copy(report.download("#methods a[download]"), "pipeline.json")
+    for file in report.page.locator("#methods a[download]").all_text_contents():
+        shutil.copy(report.download(f"a[download='{file}']"), file)
     data.write_h5ad("DATA.h5ad")
     exec(report.page.locator("#recipe").text_content(), made := {})
     return made["adata"]
@@ -79,7 +81,10 @@ def test_a_run_on_a_layer_is_made_again(opened, tmp_path, monkeypatch):
     data = ck.simulate(300)
     data.layers["other"] = data.X[::-1].copy()
     result = ck.run(data.copy(), PAIR, layer="other").adata
-    assert made_again(opened(result), data, tmp_path, monkeypatch).obs.equals(result.obs)
+    found = ck.compare(result, "interferon", pairs="sample", gene_sets=SETS_ALONE)
+    again = made_again(opened(result), data, tmp_path, monkeypatch)
+    assert again.obs.equals(result.obs)
+    pd.testing.assert_frame_equal(steps(again)["compare"].genes, found.genes)
 
 
 def test_an_applied_model_is_made_again(opened, fresh, tmp_path, monkeypatch):
@@ -91,13 +96,21 @@ def test_an_applied_model_is_made_again(opened, fresh, tmp_path, monkeypatch):
     assert made_again(report, data, tmp_path, monkeypatch).obs.equals(result.obs)
 
 
+def test_niches_are_made_again_after_a_new_threshold(opened, tissue, tmp_path, monkeypatch):
+    ck.set_threshold(tissue, 0.99)
+    report = opened(tissue)
+    assert "That step used the calls at a threshold of 0.5." in report.text("#methods-text")
+    again = made_again(report, ck.simulate(tissue.n_obs), tmp_path, monkeypatch)
+    assert again.obs.astype(str).equals(tissue.obs.astype(str))
+
+
 def test_batches_are_named_only_for_steps_that_use_them(opened):
     adata = ck.run(ck.simulate(300), PAIR).adata
     pipeline = {"kind": "pipeline", "format": 1, "name": "sets", "batch": "sample"}
     ck.run(adata, pipeline | {"steps": {"modes": {"do": "modes", "gene_sets": SETS}}})
-    assert "batches" not in opened(adata).text("#methods > p")
+    assert "batches" not in opened(adata).text("#methods-text")
     ck.run(adata, PAIR, batch="sample")
-    assert opened(adata).text("#methods > p").count("batches") == 1
+    assert opened(adata).text("#methods-text").count("batches") == 1
 
 
 def test_an_annotation_claims_no_checks_and_counts_its_subset(opened):

@@ -104,6 +104,10 @@ class CompareResult(StepResult):
         return genes[is_wanted & ((genes["type"] == type) | (type is None))].sort_values("effect", ascending=False)
 
     @property
+    def grouping_columns(self) -> list[str]:
+        return [self.settings[field] for field in ("condition", "samples") if field in self.settings]
+
+    @property
     def caveats(self) -> list[str]:
         """What a reader has to know, such as why there are no p-values."""
         stale = "The cells or their types have changed since this comparison was made. Compare again."

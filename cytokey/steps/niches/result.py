@@ -19,7 +19,7 @@ _SURE_BELOW = 0.001
 
 
 class NichesResult(StepResult):
-    do, rests_on_calls = "niches", True
+    do = "niches"
 
     def require_unedited(self) -> None:
         """Niches that were renamed by hand are the user's."""

@@ -8,7 +8,8 @@ import { numbers, shares, table } from "tables.js";
 export const nameColumn = (title, changesOf) => ({
   title,
   value: (row) => row.name,
-  show: (row) => element("span", { className: "named" }, row.colour ? swatch(row.colour) : [], link(row.name, changesOf(row))),
+  show: (row) =>
+    element("span", { className: "named" }, row.colour ? swatch(row.colour) : [], link(row.name, changesOf(row))),
 });
 
 /** The calls that have cells, each with `n` of the measure and `of` those that it is out of. */
@@ -29,6 +30,9 @@ export function facetTables(view, [measure, entry], [outOf, outOfEntry], titles)
       shares(titles[1], (row) => row.n / row.of, true),
     ];
     const isChosen = ({ value }) => view.group?.facet === facet && view.group.value === value;
-    return [heading(`By ${facet.name}`, outOfEntry && `, in ${outOfEntry.name}`), table(view, `facet-${number}`, columns, rows, isChosen)];
+    return [
+      heading(`By ${facet.name}`, outOfEntry && `, in ${outOfEntry.name}`),
+      table(view, `facet-${number}`, columns, rows, isChosen),
+    ];
   });
 }

@@ -53,7 +53,9 @@ export class Camera {
   zoomed(factor, across = this.width / 2, down = this.height / 2) {
     const scale = Math.min(MOST_ZOOM, this.scale * factor);
     const shift = (1 - this.scale / scale) / this.pixels;
-    return scale <= 1 ? "" : zoomText(scale, this.x + (across - this.width / 2) * shift, this.y - (down - this.height / 2) * shift);
+    return scale <= 1
+      ? ""
+      : zoomText(scale, this.x + (across - this.width / 2) * shift, this.y - (down - this.height / 2) * shift);
   }
 }
 

@@ -15,13 +15,22 @@ function onTheWayTo(view, step = view.step.name) {
 
 function card(view, { step, title, advice, isExpected, items }) {
   const typing = data.steps.find(({ name }) => name === step);
-  const listed = (some) => element("ul", {}, some.map(({ name, detail, to }) => element(
-    "li",
-    { className: detail ? "detailed" : "" },
-    to ? link(breakable(name), { ...NO_CHOICE, colour: "", ...onTheWayTo(view, to.step), ...to }) : element("span", {}, name),
-    " ",
-    withLinks(detail, typing, onTheWayTo(view, typing?.name)),
-  )));
+  const listed = (some) =>
+    element(
+      "ul",
+      {},
+      some.map(({ name, detail, to }) =>
+        element(
+          "li",
+          { className: detail ? "detailed" : "" },
+          to
+            ? link(breakable(name), { ...NO_CHOICE, colour: "", ...onTheWayTo(view, to.step), ...to })
+            : element("span", {}, name),
+          " ",
+          withLinks(detail, typing, onTheWayTo(view, typing?.name)),
+        ),
+      ),
+    );
   const rest = items.slice(FIRST_ITEMS);
   return element(
     "article",

@@ -25,7 +25,10 @@ function chooseTab(tab) {
 export function connectControls() {
   const groups = data.facets.map(({ name, values }) => [name, values.map((value) => [groupValue(name, value), value])]);
   offer(byId("group"), [[ALL_CELLS, "all cells"], ...groups]);
-  offer(byId("step"), data.steps.map(({ name }) => [name, name]));
+  offer(
+    byId("step"),
+    data.steps.map(({ name }) => [name, name]),
+  );
   for (const tab of tabs) tab.onclick = () => chooseTab(tab.value);
   byId("controls").onsubmit = (event) => event.preventDefault();
   byId("step").onchange = ({ target }) => update({ ...NO_CHOICE, step: target.value, threshold: "" });
@@ -39,15 +42,24 @@ export function connectControls() {
 
 export function drawControls({ tab, step, threshold, group, search, map }) {
   for (const button of tabs) Object.assign(button, { hidden: !TABS[button.value], ariaCurrent: button.value === tab });
-  for (const id of Object.values(PANES).flat()) byId(id).hidden = !PANES[tab].includes(id) || (id === "map-panel" && !map);
+  for (const id of Object.values(PANES).flat())
+    byId(id).hidden = !PANES[tab].includes(id) || (id === "map-panel" && !map);
   Object.assign(byId("search"), { value: search, placeholder: SEARCHED[tab] ?? "", disabled: !SEARCHED[tab] });
 
-  const isOffered = { step: data.steps.length > 1, group: data.facets.length > 0, threshold: step.thresholds.length > 0 };
+  const isCounted = tab === "cells" || tab === "pathways";
+  const isOffered = {
+    step: data.steps.length > 1 && tab !== "comparison",
+    group: data.facets.length > 0 && isCounted,
+    threshold: step.thresholds.length > 0 && tab !== "comparison",
+  };
   for (const [id, offered] of Object.entries(isOffered)) byId(id).parentElement.hidden = !offered;
   byId("step").value = step.name;
   byId("group").value = group ? groupValue(group.facet.name, group.name) : ALL_CELLS;
   const value = step.thresholds[threshold] ?? "";
   Object.assign(byId("threshold"), { max: step.texts.length - 1, value: threshold, ariaValueText: value });
   byId("threshold-value").textContent = value;
-  Object.assign(byId("saved"), { hidden: threshold === step.saved, textContent: `back to ${step.thresholds[step.saved]}` });
+  Object.assign(byId("saved"), {
+    hidden: !isOffered.threshold || threshold === step.saved,
+    textContent: `back to ${step.thresholds[step.saved]}`,
+  });
 }

@@ -6,7 +6,12 @@ export const isInGroup = (part, group) => !group || group.facet.ofPart[part] ===
 
 /** The sums of a measure, by what `keyOf` gives for a call and a part. A negative key leaves those cells out. */
 function addUp({ step, threshold }, measure, nKeys, keyOf) {
-  const { call, part, threshold: from, sums: { [measure]: changes } } = step.tally;
+  const {
+    call,
+    part,
+    threshold: from,
+    sums: { [measure]: changes },
+  } = step.tally;
   const sums = new Float64Array(nKeys);
   for (let row = 0; row < changes.length && from[row] <= threshold; row++) {
     const key = keyOf(call[row], part[row]);

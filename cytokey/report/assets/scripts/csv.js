@@ -18,17 +18,38 @@ function rowsOf(view, marks) {
   const { step, threshold, group } = view;
   const [size, ...inMarks] = ["cells", ...marks.map((mark) => mark.id)].map((measure) => byEntry(view, measure));
   return step.entries.map((entry) => [
-    group?.facet.name ?? "", group?.name ?? "all cells", step.thresholds[threshold],
-    entry.id, entry.name, entry.parent, entry.call === undefined ? "yes" : "no", entry.status ?? "",
-    size(entry), size(entry) / size(), Number(meanProbability(view, entry).toFixed(3)), ...inMarks.map((inMark) => inMark(entry)),
+    group?.facet.name ?? "",
+    group?.name ?? "all cells",
+    step.thresholds[threshold],
+    entry.id,
+    entry.name,
+    entry.parent,
+    entry.call === undefined ? "yes" : "no",
+    entry.status ?? "",
+    size(entry),
+    size(entry) / size(),
+    Number(meanProbability(view, entry).toFixed(3)),
+    ...inMarks.map((inMark) => inMark(entry)),
   ]);
 }
 
 export function saveCounts(view) {
-  const marks = Object.keys(KINDS_OF_MARK).flatMap((kind) => marksOf(view, kind)).filter((mark) => !mark.status);
+  const marks = Object.keys(KINDS_OF_MARK)
+    .flatMap((kind) => marksOf(view, kind))
+    .filter((mark) => !mark.status);
   const groups = data.facets.flatMap((facet) => facet.values.map((name, value) => ({ facet, name, value })));
   const header = [
-    "by", "group", "threshold", "id", "type", "parent", "sums_subtypes", "status", "cells", "share", "mean_probability",
+    "by",
+    "group",
+    "threshold",
+    "id",
+    "type",
+    "parent",
+    "sums_subtypes",
+    "status",
+    "cells",
+    "share",
+    "mean_probability",
     ...marks.map((mark) => `${mark.kind}: ${mark.name}`),
   ];
   const rows = [header, ...[undefined, ...groups].flatMap((group) => rowsOf({ ...view, group }, marks))];

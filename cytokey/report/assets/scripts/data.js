@@ -1,7 +1,12 @@
 // What Python wrote into the page: see content.py and packing.py.
 
 const ARRAYS = {
-  uint8: Uint8Array, int8: Int8Array, int16: Int16Array, int32: Int32Array, float32: Float32Array, float64: Float64Array,
+  uint8: Uint8Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  float32: Float32Array,
+  float64: Float64Array,
 };
 
 async function inflated(base64) {
@@ -12,9 +17,9 @@ async function inflated(base64) {
 
 const buffer = await inflated(document.getElementById("arrays").textContent);
 
-export const data = JSON.parse(document.getElementById("data").textContent, (_, value) => (
-  value?.array ? new ARRAYS[value.array](buffer, value.at, value.length) : value
-));
+export const data = JSON.parse(document.getElementById("data").textContent, (_, value) =>
+  value?.array ? new ARRAYS[value.array](buffer, value.at, value.length) : value,
+);
 export const { ONE, TOP, NO_VALUE } = data.constants;
 
 /** The cells that the page has one by one. Elsewhere, a `cell` is a position among these. */

@@ -28,38 +28,62 @@ function typeFacts(view, type) {
     type.status ? paragraph(`Status: ${type.status}.`) : sizeLine(view, size(type), size()),
     type.cause && hasNoneAnywhere && paragraph("Why it has no cells: ", withLinks(type.cause, step), "."),
     type.isStop && note(`These are surely enough ${type.above.name}, and none of its subtypes.`),
-    stop && hasCells && paragraph(link(cells(size(stop)), { type: stop.id, rival: "" }), " stop here, with no subtype."),
-    type.depth && hasCells && paragraph(
-      `Mean probability: ${decimal(meanProbability(view, type))}. `, colourLink("Colour by it", probabilityLayer(view, type)),
-    ),
-    spill && hasCells && paragraph(
-      `Spill-over: ${percent(meanByEntry(view, "spill")(type))} of a cell's counts. `, colourLink("Colour by it", spill),
-    ),
+    stop &&
+      hasCells &&
+      paragraph(link(cells(size(stop)), { type: stop.id, rival: "" }), " stop here, with no subtype."),
+    type.depth &&
+      hasCells &&
+      paragraph(
+        `Mean probability: ${decimal(meanProbability(view, type))}. `,
+        colourLink("Colour by it", probabilityLayer(view, type)),
+      ),
+    spill &&
+      hasCells &&
+      paragraph(
+        `Spill-over: ${percent(meanByEntry(view, "spill")(type))} of a cell's counts. `,
+        colourLink("Colour by it", spill),
+      ),
     genesLine("Index markers not in the data: ", type.missing),
   ].filter(Boolean);
 }
 
 function clusterLines({ type, group }) {
   const clusters = (type.clusters ?? []).filter((cluster) => cluster.n_cells > 0);
-  return clusters.length > 0 && [
-    heading("Its clusters", group && element("small", {}, " in all cells")),
-    clusters.map(({ cluster, n_cells: size, score, runner_up: next, runner_up_score: nextScore }) => (
-      paragraph(`Cluster ${cluster}: ${cells(size)}, score ${decimal(score)}, ahead of ${next} (${decimal(nextScore)}).`)
-    )),
-    genesLine("Its markers: ", type.markers),
-  ];
+  return (
+    clusters.length > 0 && [
+      heading("Its clusters", group && element("small", {}, " in all cells")),
+      clusters.map(({ cluster, n_cells: size, score, runner_up: next, runner_up_score: nextScore }) =>
+        paragraph(
+          `Cluster ${cluster}: ${cells(size)}, score ${decimal(score)}, ahead of ${next} (${decimal(nextScore)}).`,
+        ),
+      ),
+      genesLine("Its markers: ", type.markers),
+    ]
+  );
 }
 
 function markTables(view) {
   const size = byEntry(view)(view.type);
   return Object.entries(KINDS_OF_MARK).map(([kind, title]) => {
-    const rows = marksOf(view, kind).map(({ id, name }) => ({ id, name, n: byEntry(view, id)(view.type) })).filter(({ n }) => n);
+    const rows = marksOf(view, kind)
+      .map(({ id, name }) => ({ id, name, n: byEntry(view, id)(view.type) }))
+      .filter(({ n }) => n);
     const columns = [
       nameColumn("Name", ({ id }) => ({ mark: id, rival: "" })),
       numbers("Cells", (row) => row.n),
       shares("Of the type", (row) => row.n / size),
     ];
-    return rows.length > 0 && [heading(title), table(view, kind, columns, rows.sort((a, b) => b.n - a.n))];
+    return (
+      rows.length > 0 && [
+        heading(title),
+        table(
+          view,
+          kind,
+          columns,
+          rows.sort((a, b) => b.n - a.n),
+        ),
+      ]
+    );
   });
 }
 
@@ -92,11 +116,15 @@ export function markDetails(view) {
   const title = element("h2", {}, markName(mark), type && ` in ${type.name}`);
   if (mark.status) return [title, paragraph(mark.meaning)];
   const inMark = byEntry(view, mark.id);
-  const rows = callRows(view, mark.id).filter((row) => row.n > 0).sort((a, b) => b.n - a.n);
+  const rows = callRows(view, mark.id)
+    .filter((row) => row.n > 0)
+    .sort((a, b) => b.n - a.n);
   const columns = [
     nameColumn("Type", ({ id }) => ({ type: id === type?.id ? "" : id })),
     numbers("Cells", (row) => row.n),
-    mark.kind === "state" ? shares("Of the type", (row) => row.n / row.of) : shares("Of these", (row) => row.n / inMark()),
+    mark.kind === "state"
+      ? shares("Of the type", (row) => row.n / row.of)
+      : shares("Of these", (row) => row.n / inMark()),
   ];
   return [
     title,

@@ -5,7 +5,8 @@ import { update } from "state.js";
 export const byId = (id) => document.getElementById(id);
 
 /** Children that are not strings or nodes, as from a condition that failed, are left out. */
-const present = (children) => children.flat(Infinity).filter((child) => typeof child === "string" || child instanceof Node);
+const present = (children) =>
+  children.flat(Infinity).filter((child) => typeof child === "string" || child instanceof Node);
 
 export function element(tag, { style = {}, ...properties }, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -28,11 +29,10 @@ export function link(text, changes, name = JSON.stringify(changes)) {
 
 /** `options` are pairs of a value and its text, or of a heading and such pairs. */
 export function offer(select, options, value) {
-  const made = ([first, second]) => (
+  const made = ([first, second]) =>
     Array.isArray(second)
       ? second.length > 0 && element("optgroup", { label: first }, second.map(made))
-      : element("option", { value: first }, second)
-  );
+      : element("option", { value: first }, second);
   select.replaceChildren(...present(options.map(made)));
   select.value = value;
   return select;
@@ -48,7 +48,12 @@ const orDash = (format) => (number) => (Number.isFinite(number) ? format(number)
 
 export const whole = orDash((number) => number.toLocaleString("en"));
 export const percent = orDash((share) => `${(100 * share).toFixed(1)}%`);
-export const decimal = orDash((number) => number.toFixed(2).replace(/^-(0\.00)$/, "$1").replace("-", "−"));
+export const decimal = orDash((number) =>
+  number
+    .toFixed(2)
+    .replace(/^-(0\.00)$/, "$1")
+    .replace("-", "−"),
+);
 export const cells = (number) => `${whole(number)} cell${number === 1 ? "" : "s"}`;
 export const markerName = (name) => name.replace(/^protein:(.*)/, "$1 protein");
 
@@ -58,5 +63,7 @@ export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, ele
 /** As in "in slide biopsy", or nothing. */
 export function inGroup({ group }) {
   if (!group) return "";
-  return group.name.toLowerCase().startsWith(group.facet.name.toLowerCase()) ? ` in ${group.name}` : ` in ${group.facet.name} ${group.name}`;
+  return group.name.toLowerCase().startsWith(group.facet.name.toLowerCase())
+    ? ` in ${group.name}`
+    : ` in ${group.facet.name} ${group.name}`;
 }

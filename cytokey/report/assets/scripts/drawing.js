@@ -21,13 +21,17 @@ function drawCells(context, { map }, scene, camera, ratio) {
   const pixels = new Uint32Array(image.data.buffer);
   const colours = camera.radius >= NEAR_RADIUS ? scene.near : scene.far;
   const isFew = scene.chosen.length < scene.others.length / 20 && camera.radius < NEAR_RADIUS;
-  for (const [cells, radius] of [[scene.others, camera.radius * ratio], [scene.chosen, (camera.radius + isFew) * ratio]]) {
+  for (const [cells, radius] of [
+    [scene.others, camera.radius * ratio],
+    [scene.chosen, (camera.radius + isFew) * ratio],
+  ]) {
     for (const cell of cells) {
       const [x, y] = [camera.across(map.x[cell]) * ratio, camera.down(map.y[cell]) * ratio];
       for (let row = Math.max(0, Math.ceil(y - radius)); row <= y + radius && row < height; row++) {
         const half = Math.sqrt(radius ** 2 - (row - y) ** 2);
         const last = Math.min(width - 1, x + half);
-        for (let column = Math.max(0, Math.ceil(x - half)); column <= last; column++) pixels[row * width + column] = colours[cell];
+        for (let column = Math.max(0, Math.ceil(x - half)); column <= last; column++)
+          pixels[row * width + column] = colours[cell];
       }
     }
   }
@@ -36,7 +40,10 @@ function drawCells(context, { map }, scene, camera, ratio) {
 
 function drawSlideNames(context, { slides }, camera) {
   const lefts = [...new Set(slides.map(({ corner }) => corner[0]))].sort((a, b) => a - b);
-  for (const { name, corner: [x, y] } of slides) {
+  for (const {
+    name,
+    corner: [x, y],
+  } of slides) {
     const next = lefts.find((left) => left > x);
     const room = next === undefined ? camera.width - camera.across(x) : (next - x) * camera.pixels - 4;
     if (room >= LEAST_NAME) context.fillText(name, camera.across(x), camera.down(y) - camera.radius - 4, room);

@@ -15,7 +15,9 @@ function legendOf(view, scene) {
   const { step, type, rival, mark, niches, layer } = view;
   const size = byEntry(view, mark?.id);
   const line = (colour, entry) => [colour, `${entry.name} (${whole(size(entry))})`];
-  const calls = step.entries.filter((entry) => entry.call !== undefined && size(entry) > 0 && isChosenCall(view, entry.call));
+  const calls = step.entries.filter(
+    (entry) => entry.call !== undefined && size(entry) > 0 && isChosenCall(view, entry.call),
+  );
   let legend = calls.map((entry) => line(colourOfEntry(view, entry, LIGHT), entry));
   if (rival) legend = [type, rival].map((entry, side) => line(PAIR[side], entry));
   if (niches.length) legend = niches.map((niche) => [niche.colour, niche.name]);
@@ -34,7 +36,9 @@ export function saveFigure(view, width, height) {
   const nRows = Math.ceil(legend.length / Math.ceil(legend.length / Math.floor(height / LINE))) || 1;
   const columnWidth = widest(legend.map(([, text]) => text)) + LINE + GAP;
   const top = LINE + GAP;
-  figure.width = RATIO * Math.max(width + GAP + columnWidth * Math.ceil(legend.length / nRows), widest([title, ...remarks]) + 2 * GAP);
+  figure.width =
+    RATIO *
+    Math.max(width + GAP + columnWidth * Math.ceil(legend.length / nRows), widest([title, ...remarks]) + 2 * GAP);
   figure.height = RATIO * (top + height + LINE * remarks.length + GAP);
 
   Object.assign(context, { font: FONT, fillStyle: LIGHT.paper, textBaseline: "middle" });

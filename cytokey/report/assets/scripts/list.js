@@ -9,9 +9,8 @@ import { NICHES, NO_CHOICE, update } from "state.js";
 
 export const KINDS_OF_MARK = { state: "States", niche: "Niches", flag: "Flagged cells" };
 
-export const marksOf = ({ step }, kind) => (
-  data.marks.filter((mark) => mark.kind === kind && (kind === "niche" || mark.step === step.name))
-);
+export const marksOf = ({ step }, kind) =>
+  data.marks.filter((mark) => mark.kind === kind && (kind === "niche" || mark.step === step.name));
 
 export const markName = ({ kind, name }) => (kind === "niche" ? `Niche ${name}` : name);
 
@@ -20,7 +19,10 @@ export const probabilityLayer = ({ step }, entry) => withId(layers, `${step.name
 function row({ id, name, status }, { dot, indent = 0, size, share, isChosen, changes, isFaint }) {
   const numbers = status
     ? element("span", { className: "size" }, status)
-    : [size >= 0 && element("span", { className: "size" }, whole(size)), element("span", { className: "share" }, percent(share))];
+    : [
+        size >= 0 && element("span", { className: "size" }, whole(size)),
+        element("span", { className: "share" }, percent(share)),
+      ];
   const properties = {
     name: `list ${id}`,
     className: status || isFaint ? "faint" : "",
@@ -41,44 +43,63 @@ function dotOf(view, entry) {
 
 function typeRows(view, isSought) {
   const size = byEntry(view);
-  return view.step.entries.filter((entry) => isSought([entry.name, entry.id, entry.above?.name ?? ""])).map((entry) => {
-    const colour = view.layer?.kind === "type" ? probabilityLayer(view, entry)?.id : "";
-    return row({ ...entry, name: entry.isStop ? "no subtype" : entry.name }, {
-      dot: dotOf(view, entry),
-      indent: entry.indent,
-      size: size(entry),
-      share: size(entry) / size(),
-      isFaint: entry.isStop,
-      isChosen: entry === view.type,
-      changes: { type: entry.id, colour },
+  return view.step.entries
+    .filter((entry) => isSought([entry.name, entry.id, entry.above?.name ?? ""]))
+    .map((entry) => {
+      const colour = view.layer?.kind === "type" ? probabilityLayer(view, entry)?.id : "";
+      return row(
+        { ...entry, name: entry.isStop ? "no subtype" : entry.name },
+        {
+          dot: dotOf(view, entry),
+          indent: entry.indent,
+          size: size(entry),
+          share: size(entry) / size(),
+          isFaint: entry.isStop,
+          isChosen: entry === view.type,
+          changes: { type: entry.id, colour },
+        },
+      );
     });
-  });
 }
 
 function markRows(view, kind, isSought) {
   const total = byEntry(view)();
-  return marksOf(view, kind).filter((mark) => isSought([mark.name, KINDS_OF_MARK[kind]])).map((mark) => row(mark, {
-    dot: swatch(view.niches.includes(mark) ? mark.colour : "transparent"),
-    size: byEntry(view, mark.id)(),
-    share: byEntry(view, mark.id)() / total,
-    isChosen: mark === view.mark,
-    changes: { mark: mark.id, colour: view.niches.includes(mark) ? NICHES + mark.step : "" },
-  }));
+  return marksOf(view, kind)
+    .filter((mark) => isSought([mark.name, KINDS_OF_MARK[kind]]))
+    .map((mark) =>
+      row(mark, {
+        dot: swatch(view.niches.includes(mark) ? mark.colour : "transparent"),
+        size: byEntry(view, mark.id)(),
+        share: byEntry(view, mark.id)() / total,
+        isChosen: mark === view.mark,
+        changes: { mark: mark.id, colour: view.niches.includes(mark) ? NICHES + mark.step : "" },
+      }),
+    );
 }
 
 function spillRows(view, isSought) {
   const layer = withId(layers, `${view.step.name}/spill`);
   if (!layer || !isSought([layer.name])) return [];
   const name = "Counts from neighbours, on average";
-  return [row({ id: layer.id, name }, {
-    dot: swatch("transparent"), share: meanByEntry(view, "spill")(), isChosen: layer === view.layer, changes: { colour: layer.id },
-  })];
+  return [
+    row(
+      { id: layer.id, name },
+      {
+        dot: swatch("transparent"),
+        share: meanByEntry(view, "spill")(),
+        isChosen: layer === view.layer,
+        changes: { colour: layer.id },
+      },
+    ),
+  ];
 }
 
 export function drawList(view) {
   const isSought = matcher(view.search);
   const section = (title, rows) => rows.length > 0 && [element("li", {}, heading(title)), rows];
-  const [states, niches, flags] = Object.entries(KINDS_OF_MARK).map(([kind, title]) => section(title, markRows(view, kind, isSought)));
+  const [states, niches, flags] = Object.entries(KINDS_OF_MARK).map(([kind, title]) =>
+    section(title, markRows(view, kind, isSought)),
+  );
   const [types, spill] = [typeRows(view, isSought), section("Spill-over", spillRows(view, isSought))];
   fill("tree", view.niches.length ? [niches, section("Types", types), states] : [types, states, niches], flags, spill);
   const buttons = [...byId("tree").querySelectorAll("button")];

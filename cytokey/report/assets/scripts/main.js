@@ -1,6 +1,7 @@
 // Draws every part of the page from the state, whenever that changes.
 
 import { drawCards } from "cards.js";
+import { drawComparison } from "comparison.js";
 import { connectControls, drawControls } from "controls.js";
 import { data } from "data.js";
 import { markDetails, typeDetails } from "details.js";
@@ -27,7 +28,8 @@ function drawSide(view, changed) {
 function keepingFocus(work) {
   const focused = document.activeElement;
   work();
-  if (!focused.isConnected) ([...document.getElementsByName(focused.name)].find((one) => one.offsetParent) ?? byId("side")).focus();
+  if (!focused.isConnected)
+    ([...document.getElementsByName(focused.name)].find((one) => one.offsetParent) ?? byId("side")).focus();
 }
 
 function draw(view, changed) {
@@ -38,6 +40,7 @@ function draw(view, changed) {
     drawSide(view, changed);
     drawMethods(view);
     if (view.tab === "pathways") drawPathways(view);
+    if (view.tab === "comparison") drawComparison(view);
     if (view.map) drawMap(view);
   });
 }

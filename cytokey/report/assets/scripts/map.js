@@ -10,8 +10,12 @@ import { PAIR, pageTheme, sceneOf } from "scene.js";
 import { NICHES, preview, remember, update, view } from "state.js";
 
 const KINDS_OF_LAYER = {
-  type: "Probability of a type", state: "Probability of a state", spill: "Spill-over", marker: "Marker",
-  mode: "Mode", score: "Score of a gene set",
+  type: "Probability of a type",
+  state: "Probability of a state",
+  spill: "Spill-over",
+  marker: "Marker",
+  mode: "Mode",
+  score: "Score of a gene set",
 };
 const [PAN, ZOOM, REACH] = [40, 1.6, 6];
 const SETTLES_MS = 250;
@@ -37,13 +41,21 @@ export function drawMap(view) {
   scene = sceneOf(view, pageTheme());
   frame = frameOf(view);
   offer(byId("colour"), colourChoices(view), view.layer || view.niches.length ? view.colour : "");
-  offer(byId("basis"), data.maps.map(({ name }) => [name, name]), view.map.name).hidden = data.maps.length < 2;
+  offer(
+    byId("basis"),
+    data.maps.map(({ name }) => [name, name]),
+    view.map.name,
+  ).hidden = data.maps.length < 2;
   byId("only").checked = Boolean(view.state.only);
   byId("only").parentElement.hidden = !(view.layer && (view.type || view.mark));
-  const pair = view.rival && !view.layer && [view.type, view.rival].map(({ name }, side) => [swatch(PAIR[side]), ` ${name} `]);
+  const pair =
+    view.rival && !view.layer && [view.type, view.rival].map(({ name }, side) => [swatch(PAIR[side]), ` ${name} `]);
   fill("map-title", pair ? [pair, inGroup(view)] : breakable(titleOf(view)));
   fill("map", scene.slides.map(({ name }) => name).join(", "));
-  fill("map-note", [...remarksOn(view, scene), "Drag to pan and scroll to zoom, or use the arrows, + and −."].join(" "));
+  fill(
+    "map-note",
+    [...remarksOn(view, scene), "Drag to pan and scroll to zoom, or use the arrows, + and −."].join(" "),
+  );
   moveMap(view);
 }
 

@@ -15,9 +15,8 @@ function markerColumn(show = (row) => markerLink(row.marker)) {
 
 function asFitted(view, type, name) {
   if (!type.evidence?.length) return [];
-  const named = ({ marker, role }) => (
-    element(role === "index" ? "b" : "span", {}, role === "negative" && "not ", markerLink(marker))
-  );
+  const named = ({ marker, role }) =>
+    element(role === "index" ? "b" : "span", {}, role === "negative" && "not ", markerLink(marker));
   const detected = (title, field) => shares(title, (row) => (isProtein(row.marker) ? NaN : row[field]));
   const hasGenes = type.evidence.some((row) => !isProtein(row.marker));
   const columns = [
@@ -25,12 +24,16 @@ function asFitted(view, type, name) {
     ...(hasGenes ? [detected("In it", "detected_in_type"), detected("In siblings", "detected_in_siblings")] : []),
     numbers("log2 fold", (row) => row.log2_fold_change, decimal),
   ];
-  const whose = type.evidence[0].cells === "best candidates" ? "its best candidates" : "cells with a probability over 0.5";
+  const whose =
+    type.evidence[0].cells === "best candidates" ? "its best candidates" : "cells with a probability over 0.5";
   const fitted = view.step.isApplied ? "the other data that the model was fitted to" : "all data that was fitted";
   return [
     heading(`Markers of ${type.name}`),
     table(view, name, columns, type.evidence),
-    note(`Index markers are bold. This is from the fit, and no control changes it: ${whose} against its siblings, in ${fitted}.`),
+    note(
+      "Index markers are bold. This is from the fit, and no control changes it: ",
+      `${whose} against its siblings, in ${fitted}.`,
+    ),
   ];
 }
 
@@ -40,9 +43,8 @@ function measured(view, entry, markers) {
     const cell = markers[0].cells[at];
     return isInGroup(data.parts[cell], view.group) && entry.calls.has(callOf(view, cell));
   });
-  const mean = ({ levels, isProtein }) => (
-    positions.reduce((sum, at) => sum + (isProtein ? levels[at] / TOP : levels[at] > 0), 0) / positions.length
-  );
+  const mean = ({ levels, isProtein }) =>
+    positions.reduce((sum, at) => sum + (isProtein ? levels[at] / TOP : levels[at] > 0), 0) / positions.length;
   return { nCells: positions.length, means: markers.map(mean) };
 }
 
@@ -55,10 +57,16 @@ function sideBySide(view, markers) {
   });
   const isSample = pair.some((entry, side) => found[side].nCells < size(entry));
   return [
-    table(view, "rivals", [markerColumn(), ...columns], markers.map(({ name }, at) => ({ marker: name, at }))),
+    table(
+      view,
+      "rivals",
+      [markerColumn(), ...columns],
+      markers.map(({ name }, at) => ({ marker: name, at })),
+    ),
     note(
       markers.some((marker) => !marker.isProtein) && "A gene's bar is the share of cells that have it. ",
-      markers.some((marker) => marker.isProtein) && "A protein's bar is its mean level, where 1 is that of the brightest cells. ",
+      markers.some((marker) => marker.isProtein) &&
+        "A protein's bar is its mean level, where 1 is that of the brightest cells. ",
       `From ${isSample ? "a sample of " : ""}${whole(found[0].nCells)} and ${cells(found[1].nCells)}.`,
     ),
   ];
@@ -69,10 +77,17 @@ function rivalChoice({ step, type, rival }) {
   const others = step.entries.filter((entry) => !entry.status && isApart(entry));
   const closest = others.find((entry) => entry.id === type.rival);
   const select = element("select", { name: "rival", onchange: () => update({ rival: select.value }) });
-  return others.length > 0 && [
-    closest && paragraph("Closest rival: ", link(closest.name, { rival: closest.id, colour: "" })),
-    element("label", {}, "Show beside", offer(select, [["", "no other type"], ...others.map(({ id, name }) => [id, name])], rival?.id ?? "")),
-  ];
+  return (
+    others.length > 0 && [
+      closest && paragraph("Closest rival: ", link(closest.name, { rival: closest.id, colour: "" })),
+      element(
+        "label",
+        {},
+        "Show beside",
+        offer(select, [["", "no other type"], ...others.map(({ id, name }) => [id, name])], rival?.id ?? ""),
+      ),
+    ]
+  );
 }
 
 export function markerParts(view) {

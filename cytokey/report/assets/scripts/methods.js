@@ -16,7 +16,7 @@ function pipelineLine({ file, steps, isApplied, pieces }) {
     download(file, new Blob([text], { type: "application/json" }));
   };
   const meaning = isApplied
-    ? " is what the model was fitted with. Running it would fit anew, and give other results: these need the model's file."
+    ? " is what the model was fitted with. To make these results again, you need the model's file, and not this."
     : ` holds every marker and setting of ${steps.join(", ")}.`;
   return paragraph(element("a", { href: "#", download: file, name: file, onclick: save }, file), meaning);
 }
@@ -24,7 +24,10 @@ function pipelineLine({ file, steps, isApplied, pieces }) {
 export function drawMethods({ step, threshold }) {
   const { text, citations, recipe } = step.texts[threshold].methods;
   fill("methods-text", text);
-  fill("citations", citations.map((citation) => element("li", {}, citation)));
+  fill(
+    "citations",
+    citations.map((citation) => element("li", {}, citation)),
+  );
   fill("pipelines", data.runs.map(pipelineLine));
   fill("recipe", recipe);
   fill("copied");

@@ -4,7 +4,19 @@ import { callRows, facetTables, nameColumn } from "breakdowns.js";
 import { byEntry, callOf, isInGroup } from "counts.js";
 import { NO_VALUE, TOP, data } from "data.js";
 import {
-  breakable, cells, decimal, element, fill, heading, inGroup, joined, link, note, paragraph, percent, whole,
+  breakable,
+  cells,
+  decimal,
+  element,
+  fill,
+  heading,
+  inGroup,
+  joined,
+  link,
+  note,
+  paragraph,
+  percent,
+  whole,
 } from "dom.js";
 import { markerLink } from "names.js";
 import { matcher } from "search.js";
@@ -58,13 +70,26 @@ export function drawPathways(view) {
   const programs = rows.filter(({ mode }) => leaders.has(mode.id));
   const nModes = numbers("Modes", ({ mode }) => modesOfProgram.get(mode.id).length);
   const depth = numbers("Depth r", ({ mode }) => mode.depth, decimal);
-  fill("pathways", !modes.length ? note("No mode has that in its name, its main genes or its most active type.") : [
-    element("h2", {}, `Programs (${whole(programs.length)})`),
-    note("A program is one signal, which several gene sets may share. It is named after the mode that fits it best."),
-    table(view, "programs", [...columnsOf(view, "programs", "Program"), nModes], programs, ({ mode }) => mode.id === view.mode?.program),
-    element("h2", {}, `Modes (${whole(modes.length)})`),
-    table(view, "modes", [...columnsOf(view, "modes", "Mode"), depth], modes, ({ mode }) => mode === view.mode),
-  ]);
+  fill(
+    "pathways",
+    !modes.length
+      ? note("No mode has that in its name, its main genes or its most active type.")
+      : [
+          element("h2", {}, `Programs (${whole(programs.length)})`),
+          note(
+            "A program is one signal, which several gene sets may share. It is named after the mode that fits it best.",
+          ),
+          table(
+            view,
+            "programs",
+            [...columnsOf(view, "programs", "Program"), nModes],
+            programs,
+            ({ mode }) => mode.id === view.mode?.program,
+          ),
+          element("h2", {}, `Modes (${whole(modes.length)})`),
+          table(view, "modes", [...columnsOf(view, "modes", "Mode"), depth], modes, ({ mode }) => mode === view.mode),
+        ],
+  );
 }
 
 function activityChart(view, nScored) {
@@ -75,12 +100,17 @@ function activityChart(view, nScored) {
     if (isCounted && layer.levels[at] !== NO_VALUE) heights[Math.floor((layer.levels[at] * N_BINS) / (TOP + 1))] += 1;
   });
   const n = heights.reduce((sum, height) => sum + height);
-  const bars = heights.map((height, bin) => (
-    { height: Math.sqrt(height), title: cells(height), isStrong: (bin + 0.5) / N_BINS >= mode.threshold }
-  ));
+  const bars = heights.map((height, bin) => ({
+    height: Math.sqrt(height),
+    title: cells(height),
+    isStrong: (bin + 0.5) / N_BINS >= mode.threshold,
+  }));
   return [
     columnChart("activity", bars),
-    note(`Strong bars are above the threshold. Heights are square roots${n < nScored ? `, in a sample of ${cells(n)}` : ""}.`),
+    note(
+      "Strong bars are above the threshold. ",
+      `Heights are square roots${n < nScored ? `, in a sample of ${cells(n)}` : ""}.`,
+    ),
   ];
 }
 
@@ -89,14 +119,21 @@ export function modeDetails(view) {
   const [active, scored] = [byEntry(view, mode.id)(type), byEntry(view, mode.scored)(type)];
   const alike = modesOfProgram.get(mode.program).filter((other) => other !== mode);
   const columns = [
-    nameColumn("Type", ({ id }) => (id === type?.id ? { type: "", only: "" } : { type: id, only: "1", mark: "", rival: "" })),
+    nameColumn("Type", ({ id }) =>
+      id === type?.id ? { type: "", only: "" } : { type: id, only: "1", mark: "", rival: "" },
+    ),
     numbers("Cells", (row) => row.of),
     shares("Active", (row) => row.n / row.of),
   ];
   const byType = callRows(view, mode.id, mode.scored).sort((a, b) => b.n / b.of - a.n / a.of);
   return [
     element("h2", {}, breakable(mode.name)),
-    element("p", { id: "size" }, `Active in ${whole(active)} of ${cells(scored)}${type ? ` of ${type.name}` : ""}${inGroup(view)}, ${percent(active / scored)}.`),
+    element(
+      "p",
+      { id: "size" },
+      `Active in ${whole(active)} of ${cells(scored)}${type ? ` of ${type.name}` : ""}`,
+      `${inGroup(view)}, ${percent(active / scored)}.`,
+    ),
     paragraph(`A cell is active from an activity of ${decimal(mode.threshold)}, the mode's threshold.`),
     mode.caveats.length > 0 && paragraph(breakable(`Note: ${mode.caveats.join("; ")}.`)),
     activityChart(view, scored),
@@ -107,8 +144,16 @@ export function modeDetails(view) {
     paragraph(joined(mode.genes.map((gene) => markerLink(geneOf(gene), withMinus(gene))))),
     note(
       "A gene with a minus falls as the activity rises. ",
-      `At the fit, the mode had ${percent(mode.variance)} of its set's variance, and a correlation of ${decimal(mode.depth)} with depth.`,
+      `At the fit, the mode had ${percent(mode.variance)} of its set's variance, `,
+      `and a correlation of ${decimal(mode.depth)} with depth.`,
     ),
-    alike.length > 0 && [heading("The same signal"), element("ul", {}, alike.map((other) => element("li", {}, modeLink(other, "alike"))))],
+    alike.length > 0 && [
+      heading("The same signal"),
+      element(
+        "ul",
+        {},
+        alike.map((other) => element("li", {}, modeLink(other, "alike"))),
+      ),
+    ],
   ];
 }

@@ -3,8 +3,18 @@
 import { callOf, isInGroup } from "counts.js";
 import { NO_VALUE, TOP, data, levelsOf, nShown } from "data.js";
 
-export const LIGHT = { paper: "#ffffff", ink: "#1f2328", other: "#e2e4e7", ramp: ["#c9d0d8", "#f5c04a", "#e8663c", "#a5256f", "#2d1160"] };
-const DARK = { paper: "#14171b", ink: "#e4e7eb", other: "#2e333a", ramp: ["#454d58", "#7b3294", "#d8456c", "#fb9b3a", "#fcf6a4"] };
+export const LIGHT = {
+  paper: "#ffffff",
+  ink: "#1f2328",
+  other: "#e2e4e7",
+  ramp: ["#c9d0d8", "#f5c04a", "#e8663c", "#a5256f", "#2d1160"],
+};
+const DARK = {
+  paper: "#14171b",
+  ink: "#e4e7eb",
+  other: "#2e333a",
+  ramp: ["#454d58", "#7b3294", "#d8456c", "#fb9b3a", "#fcf6a4"],
+};
 
 export const darkness = matchMedia("(prefers-color-scheme: dark)");
 export const pageTheme = () => (darkness.matches ? DARK : LIGHT);
@@ -62,14 +72,17 @@ export const isLimited = ({ type, mark, layer, state }) => Boolean((type || mark
 export function sceneOf(view, theme) {
   const { map, group, mark, layer } = view;
   const { palette, shadeOf } = colouring(view, theme);
-  const [full, tinted] = [1, NEIGHBOUR_TINT].map((share) => palette.map((colour) => pixelOf(mixed(theme.other, colour, share))));
+  const [full, tinted] = [1, NEIGHBOUR_TINT].map((share) =>
+    palette.map((colour) => pixelOf(mixed(theme.other, colour, share))),
+  );
   const [other, limited] = [pixelOf(theme.other), isLimited(view)];
   const scene = { theme, others: [], chosen: [], far: new Uint32Array(nShown), near: new Uint32Array(nShown) };
   for (let cell = 0; cell < nShown; cell++) {
     const shade = shadeOf(cell);
     if (shade < 0 || Number.isNaN(map.x[cell]) || !isInGroup(data.parts[cell], group)) continue;
-    const isChosen = shade < palette.length
-      && (!limited || (isChosenCall(view, callOf(view, cell)) && (!mark || mark.cells.has(cell))));
+    const isChosen =
+      shade < palette.length &&
+      (!limited || (isChosenCall(view, callOf(view, cell)) && (!mark || mark.cells.has(cell))));
     scene[isChosen ? "chosen" : "others"].push(cell);
     scene.far[cell] = isChosen ? full[shade] : other;
     scene.near[cell] = isChosen ? full[shade] : (!layer && tinted[shade]) || other;

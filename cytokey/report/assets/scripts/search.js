@@ -1,10 +1,21 @@
 // Finds names as people write them: "B cells", "NF-kB", "IFN-α".
 
 const SPELLINGS = [
-  [/alpha|α/g, " a "], [/beta|β/g, " b "], [/gamma|γ/g, " g "], [/delta|δ/g, " d "], [/kappa|κ/g, " k "],
-  [/\bifn/g, "interferon "], [/\binterleukin/g, "il"], [/\bnatural killer/g, "nk"], [/\bregulatory t\b/g, "t reg"],
-  [/\bemt\b/g, "epithelial mesenchymal transition"], [/\bdcs?\b/g, "dendritic cell"], [/lymphocyte/g, "cell"],
-  [/signalling/g, "signaling"], [/tumour/g, "tumor"], [/(?<=[a-z]{3})s\b/g, ""],
+  [/alpha|α/g, " a "],
+  [/beta|β/g, " b "],
+  [/gamma|γ/g, " g "],
+  [/delta|δ/g, " d "],
+  [/kappa|κ/g, " k "],
+  [/\bifn/g, "interferon "],
+  [/\binterleukin/g, "il"],
+  [/\bnatural killer/g, "nk"],
+  [/\bregulatory t\b/g, "t reg"],
+  [/\bemt\b/g, "epithelial mesenchymal transition"],
+  [/\bdcs?\b/g, "dendritic cell"],
+  [/lymphocyte/g, "cell"],
+  [/signalling/g, "signaling"],
+  [/tumour/g, "tumor"],
+  [/(?<=[a-z]{3})s\b/g, ""],
 ];
 
 function cached(read) {
@@ -13,7 +24,9 @@ function cached(read) {
 }
 
 const plain = cached((text) => text.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " "));
-const respelled = cached((text) => SPELLINGS.reduce((words, [pattern, spelling]) => words.replace(pattern, spelling), plain(text)));
+const respelled = cached((text) =>
+  SPELLINGS.reduce((words, [pattern, spelling]) => words.replace(pattern, spelling), plain(text)),
+);
 const wordsOf = (text) => text.split(" ").filter(Boolean);
 const isShort = (word) => word.length <= 2;
 
@@ -36,11 +49,16 @@ function patternOf(phrase) {
 
 /** A test of a list of texts: whether each part of the query is in one of them, as it is spelled or as it is meant. */
 export function matcher(query) {
-  const readings = [plain, respelled].map((read) => (
-    { read, patterns: query.split(",").flatMap((part) => phrasesOf(wordsOf(read(part)))).map(patternOf) }
-  ));
-  return (texts) => readings.some(({ read, patterns }) => {
-    const words = patterns.length ? texts.map(read) : [];
-    return patterns.every((pattern) => words.some((text) => pattern.test(text)));
-  });
+  const readings = [plain, respelled].map((read) => ({
+    read,
+    patterns: query
+      .split(",")
+      .flatMap((part) => phrasesOf(wordsOf(read(part))))
+      .map(patternOf),
+  }));
+  return (texts) =>
+    readings.some(({ read, patterns }) => {
+      const words = patterns.length ? texts.map(read) : [];
+      return patterns.every((pattern) => words.some((text) => pattern.test(text)));
+    });
 }

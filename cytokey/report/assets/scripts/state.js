@@ -7,7 +7,7 @@ export const NICHES = "niches/";
 export const TABS = {
   cells: data.hasTypes || !data.modes.length,
   pathways: data.modes.length > 0,
-  comparison: data.comparisons?.length > 0,
+  comparison: data.comparisons.length > 0,
   methods: true,
 };
 
@@ -42,6 +42,7 @@ function viewOf(given) {
     layer: withId(layers, colour),
     mode: withId(data.modes, colour),
     niches: data.marks.filter((mark) => mark.kind === "niche" && NICHES + mark.step === colour),
+    contrast: withId(data.comparisons, given.contrast) ?? data.comparisons[0],
     map: data.maps.find(({ name }) => name === given.map) ?? data.maps[0],
     zoom: scale > 0 && Number.isFinite(scale + x + y) ? { scale, x, y } : undefined,
     search: given.search ?? "",
