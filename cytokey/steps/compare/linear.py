@@ -15,7 +15,8 @@ MOST_BORROWED_DF = 20
 """However alike the features' variances seem, the others are worth no more than so many further samples."""
 
 _NEGLIGIBLE = 1e-8
-_VALUES_AT_ONCE = 2**20
+_ENOUGH_FEATURES = 500
+_VALUES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +156,7 @@ class Estimates(NamedTuple):
         """
         if not terms.df:
             return cls((effect := Fit.of(values, 1 / noise, terms).effect), np.full(effect.shape, np.nan), np.nan)
-        variance = Fit.of(values, np.ones_like(values), terms).variance
-        weights = 1 / (noise + _spread_between_samples(variance, noise.mean(axis=0), terms.df))
+        weights = 1 / (noise + _spread_between_samples(values, noise.mean(axis=0), terms))
         fit = Fit.of(values, weights, terms)
         variance, df = moderated(fit.variance, terms.df)
         # Some features do vary far more than the rest. For those, the rest weigh no more than one further sample.
@@ -207,8 +207,10 @@ def adjusted(p_values: np.ndarray) -> np.ndarray:
     return result
 
 
-def _spread_between_samples(variances: np.ndarray, noise: np.ndarray, df: int) -> float:
+def _spread_between_samples(values: np.ndarray, noise: np.ndarray, terms: Terms) -> float:
     """The usual feature's variance beyond its `noise`, judged by the half that is counted best."""
-    is_precise = noise <= np.median(noise)
-    median_of_estimate = (1 - 2 / (9 * df)) ** 3  # Wilson and Hilferty's, of a variance of 1.
-    return max(float(np.median(variances[is_precise] / median_of_estimate - noise[is_precise])), 0)
+    best = np.flatnonzero(noise <= np.median(noise))
+    best = best[:: 1 + len(best) // _ENOUGH_FEATURES]
+    variances = Fit.of(values[:, best], np.ones((len(values), len(best))), terms).variance
+    median_of_estimate = (1 - 2 / (9 * terms.df)) ** 3  # Wilson and Hilferty's, of a variance of 1.
+    return max(float(np.median(variances / median_of_estimate - noise[best])), 0)

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import add_rows, checked_sums
-from cytokey.engine.sparse import as_counts
 from cytokey.engine.study import Study
 from cytokey.steps.compare.cells import TypedCells, members_of
 
@@ -37,10 +36,15 @@ class Sums:
         """`sample` is by cell, and `genes` are features."""
         n_cells, group = cells.sums_by_kind(sample), cells.group(sample)
         row = np.where(n_cells > 0, np.cumsum(n_cells > 0).reshape(n_cells.shape) - 1, -1)
-        counts = np.zeros((row.max() + 2, len(genes)), np.float32)
+        by_column = np.zeros((row.max() + 2, len(study.columns.feature_of_column)), np.float32)
         study = replace(study, batch=np.append(row, -1)[group])
-        for rows, sums in study.map(partial(_sum_block, study.assume_counts, genes), scoring=False):
-            add_rows(sums, rows, counts)
+        for rows, sums in study.map(partial(_sum_block, study.assume_counts), scoring=False):
+            if sp.issparse(sums):
+                add_rows(sums, rows % len(by_column), by_column)
+            else:
+                by_column[rows] += sums
+        by_column[-1] = 0  # The cells that are left out.
+        counts = np.ascontiguousarray((members_of(study.columns.slots(genes), len(genes)) @ by_column.T).T)
         borrowed = None
         if cells.spill is not None:
             share, source = cells.spill
@@ -72,9 +76,9 @@ class Sums:
         return (mixing.astype(np.float32) @ self.counts).astype(np.float64)
 
 
-def _sum_block(assume_counts: bool, genes: np.ndarray, cells: Cells) -> tuple[np.ndarray, sp.csr_array]:
-    """The cells' `batch` is their row. The sums stay sparse, or a block of many samples would outgrow its counts."""
+def _sum_block(assume_counts: bool, cells: Cells) -> tuple[np.ndarray, np.ndarray | sp.csr_array]:
+    """Rows, and what to add to each. A cell's `batch` is its row. Cells of very many samples are smaller unsummed."""
+    if len(np.unique(cells.batch)) * cells.counts.shape[1] <= cells.counts.nnz:
+        return checked_sums(assume_counts, cells)
     checked_sums(assume_counts, replace(cells, batch=np.zeros_like(cells.batch)))
-    rows = np.unique(cells.batch[cells.batch >= 0])
-    members = members_of(np.where(cells.batch >= 0, np.searchsorted(rows, cells.batch), -1), len(rows))
-    return rows, replace(cells, counts=as_counts(members @ cells.counts)).select(genes)
+    return cells.batch, cells.counts
