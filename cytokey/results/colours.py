@@ -15,7 +15,7 @@ from cytokey.spec.base import UNKNOWN
 GREY = "#c4c4c4"
 NO_CALL = (UNKNOWN, "unassigned", "none")
 
-_LIGHTNESS, _CHROMA = (0.44, 0.87), (0.07, 0.2)
+_LIGHTNESS, _CHROMA = (0.44, 0.87), (0.12, 0.22)
 """In Oklab: colours that show on white and on black, and are neither grey nor glaring."""
 
 _SHADE = 0.5

@@ -71,6 +71,8 @@ class Absences:
         doubtful = [one for one in doubtful if one not in missed]
         yield concern("Doubtful types", "Some cells are most like these, but none surely enough.", doubtful)
         for status, (title, advice) in _STATUS_ADVICE.items():
+            if status == Status.NOT_IN_MODEL and not self.typing.record.get("applied"):
+                continue
             ids = [one for one in self._with_status[status] if one not in missed]
             is_seen = status == Status.NOT_IN_MODEL and any(map(details.get, ids))
             yield concern(title, advice, ids, is_expected=not is_seen)

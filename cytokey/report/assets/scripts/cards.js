@@ -51,7 +51,7 @@ export function drawCards(view) {
     element("h2", {}, "Needs attention"),
     cards.length > 0 && note(`In all ${cells(data.nCells)}${group ? `, not only ${group.name}` : ""}${at}.`),
     cards.map((at) => card(view, data.cards[at])),
-    passed.length > 0 && note(`Looked for, and not found: ${passed.join("; ").toLowerCase()}.`),
+    passed.length > 0 && note(`These checks found nothing: ${passed.join("; ").toLowerCase()}.`),
     unchecked.length > 0 && paragraph(`No checks were made of: ${unchecked.join(", ")}. Judge by the markers.`),
   );
 }

@@ -18,14 +18,19 @@ function asFitted(view, type, name) {
   const named = ({ marker, role }) =>
     element(role === "index" ? "b" : "span", {}, role === "negative" && "not ", markerLink(marker));
   const detected = (title, field) => shares(title, (row) => (isProtein(row.marker) ? NaN : row[field]));
+  const isCalled = type.evidence[0].cells !== "best candidates";
   const hasGenes = type.evidence.some((row) => !isProtein(row.marker));
   const columns = [
     markerColumn(named),
-    ...(hasGenes ? [detected("In it", "detected_in_type"), detected("In siblings", "detected_in_siblings")] : []),
+    ...(hasGenes
+      ? [
+          detected(isCalled ? "In it" : "Candidates", "detected_in_type"),
+          detected("In siblings", "detected_in_siblings"),
+        ]
+      : []),
     numbers("log2 fold", (row) => row.log2_fold_change, decimal),
   ];
-  const whose =
-    type.evidence[0].cells === "best candidates" ? "its best candidates" : "cells with a probability over 0.5";
+  const whose = isCalled ? "cells with a probability over 0.5" : "its best candidates";
   const fitted = view.step.isApplied ? "the other data that the model was fitted to" : "all data that was fitted";
   return [
     heading(`Markers of ${type.name}`),

@@ -78,6 +78,7 @@ export function drawPathways(view) {
           element("h2", {}, `Programs (${whole(programs.length)})`),
           note(
             "A program is one signal, which several gene sets may share. It is named after the mode that fits it best.",
+            view.search !== "" && " It is listed if any of its modes fits the search.",
           ),
           table(
             view,
