@@ -1,10 +1,9 @@
 """How accurate default typing is, and how well that holds up.
 
-Usage: python benchmarks/accuracy.py [CHECK ...]
+Usage: python -m benchmarks.accuracy [CHECK ...]
 Each check prints one table of docs/accuracy.md. Labels only ever score a run; the scorer keeps them from it.
 """
 
-import importlib
 import json
 import sys
 import tempfile
@@ -25,23 +24,21 @@ from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
 import cytokey as ck
+from benchmarks import foreign, score, trust
+from benchmarks.locations import DATA, TRUTH
 from cytokey.spec.serial import to_data
 from cytokey.steps.typing.refined import network
 
-SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "bench"))
-score, trust, foreign = map(importlib.import_module, ("score", "trust", "foreign"))
-
-TRUTH = SHARED / "bench" / "truth.json"
-WIDE = SHARED / "bench" / "wide.json"
+FIXED = TRUTH / "truth.json"
+WIDE = TRUTH / "wide.json"
 NOT_IDEAL = ["unlisted", "lone", "applied", "bystanders", "small", "minority", "nonsense", "tissue", "short", "noisy"]
-CASES = json.loads(TRUTH.read_text())
+CASES = json.loads(FIXED.read_text())
 SPATIAL = ["cosmx_nsclc", "merfish_mouse_hypothalamus"]
 Change = Callable[[ad.AnnData, np.random.Generator], sp.csr_matrix]
 
 
 def read(name: str) -> ad.AnnData:
-    return ad.read_h5ad(SHARED / "data" / f"{name}.h5ad")
+    return ad.read_h5ad(DATA / f"{name}.h5ad")
 
 
 def pipeline(hierarchy: Any, **fields: Any) -> dict[str, Any]:
@@ -49,13 +46,13 @@ def pipeline(hierarchy: Any, **fields: Any) -> dict[str, Any]:
     return {"kind": "pipeline", "format": 1, "name": "benchmark", "steps": {"typing": step}}
 
 
-def scores(data: Path = SHARED / "data", step: dict[str, Any] | None = None, **options: Any) -> pd.DataFrame:
+def scores(data: Path = DATA, step: dict[str, Any] | None = None, **options: Any) -> pd.DataFrame:
     """The scorer's table, with these fields in the typing step."""
     runner = SimpleNamespace(
         DataError=ck.DataError, run=lambda adata, spec, **given: ck.run(adata, pipeline(spec, **step or {}), **given)
     )
     with patch.object(score, "ck", runner):
-        return score.table(TRUTH, data, **options)
+        return score.table(FIXED, data, **options)
 
 
 def changed_scores(change: Change, names: list[str]) -> pd.DataFrame:
@@ -128,12 +125,12 @@ def unseen_by() -> dict[str, dict[str, Any]]:
 def published_lists() -> pd.DataFrame:
     """Other people's marker files: the scorer's own cases, and twelve more whose classes are model-labelled."""
     tables, without = {}, unseen_by()
-    for path in (SHARED / "bench" / "foreign.json", Path(__file__).with_name("more_lists.json")):
+    for path in (TRUTH / "foreign.json", TRUTH / "more_lists.json"):
         rows = {}
         for name, case in json.loads(path.read_text()).items():
             with using(without[case["cells"]]):
-                left_out = pd.Series(foreign.score(SHARED / "data", case)).add_suffix(", left out")
-            rows[name] = pd.concat([pd.Series(foreign.score(SHARED / "data", case)), left_out])
+                left_out = pd.Series(foreign.score(DATA, case)).add_suffix(", left out")
+            rows[name] = pd.concat([pd.Series(foreign.score(DATA, case)), left_out])
         tables[path.stem] = pd.DataFrame(rows).assign(mean=lambda table: table.mean(axis=1)).T
     return pd.concat(tables)
 
@@ -141,11 +138,11 @@ def published_lists() -> pd.DataFrame:
 def judged(name: str, networks: dict[str, Any] | None) -> pd.Series:
     """Both scorers on one data set."""
     with using(networks):
-        parts = [score.table(WIDE, SHARED / "data", built_in=True, only=[name]).loc[name]]
+        parts = [score.table(WIDE, DATA, built_in=True, only=[name]).loc[name]]
         if name in CASES:
             parts.append(scores(only=[name]).loc[name].filter(["f1", "ghosts"]).add_suffix(", fixed lists"))
         if json.loads(WIDE.read_text())[name].get("counts", True):
-            parts.append(trust.table(WIDE, SHARED / "data", [name], NOT_IDEAL).loc[name])
+            parts.append(trust.table(WIDE, DATA, [name], NOT_IDEAL).loc[name])
     return pd.concat(parts)
 
 
@@ -238,7 +235,7 @@ def proteins() -> pd.DataFrame:
 
 def negative_probes() -> pd.DataFrame:
     """F1 on a CosMx field of view, with and without each cell's mean negative-probe count taken off its genes."""
-    folder = SHARED / "data" / "vendor" / "CosMx_DBKero_Tiny"
+    folder = DATA / "vendor" / "CosMx_DBKero_Tiny"
     adata, labels = ck.read(folder), pd.read_csv(folder / "labels_tiny.tsv", sep="\t", index_col=0)["label"]
     named = {"epithelial": "BC cells", "fibroblast": "CAFs", "endothelial": "Blood ECs", "immune": "TAMs"}
     classes = {call: {"calls": [call], "labels": [label]} for call, label in named.items()}

@@ -1,6 +1,6 @@
 """Annotation from PanglaoDB by both methods, beside typing with the same sets.
 
-Usage: python benchmarks/annotation.py [SET ...]
+Usage: python -m benchmarks.annotation [SET ...]
 
 Over the classes of a data set, `right` is the mean share of cells that get a right name, and `wrong` the mean share
 that get any other. No name, and a name that is broader or a near relative's, count as neither.
@@ -9,14 +9,13 @@ that get any other. No name, and a name that is broader or a near relative's, co
 import re
 import sys
 import warnings
-from pathlib import Path
 
 import anndata as ad
 import pandas as pd
 
 import cytokey as ck
+from benchmarks.locations import DATA
 
-DATA = Path(__file__).parents[2] / "shared/data"
 PANGLAODB = DATA / "gene_sets/PanglaoDB_markers_27_Mar_2020.tsv"
 
 # Patterns: of the authors' labels, of the names that are right for those cells, and of the names that are neither.

@@ -1,26 +1,22 @@
 """Typing by antibodies alone, on real labelled cells: as published, on other scales, and with parts left out.
 
-Usage: python benchmarks/antibodies.py [--quick]
+Usage: python -m benchmarks.antibodies [--quick]
 """
 
-import importlib
 import json
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 
 import cytokey as ck
+from benchmarks import score
+from benchmarks.locations import DATA, TRUTH
 
-SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "bench"))
-score = importlib.import_module("score")
-
-CASES = json.loads((SHARED / "bench/wide.json").read_text())
+CASES = json.loads((TRUTH / "wide.json").read_text())
 COFACTORS = {"codex_crc_schurch": 50, "cytof_pbmc_mem": 5, "mibi_dcis_risom": None}
 STAINS = {"epithelial": "PanCK", "immune": "CD45", "macrophage": "CD68"}
 N_CELLS, FEWEST_ALONE = 5000, 100
@@ -45,7 +41,7 @@ def scales(table: pd.DataFrame, cofactor: float | None) -> Iterator[tuple[str, p
 
 
 def variants(name: str) -> Iterator[dict]:
-    source, case, rng = ad.read_h5ad(SHARED / f"data/{name}.h5ad"), CASES[name], np.random.default_rng(0)
+    source, case, rng = ad.read_h5ad(DATA / f"{name}.h5ad"), CASES[name], np.random.default_rng(0)
     source = source[rng.permutation(source.n_obs)[:N_CELLS]]
     table, obs, classes = source.obsm["protein"].copy(), source.obs.copy(), case["classes"]
     first = typed(table, obs, case["hierarchy"])
@@ -77,7 +73,7 @@ def variants(name: str) -> Iterator[dict]:
 
 def with_stains(name: str) -> Iterator[dict]:
     """`tissue` on a CosMx slide, without and with its stains."""
-    source = ad.read_h5ad(SHARED / f"data/{name}.h5ad")
+    source = ad.read_h5ad(DATA / f"{name}.h5ad")
     added = {type_id: {"add": {"index": [f"protein:{stain}"]}} for type_id, stain in STAINS.items()}
     stained = {"kind": "hierarchy", "format": 1, "name": "stained", "extend": "tissue", "change_types": added}
     for variant, hierarchy in (("RNA", "tissue"), ("RNA and stains", stained)):

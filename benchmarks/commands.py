@@ -1,10 +1,9 @@
 """Every command as a whole process, and the public functions, on inputs of three sizes and two breadths.
 
-Usage: python benchmarks/commands.py FOLDER [start] [sizes] [wide] [functions]
+Usage: python -m benchmarks.commands FOLDER [start] [sizes] [wide] [functions]
 Inputs are made in FOLDER once. Run it from an installed wheel, so that the bytecode is compiled as it is for users.
 """
 
-import importlib
 import json
 import os
 import subprocess
@@ -21,10 +20,10 @@ import numpy as np
 import pandas as pd
 
 import cytokey as ck
+from benchmarks.enlarge import enlarge
+from benchmarks.locations import DATA, LISTS
 
-SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "bench"))
-PANGLAO = SHARED / "data" / "gene_sets" / "PanglaoDB_markers_27_Mar_2020.tsv"
+PANGLAO = DATA / "gene_sets" / "PanglaoDB_markers_27_Mar_2020.tsv"
 SOURCES = {"panel": "xenium_breast", "transcriptome": "breast_cancer_wu"}
 SIZES = (2000, 100_000, 1_000_000)
 
@@ -32,8 +31,8 @@ SIZES = (2000, 100_000, 1_000_000)
 def enlarged(folder: Path, source: str, n_cells: int) -> Path:
     path = folder / f"{source}_{n_cells}.h5ad"
     if not path.exists():
-        real = ad.read_h5ad(SHARED / "data" / f"{source}.h5ad")
-        importlib.import_module("enlarge").enlarge(real, n_cells).write_h5ad(path)
+        real = ad.read_h5ad(DATA / f"{source}.h5ad")
+        enlarge(real, n_cells).write_h5ad(path)
     return path
 
 
@@ -55,14 +54,14 @@ def command(*arguments: Any, repeats: int = 1, **environment: str) -> float:
 
 def start(folder: Path) -> pd.DataFrame:
     """Small jobs, where start-up is most of the time."""
-    run = ("run", SHARED / "data" / "pbmc3k.h5ad", "-o", "calls.csv", "--force", "--spec")
+    run = ("run", DATA / "pbmc3k.h5ad", "-o", "calls.csv", "--force", "--spec")
     with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryDirectory() as colder:
         rows = {
             "run blood on pbmc3k, first time": command(*run, "blood", NUMBA_CACHE_DIR=cold),
             "run hallmark on pbmc3k, first time": command(*run, "hallmark", NUMBA_CACHE_DIR=colder),
         }
     rows |= {f"run {spec} on pbmc3k": command(*run, spec, repeats=4) for spec in ("blood", "hallmark")}
-    lists = SHARED / "bench" / "lists" / "tissue.json"
+    lists = LISTS / "tissue.json"
     for words in [
         ("--help",),
         ("validate", "tissue"),
@@ -99,7 +98,7 @@ def sizes(folder: Path) -> pd.DataFrame:
 def wide(folder: Path) -> pd.DataFrame:
     """Large documents on 100,000 cells: `tissue` grown to 100 types by subtypes of random genes, and 2,000 sets."""
     data, rng = enlarged(folder, SOURCES["transcriptome"], 100_000), np.random.default_rng(0)
-    real = ad.read_h5ad(SHARED / "data" / f"{SOURCES['transcriptome']}.h5ad")
+    real = ad.read_h5ad(DATA / f"{SOURCES['transcriptome']}.h5ad")
     genes = real.var_names[np.ravel(real.X.sum(axis=0)) >= 50].to_numpy()
 
     def some(n_genes: int) -> list[str]:

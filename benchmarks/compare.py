@@ -1,6 +1,6 @@
 """Whether `compare` finds what is there and nothing else, and how long it takes.
 
-Usage: python benchmarks/compare.py [null] [halved] [spill] [speed]
+Usage: python -m benchmarks.compare [null] [halved] [spill] [speed]
 
 null     All 35 ways to split eight untreated donors four against four. Nothing differs.
 halved   Each donor's cells are split at random, and one half loses half of its cells of one of the authors' labels.
@@ -8,21 +8,20 @@ spill    Eight planted slides of blood cells. On four, the myeloid cells alone h
 speed    A million typed cells in 100 samples, with Hallmark.
 """
 
-import importlib
 import sys
 import time
 import warnings
 from itertools import combinations
-from pathlib import Path
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 
 import cytokey as ck
+from benchmarks.locations import DATA
+from benchmarks.plant import plant
 from cytokey.spec.hierarchy import lineage
 
-DATA = Path(__file__).parents[2] / "shared/data"
 HALVED = {
     "CD4 T cells": "cd4t", "CD14+ Monocytes": "classical", "B cells": "bcell", "CD8 T cells": "cd8t", "NK cells": "nk",
     "FCGR3A+ Monocytes": "nonclassical",
@@ -74,8 +73,6 @@ def halved() -> None:
 
 
 def spill() -> None:
-    sys.path.insert(0, str(DATA.parent / "bench"))
-    plant = importlib.import_module("plant").plant
     cells, panel = ad.read_h5ad(DATA / "pbmc_kang_stim.h5ad"), ad.read_h5ad(DATA / "cosmx_nsclc.h5ad").var_names
     is_myeloid, is_treated = cells.obs["label"].isin(["CD14 Mono", "CD16 Mono", "DC"]), cells.obs["batch"] == "STIM"
     slides = [plant(cells[is_treated == (is_myeloid & bool(seed % 2))].copy(), panel, 4000, seed) for seed in range(8)]

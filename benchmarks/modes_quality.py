@@ -1,14 +1,13 @@
 """Measure what the modes are worth: in noise, against the original's clear modes, and on the article's claims.
 
-    python benchmarks/modes_quality.py [nulls retention gradients random_genes batches interferon annotation]
+    python -m benchmarks.modes_quality [nulls retention gradients random_genes batches interferon annotation]
 
-It reads the data in ../shared, and prints a Markdown table for each part.
+It prints a Markdown table for each part.
 """
 
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import anndata as ad
 import numpy as np
@@ -16,10 +15,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 import cytokey as ck
+from benchmarks.locations import DATA, R_OUTPUTS
 from cytokey.registry import ImportNote
 
-SHARED = Path(__file__).parents[2] / "shared"
-PANGLAODB = SHARED / "data/gene_sets/PanglaoDB_markers_27_Mar_2020.tsv"
+PANGLAODB = DATA / "gene_sets/PanglaoDB_markers_27_Mar_2020.tsv"
 METHODS = ("published", "refined")
 WITH_REFERENCE = ("pbmc3k", "breast_cancer_wu")
 OTHERS = (
@@ -36,7 +35,7 @@ OTHERS = (
 
 
 def read(name: str) -> ad.AnnData:
-    return ad.read_h5ad(SHARED / f"data/{name}.h5ad")
+    return ad.read_h5ad(DATA / f"{name}.h5ad")
 
 
 def modes_of(adata: ad.AnnData, sets: object = "hallmark", method: str = "refined") -> pd.DataFrame:
@@ -75,7 +74,7 @@ def set_of(mode: str) -> str:
 
 
 def reference_modes(name: str, collection: str = "hallmark") -> pd.DataFrame:
-    return pd.read_csv(SHARED / f"bench/reference/modes_{name}_{collection}_activity.csv.gz", index_col=0)
+    return pd.read_csv(R_OUTPUTS / f"modes_{name}_{collection}_activity.csv.gz", index_col=0)
 
 
 def nulls() -> Iterator[dict[str, object]]:
@@ -189,7 +188,7 @@ def annotation() -> Iterator[dict[str, object]]:
     """The published annotation's agreement with the original, over ten seeds."""
     for name in WITH_REFERENCE:
         adata, shares = read(name), []
-        original = pd.read_csv(SHARED / f"bench/reference/annotate_{name}_panglaodb.csv.gz")["cell_type"].to_numpy()
+        original = pd.read_csv(R_OUTPUTS / f"annotate_{name}_panglaodb.csv.gz")["cell_type"].to_numpy()
         for seed in range(10):
             ck.annotate(adata, PANGLAODB, method="published", seed=seed)
             shares.append(f"{np.mean(adata.obs['cytokey_annotation'].to_numpy() == original):.2f}")

@@ -1,14 +1,13 @@
 """Time modes and annotation against the R original, scaled by the yardstick, and against decoupler's ULM.
 
-    python ../shared/bench/enlarge.py ../shared/data/pbmc3k.h5ad 100000 wta.h5ad
-    python benchmarks/modes_speed.py wta.h5ad [--jobs published refined ulm annotate reactome many] [--threads N]
+    python -m benchmarks.enlarge pbmc3k.h5ad 100000 wta.h5ad
+    python -m benchmarks.modes_speed wta.h5ad [--jobs published refined ulm annotate reactome many] [--threads N]
 
 Loading the counts is left out, and so is compilation. Times are the best of three. Memory is the most that a job
 allocates beyond its input. The R figures hold for that input only.
 """
 
 import argparse
-import runpy
 import timeit
 import tracemalloc
 import warnings
@@ -21,10 +20,11 @@ import numpy as np
 import pandas as pd
 
 import cytokey as ck
+from benchmarks.locations import DATA
+from benchmarks.yardstick import yardstick
 from cytokey.registry import ImportNote
 from cytokey.spec import GeneSets
 
-SHARED = Path(__file__).parents[2] / "shared"
 R_SECONDS = {"published": 102.4, "refined": 102.4, "annotate": 114.2, "annotate_published": 114.2}
 R_YARDSTICK = 0.35
 
@@ -57,7 +57,7 @@ def many_sets(n_sets: int) -> GeneSets:
 
 def jobs(threads: int | None) -> dict[str, Callable[[ad.AnnData], object]]:
     with warnings.catch_warnings(action="ignore", category=ImportNote):
-        markers = ck.load(SHARED / "data/gene_sets/PanglaoDB_markers_27_Mar_2020.tsv", kind="gene_sets")
+        markers = ck.load(DATA / "gene_sets/PanglaoDB_markers_27_Mar_2020.tsv", kind="gene_sets")
     many = many_sets(2000)
     return {
         "published": lambda adata: ck.run(adata, "hallmark", method="published", threads=threads),
@@ -78,8 +78,8 @@ def main() -> None:
     parser.add_argument("--memory", action="store_true", help="run each job once more, tracing its allocations")
     arguments = parser.parse_args()
     counts, available = ad.read_h5ad(arguments.data), jobs(arguments.threads)
-    yardstick = runpy.run_path(str(SHARED / "bench/yardstick.py"))["yardstick"]()
-    print(f"{counts.n_obs:,} cells; yardstick {yardstick:.3f} s")
+    pace = yardstick()
+    print(f"{counts.n_obs:,} cells; yardstick {pace:.3f} s")
     seconds = {}
     for name in arguments.jobs or available:
         job = available[name]
@@ -90,7 +90,7 @@ def main() -> None:
         if "cytokey_modes" in adata.obsm:
             line += f"{adata.obsm['cytokey_modes'].shape[1]:6} modes"
         if name in R_SECONDS:
-            line += f"{R_SECONDS[name] * yardstick / R_YARDSTICK / seconds[name]:6.0f} times R"
+            line += f"{R_SECONDS[name] * pace / R_YARDSTICK / seconds[name]:6.0f} times R"
         if arguments.memory:
             tracemalloc.start()
             job(adata)

@@ -1,18 +1,16 @@
 """Whether `check` foresees what a panel tells apart, and whether the genes that it suggests help.
 
-Usage: python benchmarks/panels.py [SET ...]
+Usage: python -m benchmarks.panels [SET ...]
 
 Each labelled set of many genes is cut down to the genes of five real panels, and typed. A class that stands for several
 types takes the best of their verdicts. Then the suggested genes are added, or as many of the hierarchy's missing
 markers, drawn at random. Neither the runs nor `check` see a label.
 """
 
-import importlib
 import json
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import anndata as ad
@@ -20,13 +18,11 @@ import numpy as np
 import pandas as pd
 
 import cytokey as ck
+from benchmarks import score
+from benchmarks.locations import DATA, TRUTH
 from cytokey.markers.panel import Panel
 
-SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "bench"))
-score = importlib.import_module("score")
-
-CASES = json.loads((SHARED / "bench/wide.json").read_text())
+CASES = json.loads((TRUTH / "wide.json").read_text())
 SETS = [
     "pbmc_zheng_facs", "pbmc3k", "pbmc_kang_stim", "teaseq_pbmc", "breast_cancer_wu", "til_breast_spectra",
     "mouse_lung_zilionis", "mouse_leukocytes_actinn", "mouse_brain_zeisel",
@@ -39,7 +35,7 @@ VERDICTS = ["distinct", "weak", "indistinct", "not on the panel"]
 
 
 def read(name: str) -> ad.AnnData:
-    return ad.read_h5ad(SHARED / "data" / f"{name}.h5ad")
+    return ad.read_h5ad(DATA / f"{name}.h5ad")
 
 
 def cut(adata: ad.AnnData, features: list[int], measured: Panel) -> ad.AnnData:

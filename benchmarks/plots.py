@@ -1,6 +1,6 @@
 """Time every plot, drawn and saved as a PNG, and the report, on a result of a million cells.
 
-    python benchmarks/plots.py [--cells N] [--data FILE.h5ad] [--gene-sets SPEC] [--report-only]
+    python -m benchmarks.plots [--cells N] [--data FILE.h5ad] [--gene-sets SPEC] [--report-only]
 
 It types a simulated tissue, or the given file, and repeats its cells until there are N: on 4 slides, with 12
 samples of 2 conditions. The report should stay under 15 MB, and take under 3 s.

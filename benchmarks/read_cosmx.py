@@ -1,6 +1,6 @@
 """Time ck.read against pandas.read_csv on a simulated, gzipped CosMx export.
 
-    python benchmarks/read_cosmx.py [--cells 100000] [--genes 1000] [--repeats 3]
+    python -m benchmarks.read_cosmx [--cells 100000] [--genes 1000] [--repeats 3]
 
 Both read the counts and the metadata. Imports are not timed. Memory is the peak of what Python and numpy allocate.
 """

@@ -1,32 +1,24 @@
 """What one round of `refine` does for a short list that lacks a type.
 
-Usage: python benchmarks/refine.py [SET ...]
+Usage: python -m benchmarks.refine [SET ...]
 
 Each type of a data set's built-in hierarchy keeps three index markers and nothing else. Then each labelled class of 30
 cells or more is left out in turn: the cells are typed, the proposal of `refine` is taken unread, and they are typed
 again. F1 is the scorer's. Neither the runs nor `refine` see a label.
 """
 
-import importlib
 import json
 import sys
 import warnings
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import cytokey as ck
+from benchmarks import score, trust
+from benchmarks.locations import DATA, TRUTH
 
-SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "bench"))
-score, trust = map(importlib.import_module, ("score", "trust"))
-
-CASES = {
-    name: case
-    for name, case in json.loads((SHARED / "bench/wide.json").read_text()).items()
-    if case.get("counts", True)
-}
+CASES = {name: case for name, case in json.loads((TRUTH / "wide.json").read_text()).items() if case.get("counts", True)}
 
 
 def short_list(case: Any, left_out: list[str]) -> dict[str, Any]:
@@ -47,7 +39,7 @@ def one_round(case: Any, left_out: list[str]) -> dict[str, float]:
 
 
 def measured(name: str) -> dict[str, float]:
-    case = trust.Case(SHARED / f"data/{name}.h5ad", CASES[name])
+    case = trust.Case(DATA / f"{name}.h5ad", CASES[name])
     rounds = pd.DataFrame([one_round(case, case.classes[left_out]["calls"]) for left_out in case.large])
     whole, gains = one_round(case, []), rounds["after"] - rounds["before"]
     return {

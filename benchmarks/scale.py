@@ -1,6 +1,6 @@
 """The figures of docs/scale.md: time and memory from disk, and accuracy when a model is applied or a type is rare.
 
-    python benchmarks/scale.py FOLDER [halves] [agree] [rare] [rare_pure] [million] [streamed] [dask]
+    python -m benchmarks.scale FOLDER [halves] [agree] [rare] [rare_pure] [million] [streamed] [dask]
 
 Inputs are made in FOLDER once (13 GB in all), by enlarging real data. The ten files are hard links to one.
 Times are of the whole `cytokey run` process. On Dask, memory is the sum of each process's own peak.
@@ -14,7 +14,6 @@ import sys
 import time
 import warnings
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 
 import anndata as ad
@@ -22,6 +21,9 @@ import h5py
 import numpy as np
 
 import cytokey as ck
+from benchmarks import score
+from benchmarks.enlarge import enlarge
+from benchmarks.locations import DATA, TRUTH
 from cytokey.data.opening import open_data
 from cytokey.files import atomic_path
 
@@ -45,11 +47,9 @@ sys.exit(status != 0)
 class Benchmarks:
     """Each public method is one benchmark."""
 
-    def __init__(self, folder: Path, shared: Path) -> None:
-        sys.path.append(str(shared / "bench"))
-        self.folder, self.shared = folder, shared
-        self.enlarge, self.scorer = import_module("enlarge").enlarge, import_module("score")
-        self.cases = json.loads((shared / "bench/truth.json").read_text())
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.cases = json.loads((TRUTH / "truth.json").read_text())
 
     def halves(self) -> None:
         """F1 on one half of a data set, by a fit on that half and by a model of the other half."""
@@ -60,7 +60,7 @@ class Benchmarks:
                 ck.run(real[first].copy(), case["hierarchy"]).model.save(self.folder / "half.cytokey", force=True)
                 applied = ck.apply(real[second].copy(), self.folder / "half.cytokey").adata
                 own = ck.run(real[second].copy(), case["hierarchy"]).adata
-                f1 = [self.scorer.accuracy(adata, case["classes"])["f1"] for adata in (own, applied)]
+                f1 = [score.accuracy(adata, case["classes"])["f1"] for adata in (own, applied)]
                 print(f"{name}, split {seed}: F1 {f1[0]:.3f} fitted, {f1[1]:.3f} applied")
 
     def agree(self) -> None:
@@ -97,13 +97,13 @@ class Benchmarks:
         is_rare = (real.obs["label"] == RARE_LABEL).to_numpy()
         for seed, path in enumerate(paths):
             if not path.exists():
-                parts = self.enlarge(real[is_rare], 100, seed), self.enlarge(real[~is_rare], 99_900, seed)
+                parts = enlarge(real[is_rare], 100, seed), enlarge(real[~is_rare], 99_900, seed)
                 mixed = ad.concat(parts, index_unique="-")
                 ck.write(mixed[np.random.default_rng(seed).permutation(mixed.n_obs)].copy(), path)
         adata = ck.run(paths, "blood").adata
         truth = (adata.obs["label"] == RARE_LABEL).to_numpy()
         for column in ("cytokey", "cytokey_best"):
-            called = self.scorer.lift(adata, column, {"B": {"calls": ["bcell"]}}) == "B"
+            called = score.lift(adata, column, {"B": {"calls": ["bcell"]}}) == "B"
             hits = np.sum(called & truth)
             print(f"{name}, {column}: precision {hits / max(called.sum(), 1):.3f}, recall {hits / truth.sum():.3f}")
             print("  labels of the cells called B:", adata.obs["label"][called].astype(str).value_counts().to_dict())
@@ -123,12 +123,12 @@ class Benchmarks:
                     print(f"  and a worker: {peak / 1e9:.2f} GB, {seconds:.0f} s of CPU")
 
     def _real(self, name: str) -> ad.AnnData:
-        return ad.read_h5ad(self.shared / f"data/{name}.h5ad")
+        return ad.read_h5ad(DATA / f"{name}.h5ad")
 
     def _panel(self, n_cells: int) -> Path:
         if not (path := self.folder / f"panel{n_cells}.h5ad").exists():
             with atomic_path(path, force=False) as draft:
-                self.enlarge(self._real("cosmx_nsclc"), n_cells).write_h5ad(draft)
+                enlarge(self._real("cosmx_nsclc"), n_cells).write_h5ad(draft)
         return path
 
     @cached_property
@@ -163,12 +163,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("only", nargs="*", help=f"of {', '.join(names)}; all by default")
-    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
     arguments = parser.parse_args()
     if unknown := set(arguments.only) - set(names):
         parser.error(f"there is no benchmark {min(unknown)!r}")
     warnings.filterwarnings("ignore", "Variable names are not unique")
     arguments.folder.mkdir(exist_ok=True)
-    benchmarks = Benchmarks(arguments.folder, arguments.shared)
+    benchmarks = Benchmarks(arguments.folder)
     for name in arguments.only or names:
         getattr(benchmarks, name)()

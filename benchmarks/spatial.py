@@ -1,17 +1,14 @@
 """What allowing for spill-over does: in planted tissues, on real slides, and to the time of a run.
 
-Usage: python benchmarks/spatial.py [planted] [slides] [time] [--cells 1000000] [--seed 0]
+Usage: python -m benchmarks.spatial [planted] [slides] [time] [--cells 1000000] [--seed 0]
 
-No run sees a label. `../shared/bench/spill.py` scores the modes and the calls in the same planted tissues.
+No run sees a label. spill.py scores the modes and the calls in the same planted tissues.
 """
 
 import argparse
-import importlib
 import json
-import sys
 import time
 import warnings
-from pathlib import Path
 
 import anndata as ad
 import numpy as np
@@ -19,10 +16,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 import cytokey as ck
+from benchmarks import score
+from benchmarks.locations import DATA, TRUTH
+from benchmarks.plant import plant
 
-SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "bench"))
-CASES = json.loads((SHARED / "bench" / "wide.json").read_text())
+CASES = json.loads((TRUTH / "wide.json").read_text())
 
 PLANTED = ["pbmc_zheng_facs", "breast_cancer_wu", "til_breast_spectra", "pbmc_kang_stim"]
 LABELLED = [
@@ -38,7 +36,7 @@ TIMED = "cosmx_nsclc_lung5_rep3"
 
 
 def read(name: str) -> ad.AnnData:
-    return ad.read_h5ad(SHARED / "data" / f"{name}.h5ad")
+    return ad.read_h5ad(DATA / f"{name}.h5ad")
 
 
 def unlabelled(adata: ad.AnnData) -> ad.AnnData:
@@ -47,7 +45,7 @@ def unlabelled(adata: ad.AnnData) -> ad.AnnData:
 
 def planted(options: argparse.Namespace) -> None:
     """The estimate against the truth, and how much of the other types' markers the corrected counts still have."""
-    plant, panel, rows = importlib.import_module("plant").plant, read("cosmx_nsclc").var_names, {}
+    panel, rows = read("cosmx_nsclc").var_names, {}
     for name in PLANTED:
         source = read(name)
         for seed in range(options.seed, options.seed + 3):
@@ -73,11 +71,10 @@ def planted(options: argparse.Namespace) -> None:
 
 def slides(options: argparse.Namespace) -> None:
     """With and without coordinates: the calls on labelled slides, the modes within types, and mixed macrophages."""
-    score = importlib.import_module("score")
     for spatial in (False, True):
         print("With coordinates" if spatial else "Without coordinates")
         given = {"batch": False, "seed": options.seed, "spatial": spatial}
-        rows = [score.score(SHARED / "data" / f"{name}.h5ad", CASES[name], True, given) for name in LABELLED]
+        rows = [score.score(DATA / f"{name}.h5ad", CASES[name], True, given) for name in LABELLED]
         print("  six labelled slides:", pd.DataFrame(rows).mean().round(4).to_dict())
         for name, types in WITHIN.items():
             adata = ck.run(unlabelled(read(name)), "tissue", seed=options.seed, spatial=spatial).adata

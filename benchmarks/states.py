@@ -1,11 +1,10 @@
 """The built-in states on labelled data: how well they find the cells that have them, and spare those that do not.
 
-Usage: python benchmarks/states.py
+Usage: python -m benchmarks.states
 
 No run sees a label. A cell has a state if its probability is above 0.5.
 """
 
-from pathlib import Path
 from typing import Any
 
 import anndata as ad
@@ -14,8 +13,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import cytokey as ck
+from benchmarks.locations import DATA
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 KANG, XENIUM = "pbmc_kang_stim", "xenium_breast_janesick_strip"
 STIMULATED, PROLIFERATING = "batch == 'STIM'", "label == 'Prolif_Invasive_Tumor'"
 

@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 import cytokey as ck
-from scripts.fit_typing.studies import SHARED, Study
+from benchmarks.locations import DATA
+from scripts.fit_typing.studies import Study
 
 ANY_TISSUE = "tissue tissue-deep"
 NONE = "none"
@@ -93,7 +94,7 @@ Case = tuple[str, ad.AnnData, str]
 
 def real(right: dict[str, str]) -> Iterator[Case]:
     for name, hierarchies in right.items():
-        adata = ad.read_h5ad(SHARED / "data" / f"{name}.h5ad")
+        adata = ad.read_h5ad(DATA / f"{name}.h5ad")
         proteins = (
             {"protein": adata.obsm["protein"].reset_index(drop=True).rename(str)} if "protein" in adata.obsm else {}
         )
@@ -103,7 +104,7 @@ def real(right: dict[str, str]) -> Iterator[Case]:
 def drawn() -> Iterator[Case]:
     """Cells of every type of each study of the profiles."""
     for species in ("human", "mouse"):
-        columns = pd.read_parquet(SHARED / "data" / "profiles" / f"{species}.parquet").columns.str.split("/", n=1)
+        columns = pd.read_parquet(DATA / "profiles" / f"{species}.parquet").columns.str.split("/", n=1)
         for name, types in pd.Series(columns.str[1]).groupby(columns.str[0]):
             study = Study(name, None, {label: {"labels": [label]} for label in types}, None, species)
             yield name, study.drawn(study.generator()), DRAWN[name.split("_")[0]]

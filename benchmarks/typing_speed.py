@@ -1,10 +1,9 @@
 """Typing of 100,000 cells, against the R original's times carried over by the yardstick.
 
-Usage: python benchmarks/typing_speed.py FOLDER
+Usage: python -m benchmarks.typing_speed FOLDER
 The inputs and their scanpy graphs are made in FOLDER once. Loading is excluded, and times are the best of five.
 """
 
-import importlib
 import sys
 import time
 import tracemalloc
@@ -16,9 +15,10 @@ import anndata as ad
 import scipy.sparse as sp
 
 import cytokey as ck
+from benchmarks.enlarge import enlarge
+from benchmarks.locations import DATA, LISTS
+from benchmarks.yardstick import yardstick
 
-SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "bench"))
 BASELINE_YARDSTICK = 0.35
 
 # For each input: the data that it is enlarged from, its marker lists, and the original's seconds with a given graph.
@@ -33,8 +33,8 @@ JOBS: dict[str, dict[str, Any]] = {
 def enlarged(folder: Path, name: str) -> ad.AnnData:
     counts, graph = folder / f"{name}.h5ad", folder / f"{name}_graph.npz"
     if not counts.exists():
-        real = ad.read_h5ad(SHARED / "data" / f"{INPUTS[name][0]}.h5ad")
-        importlib.import_module("enlarge").enlarge(real, 100_000).write_h5ad(counts)
+        real = ad.read_h5ad(DATA / f"{INPUTS[name][0]}.h5ad")
+        enlarge(real, 100_000).write_h5ad(counts)
     if not graph.exists():
         sp.save_npz(graph, scanpy_graph(ad.read_h5ad(counts)), compressed=False)
     adata = ad.read_h5ad(counts)
@@ -70,11 +70,11 @@ def measure(adata: ad.AnnData, spec: Path, options: dict[str, Any]) -> tuple[flo
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    yardstick = importlib.import_module("yardstick").yardstick()
-    print(f"yardstick {yardstick:.3f} s")
+    pace = yardstick()
+    print(f"yardstick {pace:.3f} s")
     for name, (_, lists, original) in INPUTS.items():
         data = enlarged(Path(sys.argv[1]), name)
         for job, given in JOBS.items():
-            seconds, peak = measure(data, SHARED / "bench" / "lists" / f"{lists}.json", given)
-            speedup = original * yardstick / BASELINE_YARDSTICK / seconds
+            seconds, peak = measure(data, LISTS / f"{lists}.json", given)
+            speedup = original * pace / BASELINE_YARDSTICK / seconds
             print(f"{name:6} {job:24} {seconds:5.2f} s  {speedup:4.0f} times the original  {peak / 2**20:5.0f} MB")

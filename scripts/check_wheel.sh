@@ -21,7 +21,7 @@ for name in ("py.typed", "spec/schemas/pipeline.json", "markers/documents/tissue
         raise SystemExit(f"The installed package lacks {name}.")
 PYTHON
 venv/bin/cytokey demo >/dev/null
-real="$root/../shared/data/pbmc3k.h5ad"
+real="${CYTOKEY_SHARED:-$root/../shared}/data/pbmc3k.h5ad"
 if [ -f "$real" ] || [ -n "${CYTOKEY_REQUIRE_SHARED:-}" ]; then
   venv/bin/cytokey run "$real" --spec blood -o calls.csv >/dev/null
   grep -q ',bcell,' calls.csv

@@ -1,10 +1,10 @@
 import os
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.locations import DATA, SHARED
 from cytokey.cli import main
 
 settings.register_profile(
@@ -15,12 +15,11 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of real data and reference results beside the checkout."""
-    folder = Path(__file__).parents[2] / "shared"
-    if not (folder / "data").is_dir():
+    """The folder of real data and reference results. Only .ci/run demands it."""
+    if not DATA.is_dir():
         missing = pytest.fail if os.environ.get("CYTOKEY_REQUIRE_SHARED") else pytest.skip
-        missing("needs the real data sets in ../shared/data")
-    return folder
+        missing(f"needs the real data sets in {DATA}")
+    return SHARED
 
 
 @pytest.fixture(autouse=True)

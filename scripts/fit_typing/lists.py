@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 import cytokey as ck
+from benchmarks.locations import LISTS
 from cytokey.importers.entry import Entry
 from cytokey.importers.index_choice import pick_index
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import CellType
 from cytokey.steps.typing.step import Siblings
-from scripts.fit_typing.studies import SHARED, Study
+from scripts.fit_typing.studies import Study
 
 Levels = tuple[Siblings, ...]
 OnPanel = Callable[[Sequence[str]], list[str]]
@@ -54,7 +55,7 @@ def listings(
             yield Listing(style, restyled(own, style, on_panel, expressed, rng))
     if isinstance(study.hierarchy, dict):
         return
-    fixed = SHARED / "bench" / "lists" / f"{study.hierarchy.removesuffix('-deep')}.json"
+    fixed = LISTS / f"{study.hierarchy.removesuffix('-deep')}.json"
     if study.file and fixed.exists() and sometimes(0.3):
         yield Listing("own", built_in(fixed))
     if study.file and study.hierarchy == "blood" and sometimes(0.2):

@@ -15,9 +15,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 import cytokey as ck
+from benchmarks.locations import DATA, TRUTH
 
 HERE = Path(__file__).parent
-SHARED = HERE.parents[2] / "shared"
 
 FOLDS = (
     ("pbmc_zheng_facs", "pbmc3k", "pbmc_symphony", "osmfish_mouse_cortex", "codex_crc_schurch"),
@@ -60,7 +60,7 @@ class Study:
     def cells(self) -> ad.AnnData:
         """Shuffled, with `class` in `obs`: "" for a cell without one."""
         rng = self.generator()
-        source = ad.read_h5ad(SHARED / "data" / f"{self.file}.h5ad") if self.file else self.drawn(rng)
+        source = ad.read_h5ad(DATA / f"{self.file}.h5ad") if self.file else self.drawn(rng)
         source = source[rng.permutation(source.n_obs)[:MOST_CELLS]].copy()
         class_of = {label: name for name, entry in self.classes.items() for label in entry["labels"]}
         obs = source.obs.filter(["batch"]).assign(**{"class": source.obs["label"].astype(str).map(class_of).fillna("")})
@@ -72,7 +72,7 @@ class Study:
         """Counts with spill-over from another cell, shared and private noise, and a depth that depends on the type."""
         groups = [entry["labels"] for entry in self.classes.values()]
         labels = np.concatenate(groups)
-        profiles = pd.read_parquet(SHARED / "data" / "profiles" / f"{self.species}.parquet")
+        profiles = pd.read_parquet(DATA / "profiles" / f"{self.species}.parquet")
         profiles = profiles[[f"{self.name}/{label}" for label in labels]].dropna()
         profiles = profiles[profiles.max(axis=1) > 15]
         shares = np.concatenate([np.full(len(group), rng.lognormal(0, 0.8) / len(group) ** 0.5) for group in groups])
@@ -126,8 +126,7 @@ class Invented(Study):
 
 def all_studies() -> list[Study]:
     wide, more, drawn = (
-        json.loads(path.read_text())
-        for path in (SHARED / "bench" / "wide.json", HERE / "more_sets.json", HERE / "profiles.json")
+        json.loads(path.read_text()) for path in (TRUTH / "wide.json", HERE / "more_sets.json", HERE / "profiles.json")
     )
     simulated = {name: {"calls": [name], "labels": [name]} for name in ck.simulate(1).obs["label"].cat.categories}
     return [

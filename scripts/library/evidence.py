@@ -1,8 +1,6 @@
 """Score every built-in hierarchy on the cells that there are for it, and write docs/evidence.md."""
 
-import importlib
 import json
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,14 +12,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import cytokey as ck
+from benchmarks import score
+from benchmarks.locations import TRUTH
 from cytokey.markers.panel import Panel
 from cytokey.spec import Hierarchy
 from scripts.fit_typing.studies import Study
 from scripts.library import catalogue, spares
-from scripts.library.profiles import HERE, SHARED, STUDIES
-
-sys.path.insert(0, str(SHARED / "bench"))
-score = importlib.import_module("score")
+from scripts.library.profiles import HERE, STUDIES
 
 PAGE = HERE.parents[1] / "docs" / "evidence.md"
 PANEL_GENES = 1000
@@ -65,7 +62,7 @@ class Result:
 
 def labelled_studies() -> Iterator[Study]:
     """Each set with the hierarchy that the scorer gives it, and some with others, whose classes may be finer."""
-    wide = json.loads((SHARED / "bench" / "wide.json").read_text())
+    wide = json.loads((TRUTH / "wide.json").read_text())
     cases = [(case["hierarchy"], {"file": name}) for name, case in wide.items() if isinstance(case["hierarchy"], str)]
     more = json.loads((HERE / "labelled_sets.json").read_text())
     for name, case in cases + [(name, case) for name, of_hierarchy in more.items() for case in of_hierarchy]:

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.locations import DATA
 from cytokey.markers.symbols import counterpart, meaning_of
 from scripts.library import catalogue
 
 HERE = Path(__file__).parent
-SHARED = HERE.parents[2] / "shared"
 
 STUDIES = json.loads((HERE / "profile_types.json").read_text())
 """By study: its `species`, the `hierarchy` for its tissue, and the labels of each of its `types`."""
@@ -54,7 +54,7 @@ class Profiles:
 
 @cache
 def _logs(species: str) -> pd.DataFrame:
-    levels = pd.read_parquet(SHARED / "data" / "profiles" / f"{species}.parquet")
+    levels = pd.read_parquet(DATA / "profiles" / f"{species}.parquet")
     rows = {
         f"{study}/{label}": (study, type_id)
         for study, facts in STUDIES.items()
