@@ -14,7 +14,7 @@ from cytokey.engine.intensities import Intensities
 from cytokey.engine.neighbours import NeighbourSearch, kmeans, nearest_centres
 from cytokey.engine.ops import Op, OwnGraph
 from cytokey.engine.sampling import draw
-from cytokey.engine.sparse import row_range, scale_rows, weighted_moments
+from cytokey.engine.sparse import dot, row_range, scale_rows, weighted_moments
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices
 from cytokey.spec.step import Builder
@@ -31,7 +31,9 @@ NOISE_DISCOUNT = 0.8
 
 DIM_LENGTH = 0.5
 
-N_LANDMARKS = 20_000
+ENOUGH_LANDMARKS, MOST_LANDMARKS = 12_000, 20_000
+"""Between these, a study gets one for every ten cells: the fit then costs less than the scoring."""
+
 N_NEIGHBOURS = 15
 
 CELLS_PER_NEIGHBOUR = 15
@@ -132,7 +134,7 @@ def principal_axes(
 
         def part(rows: slice) -> np.ndarray:
             block = row_range(values, rows)
-            return block.T @ (block @ scaled - centre)
+            return block.T @ (dot(block, scaled) - centre)
 
         return np.sum(map_slices(part, values.shape[0], 2048), axis=0, dtype=np.float64) * scales[:, None]
 
@@ -210,8 +212,9 @@ def add_graph(builder: Builder, *, adaptive: bool = False) -> str:
     return builder.add(node_id, fit_graph, {"adaptive": adaptive}, landmarks=add_landmarks(builder))
 
 
-def fit_landmarks(context: Context, counts: Counts, size: int = N_LANDMARKS) -> Landmarks:
+def fit_landmarks(context: Context, counts: Counts, size: int | None = None) -> Landmarks:
     study = context.study
+    size = size or int(np.clip(study.n_cells // 10, ENOUGH_LANDMARKS, MOST_LANDMARKS))
     rows, weights = np.arange(study.n_cells), np.ones(study.n_cells)
     if study.n_cells > size and study.own_graph is None:
         rows, weights = draw(_rarity(context), size, context.rng)

@@ -4,16 +4,16 @@ import random
 import threading
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from cytokey.engine.nearest import Regions
 from cytokey.engine.threads import map_slices
 
 EXACT_UP_TO = 4096
 POINTS_PER_REGION = 80
-REGIONS_SEARCHED = 5
+REGIONS_SEARCHED = 4
 
 _igraph_generator = threading.Lock()
 
@@ -39,19 +39,17 @@ class NeighbourSearch:
 
         Where too few are found, the rest of the row is -1.
         """
-        import faiss
-
-        queries, index = np.ascontiguousarray(queries, dtype=np.float32), self._index
+        queries, (points, centres) = np.ascontiguousarray(queries, dtype=np.float32), self._regions
 
         def search(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            faiss.omp_set_num_threads(1)  # This holds for the calling thread only.
-            distances, found = index.search(queries[rows], n_neighbours + 1)
+            searched = centres and centres.nearest(queries[rows], min(self.n_regions_searched, len(self.centres)))[0]
+            found, distances = points.nearest(queries[rows], n_neighbours + 1, searched)
             gaps = queries[rows] - self.points[found[:, 0]]
             is_itself = (np.abs(gaps).max(axis=1, initial=0) <= 1e-5 * self._extent)[:, None]
             found = np.where(is_itself, found[:, 1:], found[:, :-1])
             return found, np.where(is_itself, distances[:, 1:], distances[:, :-1])
 
-        found, distances = zip(*map_slices(search, len(queries), 2048), strict=True)
+        found, distances = zip(*map_slices(search, len(queries), 4096), strict=True)
         return np.concatenate(found), np.concatenate(distances)
 
     @cached_property
@@ -59,17 +57,12 @@ class NeighbourSearch:
         return float(self.points.std())
 
     @cached_property
-    def _index(self) -> Any:
-        import faiss
-
-        faiss.omp_set_num_threads(1)
-        index = faiss.IndexFlatL2(self.points.shape[1])
-        if len(self.centres):
-            index.add(self.centres)
-            index = faiss.IndexIVFFlat(index, self.points.shape[1], len(self.centres))
-            index.nprobe = self.n_regions_searched
-        index.add(self.points)
-        return index
+    def _regions(self) -> tuple[Regions, Regions | None]:
+        """The points, and the centres of their regions."""
+        if not len(self.centres):
+            return Regions.of(self.points), None
+        region = nearest_centres(self.points, self.centres)[0]
+        return Regions.of(self.points, region, len(self.centres)), Regions.of(self.centres)
 
 
 def nearest_centres(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -237,7 +237,8 @@ def constant(cells: Cells, value: np.ndarray) -> np.ndarray:
 def arithmetic(cells: Cells, function: str, terms: tuple[Any, ...]) -> Any:
     """A function of numpy, value by value. A cell's one value serves its whole row, and a constant row every cell."""
     if function in ("log1p", "sqrt") and sp.issparse(terms[0]):  # These leave zeros as they are.
-        return with_data(terms[0], _ARITHMETIC[function](terms[0].data))
+        data = terms[0].data  # numpy has vector instructions for log, and on most processors none for log1p.
+        return with_data(terms[0], np.sqrt(data) if function == "sqrt" else np.log(data := data + 1, out=data))
     return _ARITHMETIC[function](*(term.toarray() if sp.issparse(term) else term for term in terms))
 
 

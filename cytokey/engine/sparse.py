@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from cytokey.engine import products
 from cytokey.engine.threads import kernel, map_slices
 from cytokey.errors import DataError
 
@@ -110,9 +111,18 @@ def with_data(matrix: sp.csr_array, data: np.ndarray) -> sp.csr_array:
 
 def dot(matrix: sp.csr_array, dense: np.ndarray) -> np.ndarray:
     """`matrix @ dense` as float32, on the run's threads."""
-    dense = np.ascontiguousarray(dense, dtype=np.float32)
-    parts = map_slices(lambda rows: row_range(matrix, rows) @ dense, matrix.shape[0])
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    if matrix.shape[1] != len(dense):
+        raise ValueError(f"A matrix of shape {matrix.shape} cannot be multiplied by one of {dense.shape}.")
+    matrix, n_columns = as_counts(matrix), dense.shape[1] if dense.ndim == 2 else 1
+    weights = np.zeros((len(dense), n_columns + -n_columns % products.WIDTH), np.float32)
+    weights[:, :n_columns] = dense.reshape(len(dense), n_columns)
+    data, out = matrix.data.astype(np.float32, copy=False), np.empty((matrix.shape[0], weights.shape[1]), np.float32)
+
+    def multiply(rows: slice) -> None:
+        products.multiply(data, matrix.indices, matrix.indptr[rows.start : rows.stop + 1], weights, out[rows])
+
+    map_slices(multiply, len(out), 4096)
+    return np.ascontiguousarray(out[:, :n_columns]).reshape(len(out), *dense.shape[1:])
 
 
 def dense_product(left: sp.csr_array, right: sp.csr_array, columns: np.ndarray) -> np.ndarray:

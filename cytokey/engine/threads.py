@@ -4,7 +4,6 @@ One pool avoids BLAS, OpenMP and numba spinning against each other, and makes re
 """
 
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -45,17 +44,12 @@ def use_threads(threads: int | None) -> Iterator[None]:
     if threads is not None and (not isinstance(threads, Integral) or threads < 1):
         raise CytokeyError(f"threads={threads!r} is no number of threads. Give 1 or more, or None for all cores.")
     threads = threads or min(available_cores(), 16)
-    had_faiss = "faiss" in sys.modules
-    # This reaches the BLAS of numpy and scipy. faiss loads later, and its caller limits it, thread by thread.
     with threadpool_limits(1), ThreadPoolExecutor(threads, thread_name_prefix="cytokey") as pool:
         token = _pool.set((pool, threads) if threads > 1 else None)
         try:
             yield
         finally:
             _pool.reset(token)
-            if not had_faiss and (faiss := sys.modules.get("faiss")):
-                with ThreadPoolExecutor(1) as new_thread:  # It still has the default that this one has lost.
-                    faiss.omp_set_num_threads(new_thread.submit(faiss.omp_get_max_threads).result())
 
 
 def parallel_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:

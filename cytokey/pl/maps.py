@@ -8,6 +8,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
+from cytokey.engine.layout import neighbour_layout
 from cytokey.errors import DataError, suggestion
 from cytokey.pl import canvas
 from cytokey.pl.painting import MAX_CELLS, ByGroup, ColouredGroups, Colouring, colouring, dot_size, dots, shuffled
@@ -18,7 +19,6 @@ from cytokey.results.places import (
     apart_on_one_map,
     coordinates,
     is_cut,
-    neighbour_layout,
     side_by_side,
     slides_apart,
 )

@@ -8,9 +8,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy.spatial import KDTree
 
+from cytokey.engine.layout import neighbour_layout
 from cytokey.report.packing import Json
 from cytokey.results import StepResult
-from cytokey.results.places import SPATIAL, UMAP, coordinates, neighbour_layout, side_by_side
+from cytokey.results.places import SPATIAL, UMAP, coordinates, side_by_side
 from cytokey.results.units import UNIT_KEY, Unit
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.stats import gaussian_kde
 
 import cytokey as ck
-from cytokey.results import places
+from cytokey.engine import layout
 from tests.plots.sample import MARKUP_LABEL, MARKUP_MODE, MODE, SETS
 
 CALLS = "cytokey_types"
@@ -166,16 +166,16 @@ def test_cells_outside_a_step_are_not_shown_as_inactive():
 
 
 def test_the_layout_keeps_groups_apart_also_beyond_its_anchors(monkeypatch):
-    monkeypatch.setattr(places, "N_ANCHORS", 300)
+    monkeypatch.setattr(layout, "N_ANCHORS", 300)
     rng = np.random.default_rng(0)
     groups = rng.integers(8, size=900)
-    positions = places.neighbour_layout(8 * np.eye(8)[groups] + rng.normal(size=(900, 8)))
+    positions = layout.neighbour_layout(8 * np.eye(8)[groups] + rng.normal(size=(900, 8)))
     assert (groups[KDTree(positions).query(positions, 6)[1]] == groups[:, None]).mean() > 0.97
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 3), (40, 1)])
 def test_the_layout_takes_few_and_equal_cells(shape):
-    positions = places.neighbour_layout(np.ones(shape))
+    positions = layout.neighbour_layout(np.ones(shape))
     assert positions.shape == (shape[0], 2) and np.isfinite(positions).all()
 
 

@@ -125,7 +125,7 @@ def test_a_parent_is_known_by_its_children(tissue, monkeypatch):
     ck.run(tissue, tree := {"kind": "hierarchy", "format": 1, "name": "t", "levels": levels})
     assert share_called(tissue, "macrophage", "macrophage") > 0.9
     assert share_called(tissue, "fibroblast", "unknown") > 0.9
-    monkeypatch.setattr(signs, "_best_child", lambda _, __, ___, shown, ____: np.zeros((3, *shown.on.shape)))
+    monkeypatch.setattr(signs, "_best_child", lambda _, __, ___, shown, *____: np.zeros((3, *shown.on.shape)))
     ck.run(tissue, tree)
     assert share_called(tissue, "macrophage", "macrophage") < 0.1
 

@@ -9,7 +9,7 @@ from cytokey.engine import ops
 from cytokey.engine.graph import N_NEIGHBOURS, Graph
 from cytokey.engine.intensities import Intensities
 from cytokey.engine.ops import Op
-from cytokey.engine.sparse import dense_product, dense_rows, dot, row_range
+from cytokey.engine.sparse import dot
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices
 from cytokey.markers.usual_levels import usual_levels
@@ -97,11 +97,8 @@ def fit_expression(context: Context, markers: MarkerCounts, graph: Graph) -> Exp
     n_neighbours = float(np.clip(links.nnz / len(some), 1, N_NEIGHBOURS))
     shared = 1 - max(0.1, 1 / (n_neighbours + 1))
     averaging = sp.csr_array(shared * links + sp.diags_array(1 - shared * links.sum(axis=1)), dtype=np.float32)
-    columns = np.arange(len(is_protein))
-    once = map_slices(lambda rows: dense_product(row_range(averaging, rows), counts, columns), len(cells), 2048)
-    levels = dot(averaging, np.concatenate(once))
-    if is_protein.any():
-        levels[:, is_protein] = dense_rows(counts, np.arange(len(cells)), columns[is_protein])
+    levels = dot(averaging, dot(averaging, own := counts.toarray()))
+    levels[:, is_protein] = own[:, is_protein]
 
     ordered = np.sort(levels[some[:: 1 + len(some) // QUANTILE_CELLS]].T.copy(), axis=1)
     low = ordered[:, int(BACKGROUND_QUANTILE * ordered.shape[1])]
