@@ -26,7 +26,7 @@ from cytokey.steps.compare import CompareStep
 from cytokey.steps.compare.cells import TypedCells
 from cytokey.steps.compare.design import Design
 from cytokey.steps.compare.result import CompareResult, fingerprint
-from cytokey.steps.compare.shares import ALL_CELLS, compare_shares, compare_states, doubts
+from cytokey.steps.compare.shares import ALL_CELLS, compare_shares, compare_states
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import typing_steps
 
@@ -157,37 +157,41 @@ def _comparison(
     cells = TypedCells.of_typing(typing) if typing else TypedCells.of_labels(adata, str(step.groups))
     design = _design(adata, step, is_cell(adata, key) & (cells.kind >= 0))
     n_cells, states = cells.expected_cells(design.sample_of_cell), compare_states(cells, design)
+    shares, caveats = compare_shares(n_cells, cells.types, states, design)
     tables = {
-        "shares": compare_shares(n_cells, cells.types, states, design),
+        "shares": shares,
         "states": states,
         "types": cells.types.table,
         "samples": design.table,
         "cells": pd.DataFrame(n_cells, design.names, [*cells.types.table.index, ALL_CELLS]),
     }
-    tables |= _pathways(adata, step, cells, design, facts, options)
+    of_genes, notes = _pathways(adata, step, cells, design, facts, options)
     prefix = typing.prefix if typing else ""
     return {
-        "tables": tables,
-        "caveats": "\n".join([*design.caveats, *doubts(n_cells, cells.types, design)]),
+        "tables": tables | of_genes,
+        "caveats": "\n".join([*design.caveats, *caveats, *notes]),
         "pairs": design.pair_column or "",
         "spill": cells.spill is not None,
         "typing": prefix,
-        "fingerprint": fingerprint(adata, prefix),
+        "fingerprint": fingerprint(adata, key, prefix, dict(step)),
     }
 
 
 def _pathways(
     adata: AnnData, step: CompareStep, cells: TypedCells, design: Design, facts: dict[str, Any], options: dict[str, Any]
-) -> dict[str, pd.DataFrame]:
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The tables of gene sets and genes, and caveats."""
     from cytokey.steps.compare.pathways import Collection, compare_pathways, no_pathways
     from cytokey.steps.compare.sums import Sums
 
     if step.collection is None:
-        return no_pathways()
+        return no_pathways(), []
     data = Dataset.as_recorded(adata, facts, (), **options)
     data = replace(data, options=replace(data.options, spatial=False, keep_droplets=True))
     sets = Collection.of(step.collection, data.panel, data.genes)
     with data.reading():
         sums = Sums.of(data.study(), data.genes, cells, design.sample_of_cell)
     pathways, genes = compare_pathways(sums, sets, cells.types, design, step.min_cells)
-    return {"pathways": pathways, "genes": genes, "members": sets.table}
+    untested = f"No type has counts of enough genes of any set, in samples of {step.min_cells} cells on both sides."
+    notes = data.notes * (not facts) + [untested] * pathways.empty
+    return {"pathways": pathways, "genes": genes, "members": sets.table}, notes

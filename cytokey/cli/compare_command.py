@@ -8,6 +8,7 @@ from typer import Option
 import cytokey as ck
 from cytokey.cli import options
 from cytokey.cli.jobs import Job, names_store
+from cytokey.errors import CytokeyError
 
 
 def compare_command(
@@ -48,6 +49,7 @@ def compare_command(
     """Test which types and pathways differ between conditions."""
     from cytokey.io.sample_sheet import add_sample_sheet
     from cytokey.io.writing import table_paths
+    from cytokey.results import records_by_key
     from cytokey.steps.compare.design import Design
     from cytokey.steps.compare.result import WRITTEN
 
@@ -64,6 +66,8 @@ def compare_command(
         if spec:
             Design.of(adata.obs, condition, **design)  # type: ignore[arg-type]
             print(ck.run(adata, spec, key_added=key, **shared), end="\n\n")  # type: ignore[arg-type]
+        elif not (groups or records_by_key(adata)):
+            raise CytokeyError("The data has no cell types, or they are of separate files. Add --spec, or --groups.")
         given = {"gene_sets": sets, "groups": groups, "min_cells": min_cells, "key": key, "step": step}
         found = ck.compare(adata, condition, **design, **given, **shared)  # type: ignore[arg-type]
     if out and names_store(out):

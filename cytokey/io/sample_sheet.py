@@ -12,51 +12,58 @@ from cytokey.text import parse_table, read_text
 OF_FILES = "slide"
 """The column of `obs` that names each cell's file, in a study of several."""
 
-_MISSING = ("", "na", "n/a", "nan")
+_SAMPLE = "sample"
+_MISSING = ("", "na", "n/a", "#n/a", "nan")
+_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 
 
 def add_sample_sheet(obs: pd.DataFrame, path: Path, samples: str | None, columns: Sequence[str]) -> str:
     """Give each cell those of these columns that the sheet has. Returns the column of `obs` by which they were matched.
 
-    The samples are in the sheet's column of that name, or else in its first.
+    The samples are in the sheet's column of that name, or of the title "sample", or else in its first.
     """
-    if (samples := samples or OF_FILES) not in obs:
-        raise DataError(
-            f"obs has no {samples!r} to match {path} by. Name the samples' column. {suggestion(samples, obs)}"
-        )
+    matched = samples if samples in obs else OF_FILES
+    if matched not in obs:
+        raise DataError(f"obs has no {samples or matched!r} to match {path} by. {suggestion(samples or matched, obs)}")
     wanted = {name.casefold() for name in columns}
+    known = {*wanted, _SAMPLE, str(samples).casefold()}
     table = parse_table(
-        read_text(path),
-        path,
-        is_header=lambda cells: len(cells) > 1 and not wanted.isdisjoint(map(str.casefold, cells)),
+        read_text(path), path, is_header=lambda row: len(row) > 1 and not known.isdisjoint(map(str.casefold, row))
     )
     titles = [title.casefold() for title in table.header]
     sheet = pd.DataFrame([row[: len(titles)] for _, row in table.rows], columns=titles)
     sheet = sheet.loc[:, sheet.ne("").any()].drop_duplicates()
-    for title in sheet.columns[sheet.columns.duplicated()].intersection([*wanted, samples.casefold()]):
+    for title in sheet.columns[sheet.columns.duplicated()].intersection(list(known)):
         raise DataError(f"{path} has two columns {title!r}. Rename one.")
     if sheet.empty:
         raise DataError(f"{path} has no rows below its header. Give each sample one.")
-    names = (sheet[samples.casefold()] if samples.casefold() in sheet else sheet.iloc[:, 0]).str.casefold()
+    for name in columns:
+        if name not in obs and name.casefold() not in sheet:
+            raise DataError(f"Neither the data nor {path} has a column {name!r}. {suggestion(name, table.header)}")
+    names = sheet[next(filter(sheet.__contains__, [str(samples).casefold(), _SAMPLE, *sheet]))].str.casefold()
     for name in names[names.duplicated()]:
         raise DataError(f"{path} has two different rows for the sample {name!r}. Keep one.")
-    of_cell = pd.Categorical(obs[samples]).remove_unused_categories()
+    of_cell = pd.Categorical(obs[matched]).remove_unused_categories()
     rows = pd.Index(names).get_indexer(of_cell.categories.astype(str).str.casefold())
     if lacking := tuple(of_cell.categories[rows < 0].astype(str)):
-        raise DataError(f"{path} has no row for {abridged(lacking)}. Name each sample as obs[{samples!r}] does.")
+        raise DataError(f"{path} has no row for {abridged(lacking)}. Name each sample as obs[{matched!r}] does.")
     for name in columns:
-        if name.casefold() in sheet and name != samples:
-            values = _values(sheet[name.casefold()].iloc[rows]).array.take(of_cell.codes, allow_fill=True)
+        if name.casefold() in sheet and name != matched:
+            values = _values(sheet[name.casefold()].iloc[rows], path).array.take(of_cell.codes, allow_fill=True)
             if name in obs and not obs[name].astype(str).equals(pd.Series(values, obs.index).astype(str)):
                 raise DataError(f"The data has its own {name!r}, and {path} another. Rename the sheet's column.")
             obs[name] = values
-    return samples
+    return matched
 
 
-def _values(texts: pd.Series) -> pd.Series:
+def _values(texts: pd.Series, path: Path) -> pd.Series:
     """Numbers, with a decimal point or comma, or else labels, each spelt as it first is."""
-    texts = texts.mask(texts.str.casefold().isin(_MISSING))
-    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
-    if numbers.count() == texts.count():
-        return numbers.astype(float)
-    return texts.groupby(texts.str.casefold()).transform("first").astype("category")
+    texts = texts.mask(texts.str.casefold().isin(_MISSING), "")
+    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").astype(float)
+    for text in texts[texts.str.fullmatch(_THOUSANDS)]:
+        raise DataError(f"{path}: {text!r} in {texts.name!r} may be thousands or a fraction. Write it without a comma.")
+    if (words := texts[numbers.isna() & (texts != "")]).empty:
+        return numbers
+    if numbers.nunique() > max(words.nunique(), 2):
+        raise DataError(f"{path}: {words.iloc[0]!r} stands among the numbers of {texts.name!r}. Use numbers or words.")
+    return texts.groupby(texts.str.casefold()).transform("first").mask(texts == "").astype("category")

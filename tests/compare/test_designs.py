@@ -112,3 +112,42 @@ def test_what_cannot_be_compared_is_refused_by_name(options, message):
     with pytest.raises(ck.DataError, match=message):
         compare(adata, **options)
     assert not adata.uns
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_rise_of_a_dominant_type_is_not_taken_for_the_fall_of_all_others(seed):
+    fold = np.repeat([8, 48], 4) * np.random.default_rng(seed).lognormal(0, 0.2, 8)
+    found = compare(cells(fold, side=list("xxxxyyyy")))
+    assert findings(found) == ["a"]
+    assert "measured against the" in found.caveats[0]
+
+
+def test_fields_of_one_donor_are_no_replicates():
+    found = compare(cells([1, 1, 1, 2, 2, 2], side=list("xxxyyy"), donor="one"), pairs="donor")
+    assert found.shares["p"].isna().all()
+    assert list(found.samples.index) == ["0 and 2 more", "3 and 2 more"]
+    assert effects_on_a(found)["y"] == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("names", [("infected", "uninfected"), ("COPD", "Healthy control"), ("post", "pre_treatment")])
+def test_a_control_is_known_under_its_usual_names(names):
+    assert compare(cells(side=np.repeat(names, 2))).contrasts == [names]
+
+
+def test_blank_text_is_no_label_and_no_condition():
+    adata = cells([1, 1, 3, 3, 9], side=[*"xxyy", " "])
+    adata.obs["label"] = adata.obs["label"].replace("e", "")
+    found = compare(adata)
+    assert (found.contrasts, list(found.types.index), findings(found)) == ([("y", "x")], list("abcd"), ["a"])
+
+
+def test_a_number_that_parts_the_sides_is_pointed_out():
+    adata = cells(side=list("xxxyyy"), day=[1, 1, 1, 2, 3, 3], age=[1, 5, 3, 2, 6, 4])
+    (caveat,) = compare(adata, covariates=["day", "age"]).caveats
+    assert "obs['day'] all but confounds" in caveat
+
+
+def test_a_scale_is_summarised_over_its_range():
+    summary = str(compare(cells([1, 1, 2, 2, 4, 4], side=np.repeat([0, 1e-6, 2e-6], 2))))
+    assert "from 0 to 2e-06" in summary
+    assert float(summary.split(" times")[0].split()[-1]) == pytest.approx(4, rel=0.15)

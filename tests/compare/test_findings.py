@@ -133,3 +133,9 @@ def test_cells_that_were_not_typed_are_not_counted(study):
     ck.run(adata, study.hierarchy, start={"column": "label", "values": ["cd4", "cd8", "b"]})
     n_typed = adata.obs["label"].isin(["cd4", "cd8", "b"]).sum()
     assert ck.compare(adata, "side", pairs="donor").cells["all"].sum() == n_typed
+
+
+def test_a_state_is_not_tested_in_a_type_that_one_sample_a_side_has(typed):
+    is_lost = (typed.obs["label"] == "b") & (typed.obs["donor"] != "d0")
+    row = ck.compare(typed[~is_lost], "side", samples="sample").states.set_index("type").loc["b"]
+    assert np.isnan(row["p"])

@@ -8,6 +8,7 @@ import pytest
 
 import cytokey as ck
 from cytokey.engine import study as engine
+from cytokey.io.sample_sheet import add_sample_sheet
 from cytokey.steps.compare.result import CompareResult
 
 DESIGN = {"samples": "sample", "pairs": "donor"}
@@ -132,3 +133,25 @@ def test_plots_show_the_tables(study):
     assert heat.images[0].get_array()[:, column].tolist() == pytest.approx([2, -2], abs=0.15)
     assert heat.collections[-1].get_offsets().tolist() == [[column, 0], [column, 1]]
     plt.close("all")
+
+
+def test_a_comparison_is_stale_once_its_conditions_change_and_not_for_empty_droplets(typed):
+    typed.obs["cytokey_droplet"], typed.uns["cytokey"]["droplets"] = np.arange(typed.n_obs) % 9 == 0, "cytokey_droplet"
+    found = ck.compare(typed, "side", **DESIGN)
+    assert "Compare again" not in str(found)
+    typed.obs["side"] = typed.obs["side"].to_numpy()[::-1]
+    assert "Compare again" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("dose", "expected"), [("0,25", 0.25), ("1,500", "thousands"), ("#DIV/0!", "among the numbers")]
+)
+def test_a_sheets_numbers_are_read_right_or_refused(tmp_path, dose, expected):
+    obs, path = pd.DataFrame({"slide": list("abcd")}), tmp_path / "sheet.csv"
+    path.write_text(f"dose;Sample\n1;a\n2;b\n3;c\n{dose};d\n")
+    if isinstance(expected, str):
+        with pytest.raises(ck.DataError, match=expected):
+            add_sample_sheet(obs, path, "sample", ["dose"])
+    else:
+        assert add_sample_sheet(obs, path, "sample", ["dose"]) == "slide"
+        assert obs["dose"].tolist() == [1, 2, 3, expected]

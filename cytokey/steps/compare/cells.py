@@ -10,10 +10,11 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from cytokey.engine.numerics import as_labels
-from cytokey.errors import DataError, suggestion
+from cytokey.errors import DataError
 from cytokey.results.colours import category_colours, stored_colours
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.hierarchy import lineage
+from cytokey.steps.compare.design import categories_of
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import SPILL, SPILL_TYPE, STATES
 
@@ -81,9 +82,7 @@ class TypedCells:
 
     @classmethod
     def of_labels(cls, adata: AnnData, column: str) -> "TypedCells":
-        if column not in (obs := adata.obs):
-            raise DataError(f"obs has no {column!r}. {suggestion(column, obs)}")
-        labels = pd.Categorical(obs[column]).remove_unused_categories()
+        labels = categories_of(adata.obs, column).remove_unused_categories()
         if not 1 <= len(labels.categories) <= MAX_GROUPS:
             raise DataError(
                 f"A comparison takes 1 to {MAX_GROUPS} labels, and obs[{column!r}] has {len(labels.categories):,}. "

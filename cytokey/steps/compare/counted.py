@@ -39,4 +39,7 @@ class Counted(NamedTuple):
         if not (used := is_enough.any(axis=0)).any():
             return Estimates(effect, error, np.nan)
         effect[:, used], error[:, used], df, _ = Estimates.of(self.excess[:, used], self.noise[:, used], terms)
-        return Estimates(np.where(is_enough, effect, np.nan), np.where(is_enough, error, np.nan), df)
+        # A sample in which hardly anything could have been counted is no replicate.
+        n_replicates = (terms.sides.astype(np.float32) @ (self.expected >= FEWEST_EXPECTED / 4)).min(axis=1)
+        is_tested = is_enough & (n_replicates >= (1 if terms.is_scale else 2))
+        return Estimates(np.where(is_enough, effect, np.nan), np.where(is_tested, error, np.nan), df)

@@ -18,8 +18,8 @@ PER_UNIT = "per unit"
 """The `reference` of a numeric condition."""
 
 _CONTROL = re.compile(
-    r"controls?|ctrl|ctl|healthy|normal|wt|wild.?type|untreated|unstim(ulated)?|vehicle|dmso|mock|sham|placebo"
-    r"|baseline|before|pre",
+    r"(?<![a-z])(controls?|ctrl|ctl|hc|healthy|normal|wt|wild.?type|vehicle|veh|dmso|pbs|saline|mock|sham|placebo|naive"
+    r"|baseline|before|pre|(un|non.?)(treated|stim|stimulated|infected|inflamed|exposed))(?![a-z])",
     re.IGNORECASE,
 )
 
@@ -39,8 +39,8 @@ class Design:
     pair: pd.Series | None
     covariates: pd.DataFrame
 
-    has_samples: bool
-    """Whether the user named any. If not, each condition is one."""
+    n_named: int
+    """The samples that the user named, before any were pooled. With none, each condition is one."""
 
     @classmethod
     def of(
@@ -57,7 +57,10 @@ class Design:
         unit = samples or pairs
         if covariates and unit is None:
             raise DataError("Covariates are facts about samples. Name the column of those in `samples`.")
-        columns = {name: _codes(obs, name) for name in filter(None, [condition, unit, pairs, *covariates])}
+        columns = {
+            name: categories_of(obs, name).codes.astype(np.int64)
+            for name in filter(None, [condition, unit, pairs, *covariates])
+        }
         conditions, units = columns[condition], columns[unit or condition]
         kept = np.flatnonzero(among & (conditions >= 0) & (units >= 0))
         sample_of_cell = np.full(len(obs), -1, np.int32)
@@ -80,18 +83,25 @@ class Design:
                     "sample one value, or name a column of `samples` that tells these apart."
                 )
         for name in covariates:
-            if (is_missing := facts[name].isna() | facts[name].isin([np.inf, -np.inf])).any():
+            if (is_missing := facts[name].isin([np.inf, -np.inf]) | (columns[name][one_cell] < 0)).any():
                 raise DataError(
                     f"Sample {names[is_missing.argmax()]!r} has no value in obs[{name!r}]. Fill it in, or leave out "
                     "that sample or that covariate."
                 )
+        n_named = len(names)
+        if pairs is not None:  # Several fields or biopsies of one donor and condition are no replicates.
+            alike = [columns[name][one_cell] for name in (condition, pairs, *covariates)]
+            pooled = pd.MultiIndex.from_arrays([*alike, (alike[1] < 0) * np.arange(n_named)]).factorize()[0]
+            first, sample_of_cell = np.unique(pooled, return_index=True)[1], np.append(pooled, -1)[sample_of_cell]
+            names = names[first] + [f" and {n - 1} more" * (n > 1) for n in np.bincount(pooled).tolist()]
+            facts = facts.iloc[first].reset_index(drop=True)
         design = cls(
-            sample_of_cell,
+            sample_of_cell.astype(np.int32),
             pd.Index(names, dtype=object),
             _conditions(facts[condition], reference),
-            None if pairs is None else facts[pairs],
+            None if pairs is None else facts[pairs].mask(alike[1][first] < 0),
             facts[list(dict.fromkeys(covariates))],
-            unit is not None,
+            n_named * (unit is not None),
         )
         design._require_unconfounded()
         return design
@@ -129,7 +139,7 @@ class Design:
     def caveats(self) -> list[str]:
         """What a reader of the results has to know."""
         found, is_tested = [], self.terms.is_replicated
-        if not self.has_samples:
+        if not self.n_named:
             found.append(
                 "There are no p-values, since cells of one sample are not replicates. Name the column of samples in "
                 "`samples`; two are needed on each side."
@@ -145,6 +155,18 @@ class Design:
             found.append(
                 f"Without a partner in obs[{self.pair_column!r}], these count for nothing: {abridged(tuple(alone))}."
             )
+        if self.n_named > len(self.names):
+            found.append(
+                f"Samples with the same condition and {self.pair_column!r} are no replicates, and were pooled."
+            )
+        if self.pair is not None and len(loose := self.names[(self.terms.blocks == -1) & self.terms.has_partner]):
+            found.append(f"Most samples have no partner, and are compared unpaired: {abridged(tuple(loose))}.")
+        found += [
+            f"obs[{name!r}] all but confounds the condition, since its values on the two sides do not overlap. It is "
+            "allowed for as a straight line. If its numbers only name days or batches, store them as text."
+            for name, values in self.covariates.items()
+            if _is_scale(values) and any(_are_apart(values[one], values[other]) for one, other in self.terms.sides)
+        ]
         if n_cells := int(np.sum(self.sample_of_cell < 0)):
             found.append(f"Left out, for want of a sample, a condition or a type: {count(n_cells, 'cell')}.")
         return found
@@ -157,7 +179,7 @@ class Design:
         pairs = pd.factorize(self.pair)[0] if paired else np.zeros(len(self.names), np.intp)
         is_alone = (pairs < 0) | (np.bincount(pairs + 1)[pairs + 1] == 1)
         # Where most samples are alone they are compared unpaired. A few would only add their donors' differences.
-        blocks = np.where(is_alone, -1 if 0.5 < is_alone.mean() < 1 else -1 - np.arange(len(pairs)), pairs)
+        blocks = np.where(is_alone, -1 if 0.5 < is_alone.mean() < 1 else -2 - np.arange(len(pairs)), pairs)
         others = [_as_numbers(self.covariates[name]) for name in covariates]
         nuisance = np.column_stack([np.empty((len(blocks), 0)), *others])
         tested = _as_numbers(self.condition)
@@ -200,13 +222,14 @@ def contrast_in_words(condition: str, reference: str) -> str:
     return f"{condition}, {PER_UNIT}" if reference == PER_UNIT else f"{condition} against {reference}"
 
 
-def _codes(obs: pd.DataFrame, column: str) -> np.ndarray:
-    """Each cell's value as a number, in the order of the categories or else sorted, or -1."""
+def categories_of(obs: pd.DataFrame, column: str) -> pd.Categorical:
+    """In the order of the column's own categories, or else sorted. Blank text is no value."""
     if not isinstance(column, str):
         raise DataError(f"Expected the name of a column of obs, not {type(column).__name__}. Put it in obs first.")
     if column not in obs:
         raise DataError(f"obs has no {column!r}. {suggestion(column, obs)}")
-    return pd.Categorical(obs[column]).codes.astype(np.int64)
+    values = pd.Categorical(obs[column])
+    return values.set_categories([value for value in values.categories if str(value).strip()])
 
 
 def _labels(values: pd.Series) -> pd.Series:
@@ -234,10 +257,14 @@ def _conditions(values: pd.Series, reference: object) -> pd.Series:
             "them at a time, or store a measurement as numbers."
         )
     if reference is None:
-        first = next(filter(_CONTROL.fullmatch, levels), levels[0])
+        first = min(filter(_CONTROL.search, levels), key=len, default=levels[0])
     elif (first := _labels(pd.Series([reference]))[0]) not in levels and (first := str(reference)) not in levels:
         raise DataError(f"obs[{column!r}] has no condition {reference!r}. {suggestion(first, levels)}")
     return labels.astype(pd.CategoricalDtype(sorted(levels, key=lambda level: level != first)))
+
+
+def _are_apart(one: pd.Series, other: pd.Series) -> bool:
+    return bool(one.min() > other.max() or one.max() < other.min())
 
 
 def _n_terms(values: pd.Series) -> int:

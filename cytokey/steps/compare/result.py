@@ -1,6 +1,7 @@
 """A compare step's result: its tables, and what they say in a few lines."""
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -8,14 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from cytokey.errors import DataError, suggestion
 from cytokey.files import StrPath
-from cytokey.results import Section, StepResult, SummaryLine, joined_key
+from cytokey.results import Section, StepResult, SummaryLine, is_cell, joined_key
 from cytokey.spec.base import UNKNOWN, abridged, count
 from cytokey.spec.hierarchy import lineage
 from cytokey.steps.compare.cells import Types
-from cytokey.steps.compare.design import contrast_in_words
+from cytokey.steps.compare.design import PER_UNIT, contrast_in_words
 from cytokey.steps.compare.rows import SIGNIFICANT
 
 WRITTEN = ("shares", "pathways", "genes", "states", "composition")
@@ -110,13 +112,13 @@ class CompareResult(StepResult):
     @property
     def caveats(self) -> list[str]:
         """What a reader has to know, such as why there are no p-values."""
-        stale = "The cells or their types have changed since this comparison was made. Compare again."
+        stale = "The cells, their types or their conditions have changed since this comparison was made. Compare again."
         return [stale] * self.is_stale + str(self.record["caveats"]).splitlines()
 
     @property
     def is_stale(self) -> bool:
-        """Whether the data is now a part of what was compared, or was typed again."""
-        return fingerprint(self.adata, self.record["typing"]) != self.record["fingerprint"]
+        """Whether the data is now a part of what was compared, or was typed or described again."""
+        return fingerprint(self.adata, self.prefix, self.record["typing"], self.settings) != self.record["fingerprint"]
 
     @property
     def contrasts(self) -> list[tuple[str, str]]:
@@ -135,7 +137,8 @@ class CompareResult(StepResult):
     def summary(self) -> Section:
         rows = [SummaryLine(remark=line, name="Note:") for line in self.caveats]
         for condition, reference in self.contrasts:
-            rows.append(SummaryLine(contrast_in_words(condition, reference)))
+            heading, values = contrast_in_words(condition, reference), self.samples.iloc[:, 0]
+            rows.append(SummaryLine(f"from {values.min():g} to {values.max():g}" if reference == PER_UNIT else heading))
             rows += self._share_lines(self.shares[self.shares["condition"] == condition])
             if "gene_sets" in self.settings:
                 rows += self._pathway_lines(self.pathways[self.pathways["condition"] == condition])
@@ -171,7 +174,7 @@ class CompareResult(StepResult):
         is_start = (table["kind"] == "state") | (table["starts_at"] == table["type"]) | table["p"].isna()
         shown, heading = _findings(table[is_start], table, "Shares")
         remarks = [f"{row.reference_share:.1%} to {row.share:.1%} of cells" for row in shown.itertuples()]
-        return [heading, *map(_line, shown["label"], shown.itertuples(), remarks)]
+        return [heading, *map(self._line, shown["label"], shown.itertuples(), remarks)]
 
     def _pathway_lines(self, table: pd.DataFrame) -> list[SummaryLine]:
         shown, heading = _findings(table, table, "Pathways", by="gene_set")
@@ -180,7 +183,12 @@ class CompareResult(StepResult):
         remarks = [
             f"in {row.label}{more}: {row.top_genes}" for row, more in zip(shown.itertuples(), others, strict=True)
         ]
-        return [heading, *map(_line, shown["gene_set"], shown.itertuples(), remarks)]
+        return [heading, *map(self._line, shown["gene_set"], shown.itertuples(), remarks)]
+
+    def _line(self, name: str, row: Any, remark: str) -> SummaryLine:
+        p = "" if np.isnan(row.p) else f"p {row.p_adjusted:.1g}"
+        span = np.ptp(self.samples.iloc[:, 0]) if row.reference == PER_UNIT else 1
+        return SummaryLine(name, (f"{2 ** (row.effect * span):.3g} times", p), remark, 2)
 
     def __repr__(self) -> str:
         from cytokey.results.summary import as_text
@@ -193,11 +201,15 @@ class CompareResult(StepResult):
         return as_html([self], self.prefix)
 
 
-def fingerprint(adata: Any, typing: str) -> str:
-    """Of the cells, and of the probabilities under this prefix."""
+def fingerprint(adata: AnnData, key: str, typing: str, settings: Mapping[str, Any]) -> str:
+    """Of the cells, and for a thousand of them of the columns compared and the probabilities under `typing`."""
+    cells = np.flatnonzero(is_cell(adata, key))
+    rows, named = cells[:: 1 + len(cells) // 1000], map(settings.get, ("condition", "samples", "pairs", "groups"))
+    columns = [name for name in dict.fromkeys([*named, *settings.get("covariates", ())]) if name in adata.obs]
+    text = "".join(f"{value}\n" for name in columns for value in adata.obs[name].iloc[rows].dropna())
     table = adata.obsm.get(joined_key(typing, "probabilities")) if typing else None
-    some = np.empty(0) if table is None else np.asarray(table.iloc[:: 1 + len(table) // 1000], np.float64)
-    return f"{adata.n_obs} {some.sum():.6g}"
+    total = 0 if table is None else table.iloc[rows].to_numpy(np.float64).sum()
+    return f"{len(cells)} {total:.6g} {zlib.crc32(text.encode())}"
 
 
 def _findings(rows: pd.DataFrame, table: pd.DataFrame, what: str, by: str = "type") -> tuple[pd.DataFrame, SummaryLine]:
@@ -208,8 +220,3 @@ def _findings(rows: pd.DataFrame, table: pd.DataFrame, what: str, by: str = "typ
     remark = f"{len(rows) or 'none'} at an adjusted p below {SIGNIFICANT}" if is_tested else "not tested"
     remark += f"; the {_MOST_ROWS} largest:" * (len(rows) > _MOST_ROWS)
     return rows[:_MOST_ROWS], SummaryLine(what, remark=remark, indent=1)
-
-
-def _line(name: str, row: Any, remark: str) -> SummaryLine:
-    p = "" if np.isnan(row.p) else f"p {row.p_adjusted:.1g}"
-    return SummaryLine(name, (f"{2**row.effect:.3g} times", p), remark, 2)

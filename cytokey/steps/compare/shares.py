@@ -1,28 +1,20 @@
-"""Which types have more or fewer cells, and which states are more or less common.
-
-Shares add up to 1, so one type's rise makes all others fall. Each type is therefore measured against the steady cells:
-those that are left once the branches that change have been set aside, the clearest first.
-"""
-
-from dataclasses import dataclass
+"""Which types have more or fewer cells, and which states are more or less common."""
 
 import numpy as np
 import pandas as pd
 
 from cytokey.steps.compare.cells import TypedCells, Types
+from cytokey.steps.compare.census import Census
 from cytokey.steps.compare.counted import Counted
 from cytokey.steps.compare.design import Design, contrast_in_words
-from cytokey.steps.compare.linear import Estimates, Terms, adjusted
+from cytokey.steps.compare.linear import Estimates, adjusted
 from cytokey.steps.compare.rows import SIGNIFICANT, on_both_sides, rows_of, with_adjusted
 
 ALL_CELLS = "all"
 """In the place of a type."""
 
-NEARLY_ALL = 0.95
-"""A type with more of the steady cells is measured against them all, and not against the few others."""
-
-LEAST_SPREAD = 0.1
-"""By how much samples of one condition are taken to differ in a share, if there are none to tell."""
+CLEAR_MAJORITY = 2 / 3
+"""With fewer steady cells, it may be they that changed."""
 
 SHARED_CHANGE = 0.5
 """A change starts in a subtype if the rest of its parent shows less than this part of the parent's."""
@@ -31,51 +23,14 @@ NOTABLE_SHIFT, FEWEST_TO_DOUBT = 0.1, 20
 """In the share of a type's cells that have no subtype, and the cells of that type which the usual sample must have."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Census:
-    """Sets of cells are given as kinds by sets. A kind is the cells of a type that are of none of its subtypes."""
-
-    cells: np.ndarray
-    """Samples by kinds."""
-
-    terms: Terms
-
-    def ratios(self, sets: np.ndarray, others: np.ndarray) -> Counted:
-        both = self.cells @ sets, self.cells @ others
-        ours, theirs = (Counted.of(cells, both[0] + both[1], self.terms) for cells in both)
-        return ours.over(theirs)
-
-    def share_of(self, sets: np.ndarray, steady: np.ndarray) -> np.ndarray:
-        sizes = self.cells.sum(axis=0) * steady
-        return sizes @ sets / sizes.sum()
-
-    def against(self, sets: np.ndarray, steady: np.ndarray) -> Counted:
-        return self.ratios(sets, steady[:, None] & (~sets | (self.share_of(sets, steady) > NEARLY_ALL)))
-
-    def steady(self, sets: np.ndarray, contrast: int) -> np.ndarray:
-        """By kind. Of two sets that explain a change equally well, the smaller is taken to have changed."""
-        steady = np.ones(len(sets), bool)
-        while True:
-            share, p = self.share_of(sets, steady), self._p(self.against(sets & steady[:, None], steady), contrast)
-            p[share > NEARLY_ALL] = np.nan
-            if not (adjusted(p) < SIGNIFICANT).any():
-                return steady
-            steady &= ~sets[:, np.nanargmin(p * np.maximum(share / np.maximum(1 - share, 1e-9), 1))]
-
-    def _p(self, ratios: Counted, contrast: int) -> np.ndarray:
-        """Without replicates it serves only to choose the steady cells."""
-        found = ratios.estimates(self.terms)
-        if not self.terms.is_replicated[contrast]:
-            found = Estimates(found.effect, np.sqrt(2 * (ratios.noise.mean(axis=0) + LEAST_SPREAD**2)), np.inf)
-        return found.p[contrast]
-
-
-def compare_shares(cells: np.ndarray, types: Types, states: pd.DataFrame, design: Design) -> pd.DataFrame:
-    """A row for each contrast and type, and then those of `states` that are about all cells.
+def compare_shares(
+    cells: np.ndarray, types: Types, states: pd.DataFrame, design: Design
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each contrast and type, and then those of `states` that are about all cells. And caveats.
 
     `cells` is samples by types, and then the root.
     """
-    census, own = _Census(types.exclusive(cells), design.terms), types.holds.T[:, :-1]
+    census, own = Census(types.exclusive(cells), design.terms), types.holds.T[:, :-1]
     siblings = types.holds.T[:, types.parent] & ~own
     candidates = np.hstack([own, _unresolved(types)])
     steady = [census.steady(candidates, contrast) for contrast in range(len(design.contrasts))]
@@ -98,7 +53,13 @@ def compare_shares(cells: np.ndarray, types: Types, states: pd.DataFrame, design
     by_contrast = zip(np.where(is_found, found.effect, np.nan), against_steady(siblings).effect, strict=True)
     starts = [start for effects in by_contrast for start in _starts(*effects, types)]
     table.insert(table.columns.get_loc("p_adjusted") + 1, "starts_at", starts + [""] * len(overall))
-    return table
+    caveats = [
+        f"{contrast_in_words(*contrast)}: types are measured against the {share:.0%} of cells that kept their "
+        "proportions. If those all changed alike instead, the rest may be steady."
+        for contrast, kinds in zip(design.contrasts.to_numpy(), steady, strict=True)
+        if (share := census.share_of(kinds, np.ones_like(kinds))) < CLEAR_MAJORITY
+    ]
+    return table, caveats + _doubts(census, cells, types, design)
 
 
 def compare_states(cells: TypedCells, design: Design) -> pd.DataFrame:
@@ -121,9 +82,9 @@ def compare_states(cells: TypedCells, design: Design) -> pd.DataFrame:
     return with_adjusted(rows_of(names, design.contrasts, estimates, **on_both_sides("share", shares, design.terms)))
 
 
-def doubts(cells: np.ndarray, types: Types, design: Design) -> list[str]:
+def _doubts(census: Census, cells: np.ndarray, types: Types, design: Design) -> list[str]:
     """A treatment can change the markers by which subtypes are told. Then fewer cells get one, and none is gone."""
-    census, unresolved = _Census(types.exclusive(cells), design.terms), _unresolved(types)
+    unresolved = _unresolved(types)
     parents = unresolved.argmax(axis=0)
     shares = design.terms.means(census.cells[:, parents] / np.maximum(cells[:, parents], 1e-9))
     p = census.ratios(unresolved, types.holds.T[:, parents] & ~unresolved).estimates(design.terms).p
