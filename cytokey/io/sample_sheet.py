@@ -22,7 +22,7 @@ def add_sample_sheet(obs: pd.DataFrame, path: Path, samples: str | None, columns
 
     The samples are in the sheet's column of that name, or of the title "sample", or else in its first.
     """
-    matched = samples if samples in obs else OF_FILES
+    matched = samples if samples and samples in obs else OF_FILES
     if matched not in obs:
         raise DataError(f"obs has no {samples or matched!r} to match {path} by. {suggestion(samples or matched, obs)}")
     wanted = {name.casefold() for name in columns}
