@@ -16,7 +16,7 @@ from cytokey import __version__
 from cytokey.api.neighbours import drop_enrichment
 from cytokey.data import Dataset
 from cytokey.engine.model import Model, Output, Score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.errors import CytokeyError
 from cytokey.results import (
     RESULT_FORMAT,

@@ -15,6 +15,7 @@ from cytokey.api.recording import pipeline_fields, take_colours, write_obs
 from cytokey.data import DataOptions, Dataset
 from cytokey.data.choice import Purpose
 from cytokey.engine import executor, ops
+from cytokey.engine.op import given
 from cytokey.engine.study import Study
 from cytokey.engine.threads import use_threads
 from cytokey.errors import CytokeyError
@@ -66,7 +67,7 @@ def set_threshold(adata: AnnData, threshold: float, *, key: str = DEFAULT_KEY, s
 
     joint = typing.obsm("probabilities")[list(typing.parents)].to_numpy()
     columns = call_columns(stored := ops.constant(0), typing.parents, threshold)
-    values = ops.given([score.op for score in columns.values()], {stored: joint})
+    values = given([score.op for score in columns.values()], {stored: joint})
     write_obs(typing, columns, values, take_colours(typing, [joined_key(typing.prefix, suffix) for suffix in columns]))
     earlier, adata.uns[typing.prefix]["threshold"] = typing.threshold, float(threshold)
     run_hash = typing.record["hash"]

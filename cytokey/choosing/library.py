@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from cytokey.refining.known import built_in_documents
+from cytokey.registry.resolve import built_in_documents
 from cytokey.spec.hierarchy import Hierarchy
 from cytokey.spec.lists import PROTEIN_PREFIX, CellType
 from cytokey.spec.states import States

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import COUNTS, fit_counts
 from cytokey.engine.model import Model
-from cytokey.engine.ops import NEARBY, Op, in_order, sum_nearby
+from cytokey.engine.op import NEARBY, Op, in_order
+from cytokey.engine.ops import sum_nearby
 from cytokey.engine.space import N_TOUCHING, Shared
 from cytokey.engine.sparse import stack_rows
 from cytokey.engine.study import Context, Study

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from cytokey.engine import ops
 from cytokey.engine.model import Model, Output, Score
 from cytokey.engine.neighbours import NeighbourSearch
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import as_counts
 from cytokey.engine.tree import Tree
 

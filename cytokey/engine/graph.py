@@ -12,7 +12,7 @@ from cytokey.engine.cells import Cells
 from cytokey.engine.counts import Counts, add_counts
 from cytokey.engine.intensities import Intensities
 from cytokey.engine.neighbours import NeighbourSearch, kmeans, nearest_centres
-from cytokey.engine.ops import Op, OwnGraph
+from cytokey.engine.op import Op, OwnGraph
 from cytokey.engine.sampling import draw
 from cytokey.engine.sparse import dot, row_range, scale_rows, weighted_moments
 from cytokey.engine.study import Context

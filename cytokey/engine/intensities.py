@@ -11,7 +11,7 @@ import numpy as np
 
 from cytokey.engine import ops
 from cytokey.engine.cells import Cells
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.populations import Populations
 
 LOW, TOP = 0.1, 0.997

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cytokey.engine.cells import Depth
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.files import StrPath
 from cytokey.spec.pipeline import Pipeline
 

@@ -19,7 +19,7 @@ from cytokey.engine import format1
 from cytokey.engine.cells import Depth
 from cytokey.engine.model import Model, Output, Score
 from cytokey.engine.neighbours import NeighbourSearch
-from cytokey.engine.ops import OPERATIONS, Op, in_order
+from cytokey.engine.op import OPERATIONS, Op, in_order
 from cytokey.errors import CytokeyError, DataError
 from cytokey.files import StrPath, atomic_path
 from cytokey.spec.compile import compile_document

@@ -6,7 +6,7 @@ import numpy as np
 
 from cytokey.engine.threads import kernel
 
-# Loops of a fixed length become vector instructions. Points and axes are padded to fit.
+# Points, axes and ranks are padded to multiples of these, so that their loops are vector instructions throughout.
 _VECTOR, _AXES_AT_ONCE, _LANES = 8, 8, 32
 
 _FAR = np.float32(1e17)
@@ -45,7 +45,7 @@ class Regions(NamedTuple):
         found = np.full((len(queries), n_nearest), -1, np.int32)
         distances = np.full(found.shape, np.inf, np.float32)
         n_lanes = n_nearest + n_nearest // 2 + -(n_nearest + n_nearest // 2) % _LANES
-        scratch = np.empty((5, int(np.diff(self.starts).max()) * searched.shape[1] + 2 * n_lanes), np.int32)
+        scratch = np.empty((6, int(np.diff(self.starts).max()) * searched.shape[1] + 2 * n_lanes), np.int32)
         # Queries of one region come together, while its points are in the cache.
         order = np.argsort(searched[:, 0].astype(np.int16), kind="stable")
         results = found, distances.view(np.int32)
@@ -73,8 +73,9 @@ def _search(
     distances: np.ndarray,
 ) -> None:
     """`squares` is the first row of `scratch`. As integers, such floats keep their order, and compare faster."""
-    keys, names, lows, passed, passed_names = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    n_axes, n_nearest, lanes, step = np.uint64(queries.shape[1]), found.shape[1], np.uint64(n_lanes), np.uint64(_LANES)
+    keys, names, lows, ranks = scratch[0], scratch[1], scratch[2], scratch[3]
+    passed, passed_names = scratch[4], scratch[5]
+    n_axes, n_nearest, lanes = np.uint64(queries.shape[1]), found.shape[1], np.uint64(n_lanes)
     for row in order:
         query, n_seen = queries[row], np.uint64(0)
         for region in searched[row]:
@@ -97,27 +98,32 @@ def _search(
         for first in range(np.uint64(0), n_seen, lanes):
             for lane in range(lanes):
                 lows[lane] = min(lows[lane], keys[first + lane])
+        _rank(lows, lanes, ranks)
         bound = np.int32(0)
         for lane in range(lanes):
-            rank = np.int32(0)
-            for first in range(np.uint64(0), lanes, step):
-                for other in range(step):
-                    rank = np.int32(rank + np.int32(lows[first + other] < lows[lane]))
-            bound = max(bound, np.int32(lows[lane] * (rank < n_nearest)))
+            bound = max(bound, np.int32(lows[lane] * (ranks[lane] < n_nearest)))
         n_passed = np.uint64(0)
         for point in range(n_seen):
             passed_names[n_passed] = point
             n_passed += np.uint64(keys[point] <= bound)
         for one in range(n_passed):
             passed[one] = keys[np.uint32(passed_names[one])]
-        for other in range(step):
-            passed[n_passed + other] = _BEYOND_ALL
+        _rank(passed, n_passed, ranks)
         for one in range(n_passed):
-            rank = np.int32(0)
-            for first in range(np.uint64(0), n_passed, step):
-                for other in range(step):
-                    rank = np.int32(rank + np.int32(passed[first + other] < passed[one]))
+            rank = ranks[one]
             while rank < n_nearest and found[row, rank] >= 0:  # A tie.
                 rank += 1
             if rank < n_nearest:
                 found[row, rank], distances[row, rank] = names[np.uint32(passed_names[one])], passed[one]
+
+
+@kernel
+def _rank(values: np.ndarray, n_values: np.uint64, ranks: np.ndarray) -> None:
+    """How many of the first values are below each. Both arrays have room for a multiple of `_LANES`."""
+    room = (n_values + np.uint64(_LANES - 1)) // np.uint64(_LANES) * np.uint64(_LANES)
+    for one in range(room):
+        ranks[one] = 0
+    for other in range(n_values):
+        value = values[other]
+        for one in range(room):
+            ranks[one] += np.int32(value < values[one])

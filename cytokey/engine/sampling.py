@@ -4,7 +4,7 @@ import numpy as np
 
 from cytokey.engine import ops
 from cytokey.engine.numerics import as_labels
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.study import Context
 from cytokey.errors import DataError, suggestion
 from cytokey.spec.step import Builder, Start

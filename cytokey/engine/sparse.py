@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cytokey.engine import products
-from cytokey.engine.threads import kernel, map_slices
+from cytokey.engine.threads import kernel, map_parts, map_slices
 from cytokey.errors import DataError
 
 DAMAGED = "The sparse count matrix is damaged: it has entries beyond its last column. Export it again."
@@ -70,7 +70,7 @@ def select_columns(matrix: sp.csr_array, slot_of_column: np.ndarray, n_slots: in
             buffer.resize(ends[-1], refcheck=False)  # Shrinks in place, where a slice would hold on to it all.
         return csr(values, slots, ends, n_slots)
 
-    return stack_rows(map_slices(select, matrix.shape[0], 16_384))
+    return stack_rows(map_parts(select, matrix.shape[0]))
 
 
 def row_sums(matrix: sp.csr_array, column_weights: np.ndarray) -> np.ndarray:

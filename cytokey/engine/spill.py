@@ -10,7 +10,7 @@ import numpy as np
 
 from cytokey.engine import executor, ops
 from cytokey.engine.cells import Cells
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.profiles import Telltales, admixtures, distinctness, profiles_of, purified, telling_genes, without
 from cytokey.engine.space import N_TOUCHING
 from cytokey.engine.study import Study

@@ -78,3 +78,9 @@ def map_slices(function: Callable[[slice], Value], n_rows: int, size: int = 8192
         return [function(slice(0, n_rows))]
     slices = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
     return list(parallel_map(function, slices))
+
+
+def map_parts(function: Callable[[slice], Value], n_rows: int) -> list[Value]:
+    """Like `map_slices`, with as few slices as keep the threads busy. No result may depend on where they are cut."""
+    _, threads = _pool.get() or (None, 1)
+    return map_slices(function, n_rows, min(max(-(-n_rows // threads), 1024), 16_384))

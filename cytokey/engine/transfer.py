@@ -9,7 +9,7 @@ import pandas as pd
 from cytokey.engine.cells import Cells, Columns
 from cytokey.engine.counts import checked_sums
 from cytokey.engine.model import Model
-from cytokey.engine.ops import in_order
+from cytokey.engine.op import in_order
 from cytokey.errors import DataError
 from cytokey.markers.panel import Panel
 

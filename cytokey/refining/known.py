@@ -8,9 +8,7 @@ import numpy as np
 
 from cytokey.markers.families import Family, descent_of, words_of
 from cytokey.refining.profiles import Profiles
-from cytokey.registry.library import built_ins
-from cytokey.registry.resolve import resolve_built_in
-from cytokey.spec.base import Document
+from cytokey.registry.resolve import built_in_documents
 from cytokey.spec.hierarchy import Hierarchy, lineage
 from cytokey.spec.lists import CellType, Markers
 
@@ -66,12 +64,6 @@ class Likeness:
 
     def __str__(self) -> str:
         return f"{self.known.definition.label} ({self.n_shown} of {self.n_measured})"
-
-
-@cache
-def built_in_documents() -> tuple[Document, ...]:
-    """All but the large collections of gene sets."""
-    return tuple(resolve_built_in(name) for name, file in built_ins().items() if file.suffix == ".json")
 
 
 @cache

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice, takewhile
 from os import PathLike
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
 from cytokey.registry.downloads import RegistryError, gunzip
-from cytokey.registry.library import releases
+from cytokey.registry.library import built_ins, releases
 from cytokey.registry.locate import Place, Trust, locate, own_file
 from cytokey.spec import limits
 from cytokey.spec.arguments import plain
@@ -76,6 +77,12 @@ def resolve(source: Source, *, kind: str | None = None, place: Place | None = No
 def resolve_built_in(name: str) -> Document:
     """Today's built-in of this name, even where a file or a fetched document has the name too."""
     return resolve(name, place=Place("document", Trust.BUILT_IN))
+
+
+@cache
+def built_in_documents() -> tuple[Document, ...]:
+    """All but the large collections of gene sets."""
+    return tuple(resolve_built_in(name) for name, file in built_ins().items() if file.suffix == ".json")
 
 
 def warn_of(notes: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """One colour for each type. It follows from the hierarchy alone, so a type keeps it from one data set to the next."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
@@ -53,7 +53,12 @@ def type_colours(parents: Mapping[str, str]) -> dict[str, str]:
 
     Each type in turn takes the colour that the others crowd least. Parents come first in `parents`.
     """
-    colours = _candidates()[0]
+    return dict(_type_colours(tuple(parents.items())))
+
+
+@lru_cache(64)
+def _type_colours(tree: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    parents, colours = dict(tree), _candidates()[0]
     weights = _weights(parents)
     crowding = {family: np.zeros(len(colours)) for family in ("", *parents.values())} | {"": _crowding(GREY)}
     chosen: dict[str, int] = {}

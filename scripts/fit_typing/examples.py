@@ -17,6 +17,7 @@ from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import fit_counts
 from cytokey.engine.graph import Graph, fit_graph, fit_landmarks
+from cytokey.engine.op import Op
 from cytokey.engine.study import Context
 from cytokey.errors import DataError
 from cytokey.markers.usual_levels import UsualLevels
@@ -98,7 +99,7 @@ class Trial:
         return right
 
     @cached_property
-    def parent(self) -> ops.Op:
+    def parent(self) -> Op:
         inside = [name for name, lineage in self.lineages.items() if self.siblings.parent in lineage]
         return ops.metadata("class", inside if self.siblings.parent else ["", *inside])
 

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from cytokey.choosing.library import built_in_hierarchies
-from cytokey.refining.known import built_in_documents
 from cytokey.registry.library import built_ins, header
+from cytokey.registry.resolve import built_in_documents
 from cytokey.spec import Hierarchy, Markers
 from cytokey.spec.lists import CellType
 

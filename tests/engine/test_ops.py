@@ -8,6 +8,7 @@ from cytokey.data import DataOptions, Dataset
 from cytokey.engine import ops
 from cytokey.engine.model import Score
 from cytokey.engine.neighbours import NeighbourSearch
+from cytokey.engine.op import OPERATIONS
 
 CELLS = Dataset.of(ck.simulate(50), DataOptions()).cells(np.arange(50))
 FEATURES = np.arange(5)
@@ -39,7 +40,7 @@ def test_a_flag_takes_names():
 
 
 def test_an_operation_holds_its_version_and_its_defaults(monkeypatch):
-    monkeypatch.setattr(ops, "OPERATIONS", dict(ops.OPERATIONS))
+    monkeypatch.setattr("cytokey.engine.op.OPERATIONS", dict(OPERATIONS))
 
     @ops.operation(version=2)
     def times(cells, factor=3):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import cytokey as ck
 from cytokey.engine.model import Model
-from cytokey.engine.ops import in_order
+from cytokey.engine.op import in_order
 from cytokey.spec.limits import MAX_TREE_DEPTH
 from cytokey.steps.typing.refined import verdict
 from tests.scale.checks import ALL_STEPS, INTERFERON, PIPELINE, assert_agree, assert_identical

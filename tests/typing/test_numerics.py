@@ -13,7 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.mixture import GaussianMixture
 
 import cytokey as ck
-from cytokey.engine import ops
+from cytokey.engine import op, ops
 from cytokey.engine.numerics import quadratic_terms
 from cytokey.steps.typing.hieratype import mixture, regression
 from cytokey.steps.typing.nodes import call_columns, expected_shares
@@ -118,7 +118,7 @@ def test_calls_descend_greedily(seed, threshold):
     confident = [type_id for type_id in path if joint[type_id] >= threshold][-1]
 
     scores = call_columns(given := ops.constant(0), parents, threshold)
-    values = ops.given([score.op for score in scores.values()], {given: np.array([[joint[name] for name in parents]])})
+    values = op.given([score.op for score in scores.values()], {given: np.array([[joint[name] for name in parents]])})
     columns = {suffix: score.as_column(values[score.op]) for suffix, score in scores.items()}
     assert (columns["best"][0], columns[""][0]) == (path[-1], confident or "unknown")
     assert columns["depth1"][0] == (path[1] if confident else "unknown")

@@ -12,7 +12,7 @@ from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.graph import Graph
 from cytokey.engine.model import Output, Score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sampling import draw, fit_population
 from cytokey.engine.study import Context
 from cytokey.steps.modes.clusters import Clusters

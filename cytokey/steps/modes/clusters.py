@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cytokey.engine import ops
 from cytokey.engine.neighbours import NeighbourSearch, leiden
 from cytokey.engine.numerics import voted
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.errors import CytokeyError
 
 MOST_DIMENSIONS = 128

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cytokey.engine import ops
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import scale_rows
 from cytokey.steps.modes.components import Mode, SetValues, principal_components
 from cytokey.steps.modes.density import N_POINTS, Distribution, interior_peaks, smoothed

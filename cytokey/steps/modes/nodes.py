@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from cytokey.engine import ops
 from cytokey.engine.model import Output, Score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import as_counts, with_data
 from cytokey.engine.study import Context
 from cytokey.engine.threads import parallel_map

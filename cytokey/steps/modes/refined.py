@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from cytokey.engine import ops
 from cytokey.engine.numerics import detection_chances
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import with_data
 from cytokey.steps.modes.components import Mode, SetValues, principal_components
 from cytokey.steps.modes.density import N_POINTS, Distribution, smoothed

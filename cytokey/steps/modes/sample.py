@@ -10,7 +10,7 @@ from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import Counts
 from cytokey.engine.executor import score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sampling import draw
 from cytokey.engine.study import Context
 from cytokey.steps.modes.spill import Contamination, Estimate

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cytokey.engine import executor, ops
 from cytokey.engine.model import Output, Score
 from cytokey.engine.numerics import as_labels
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sampling import draw
 from cytokey.engine.space import Space
 from cytokey.engine.study import Context

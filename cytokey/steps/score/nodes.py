@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from cytokey.engine import ops
 from cytokey.engine.model import Output, Score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import as_counts
 from cytokey.engine.study import Context
 from cytokey.steps.modes.matching import column_stems, match_sets

@@ -11,7 +11,7 @@ import pandas as pd
 from cytokey.engine import ops
 from cytokey.engine.counts import Counts
 from cytokey.engine.model import Output, Score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.study import Context
 from cytokey.engine.tree import Tree
 from cytokey.markers.panel import features_by_marker, foreign_markers

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cytokey.engine import ops
 from cytokey.engine.graph import Graph, Landmarks
 from cytokey.engine.numerics import moments
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sampling import draw
 from cytokey.engine.sparse import dot
 from cytokey.engine.study import Context

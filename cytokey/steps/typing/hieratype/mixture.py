@@ -5,7 +5,7 @@ import numpy as np
 from cytokey.engine import ops
 from cytokey.engine.neighbours import kmeans, nearest_centres
 from cytokey.engine.numerics import quadratic_terms, term_pairs
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sampling import draw
 from cytokey.engine.study import Context
 from cytokey.engine.threads import parallel_map

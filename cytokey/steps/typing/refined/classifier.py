@@ -9,7 +9,7 @@ from scipy.special import expit, logsumexp
 from cytokey.engine import ops
 from cytokey.engine.graph import Graph
 from cytokey.engine.numerics import normalised_exp, packed
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import dense_rows
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices

@@ -5,7 +5,7 @@ import numpy as np
 from cytokey.engine import ops
 from cytokey.engine.graph import Graph
 from cytokey.engine.numerics import packed
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import dense_rows
 from cytokey.steps.typing.nodes import spread
 from cytokey.steps.typing.refined.evidence import MIN_CELLS, Evidence

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cytokey.engine import ops
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 
 SHRINKAGE = 0.01
 

@@ -9,7 +9,7 @@ import pandas as pd
 from cytokey.engine import ops
 from cytokey.engine.graph import Graph
 from cytokey.engine.numerics import moments
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import dot, weighted_moments
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from cytokey.engine import ops
 from cytokey.engine.graph import N_NEIGHBOURS, Graph
 from cytokey.engine.intensities import Intensities
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sparse import dot
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices

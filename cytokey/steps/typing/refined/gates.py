@@ -12,7 +12,7 @@ from cytokey.engine import ops
 from cytokey.engine.graph import Graph
 from cytokey.engine.intensities import NOISE_SHARE, Intensities
 from cytokey.engine.numerics import normalised_exp, packed
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.steps.typing.nodes import MarkerCounts, Roles, expected_shares
 from cytokey.steps.typing.refined.credence import credence_of
 from cytokey.steps.typing.refined.discriminant import Discriminant

@@ -9,7 +9,7 @@ from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.graph import Graph
 from cytokey.engine.numerics import packed
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.steps.typing.refined.classifier import Classifier
 from cytokey.steps.typing.refined.evidence import Evidence
 from cytokey.steps.typing.refined.expression import Expression, as_shares

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cytokey.engine import ops
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 
 FILE = Path(__file__).with_name("networks.json")
 

@@ -13,7 +13,7 @@ from cytokey.engine.cells import Cells
 from cytokey.engine.graph import Graph, Landmarks
 from cytokey.engine.model import Output, Score
 from cytokey.engine.neighbours import leiden
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.sampling import balanced, draw
 from cytokey.engine.study import Context
 from cytokey.steps.typing.explanation import Comparison

@@ -8,7 +8,7 @@ import pandas as pd
 from cytokey.engine import ops
 from cytokey.engine.graph import Landmarks
 from cytokey.engine.model import Output, Score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.profiles import Telltales
 from cytokey.engine.spill import Spill
 from cytokey.engine.study import Context

@@ -7,7 +7,7 @@ import numpy as np
 
 from cytokey.engine import ops
 from cytokey.engine.graph import Graph
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.study import Context
 from cytokey.steps.typing.nodes import FittedLevel, spread
 from cytokey.steps.typing.refined import network

@@ -8,7 +8,7 @@ import pandas as pd
 from cytokey.engine import ops
 from cytokey.engine.cells import Cells
 from cytokey.engine.numerics import averaged, packed
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.spill import Spill
 
 PRIOR_COUNTS = 1.5

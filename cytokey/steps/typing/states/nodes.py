@@ -11,7 +11,7 @@ import pandas as pd
 from cytokey.engine import ops
 from cytokey.engine.graph import Graph, Landmarks
 from cytokey.engine.model import Output, Score
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.engine.study import Context
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.lists import CellType
