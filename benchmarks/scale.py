@@ -1,8 +1,13 @@
 """The figures of docs/scale.md: time and memory from disk, and accuracy when a model is applied or a type is rare.
 
+<<<<<<< HEAD
     python -m benchmarks.scale FOLDER [halves] [agree] [rare] [rare_pure] [million] [streamed] [dask]
+=======
+    python benchmarks/scale.py FOLDER [halves] [agree] [rare] [rare_pure] [million]
+        [streamed] [dask] [hundred] [hundred_dask]
+>>>>>>> c1d4b21 (Score a large study file by file, and write the results as they come)
 
-Inputs are made in FOLDER once (13 GB in all), by enlarging real data. The ten files are hard links to one.
+Inputs are made in FOLDER once (13 GB in all), by enlarging real data. Many files are hard links to one.
 Times are of the whole `cytokey run` process. On Dask, memory is the sum of each process's own peak.
 """
 
@@ -13,12 +18,12 @@ import subprocess
 import sys
 import time
 import warnings
-from functools import cached_property
 from pathlib import Path
 
 import anndata as ad
 import h5py
 import numpy as np
+import pandas as pd
 
 import cytokey as ck
 from benchmarks import score
@@ -101,8 +106,10 @@ class Benchmarks:
                 mixed = ad.concat(parts, index_unique="-")
                 ck.write(mixed[np.random.default_rng(seed).permutation(mixed.n_obs)].copy(), path)
         adata = ck.run(paths, "blood").adata
+        table = pd.read_parquet(ck.stream(paths, "blood", self.folder / "rare.parquet", force=True).path)
+        adata.obs["file_by_file"] = table["cytokey"].array
         truth = (adata.obs["label"] == RARE_LABEL).to_numpy()
-        for column in ("cytokey", "cytokey_best"):
+        for column in ("cytokey", "cytokey_best", "file_by_file"):
             called = score.lift(adata, column, {"B": {"calls": ["bcell"]}}) == "B"
             hits = np.sum(called & truth)
             print(f"{name}, {column}: precision {hits / max(called.sum(), 1):.3f}, recall {hits / truth.sum():.3f}")
@@ -113,11 +120,20 @@ class Benchmarks:
         self._time("1 million cells", [self._panel(1_000_000)])
 
     def streamed(self) -> None:
-        self._time("10 million cells, streamed", self._ten_files)
+        self._time("10 million cells, streamed", self._files(10))
 
     def dask(self) -> None:
+        self._time_on_dask("10 million cells", self._files(10))
+
+    def hundred(self) -> None:
+        self._time("100 million cells, streamed", self._files(100))
+
+    def hundred_dask(self) -> None:
+        self._time_on_dask("100 million cells", self._files(100))
+
+    def _time_on_dask(self, name: str, paths: list[Path]) -> None:
         with _cluster() as cluster:
-            self._time("10 million cells, Dask client", self._ten_files, "--scheduler", cluster.scheduler_address)
+            self._time(f"{name}, Dask client", paths, "--scheduler", cluster.scheduler_address)
             with cluster.get_client() as client:
                 for peak, seconds in client.run(_usage).values():
                     print(f"  and a worker: {peak / 1e9:.2f} GB, {seconds:.0f} s of CPU")
@@ -131,9 +147,8 @@ class Benchmarks:
                 enlarge(self._real("cosmx_nsclc"), n_cells).write_h5ad(draft)
         return path
 
-    @cached_property
-    def _ten_files(self) -> list[Path]:
-        paths = [self.folder / f"slide{number}.h5ad" for number in range(10)]
+    def _files(self, n_files: int) -> list[Path]:
+        paths = [self.folder / f"slide{number}.h5ad" for number in range(n_files)]
         for path in paths:
             if not path.exists():
                 os.link(self._panel(1_000_000), path)

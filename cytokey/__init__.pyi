@@ -12,6 +12,7 @@ from .api.refine import refine
 from .api.run import annotate, check, run
 from .api.score import score
 from .api.spill import correct_spill
+from .api.stream import stream
 from .api.suggest import suggest
 from .api.typing import metagenes, mixture, set_threshold, unknown_markers
 from .engine.model import Model
@@ -24,6 +25,6 @@ __version__: str
 __all__ = [
     "CytokeyError", "DataError", "DocumentError", "Model", "Result", "annotate", "apply", "check", "compare", "compile",
     "convert", "correct_spill", "diff", "export", "learn", "lint", "load", "metagenes", "mixture", "niches", "pl",
-    "read", "refine", "registry", "run", "save", "score", "set_threshold", "simulate", "spec", "suggest", "tables",
-    "to_squidpy", "unknown_markers", "write", "write_report",
+    "read", "refine", "registry", "run", "save", "score", "set_threshold", "simulate", "spec", "stream", "suggest",
+    "tables", "to_squidpy", "unknown_markers", "write", "write_report",
 ]  # fmt: skip

@@ -23,6 +23,11 @@ def is_zarr(path: Path) -> bool:
     return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
 
 
+def part_path(folder: Path, number: int) -> Path:
+    """That of one part of a Parquet table. Readers take the parts in the order of their names."""
+    return folder / f"cytokey-part-{number:06}.parquet"
+
+
 def state_of(path: Path) -> str:
     """Text that changes whenever the file, or a file in the folder, is written. It is empty if there is none."""
     try:
@@ -40,8 +45,8 @@ def require_writable(path: StrPath, *, force: bool) -> Path:
         raise CytokeyError(f"{target}: the folder {target.parent} does not exist. Create it, or choose another path.")
     if target.exists() and not force:
         raise CytokeyError(f"{target} exists. Choose another path, or replace it with --force (force=True in Python).")
-    # Replacing a folder deletes all that it holds, so only one AnnData may go.
-    if target.is_dir() and not (is_zarr(target) and (target / "obs").is_dir() and (target / "var").is_dir()):
+    # Replacing a folder deletes all that it holds, so only one AnnData may go, or one table of ours.
+    if target.is_dir() and not (_is_anndata(target) or _holds_only_parts(target)):
         raise CytokeyError(f"{target} is a folder, and not the zarr store of an AnnData. Choose another path.")
     return target
 
@@ -86,6 +91,15 @@ def exiting_on_signals() -> Iterator[None]:
     finally:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
+
+
+def _is_anndata(folder: Path) -> bool:
+    return is_zarr(folder) and (folder / "obs").is_dir() and (folder / "var").is_dir()
+
+
+def _holds_only_parts(folder: Path) -> bool:
+    files = sorted(folder.iterdir())
+    return bool(files) and all(file == part_path(folder, number) for number, file in enumerate(files))
 
 
 def _copy_access(old: Path, new: Path) -> None:

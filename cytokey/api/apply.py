@@ -11,7 +11,7 @@ import numpy as np
 
 from cytokey.api.compare import add_comparisons
 from cytokey.api.neighbours import add_neighbours, require_space
-from cytokey.api.progress import progress
+from cytokey.api.progress import Progress, progress
 from cytokey.api.recording import Result, require_free_key, store
 from cytokey.data import DataOptions, Dataset
 from cytokey.data.choice import Purpose
@@ -78,15 +78,36 @@ def apply(
         model = Model.load(model)
     if not isinstance(model, Model):
         raise CytokeyError(f"Expected `result.model` or the path of a saved model, not {type(model).__name__}.")
-    adata, pipeline = open_data(adata, proteins=proteins), model.document
+    adata = open_data(adata, proteins=proteins)
     options = DataOptions(layer, assume_counts, None, proteins, gene_column, keep_droplets, slide, spatial)
+    data = Dataset.of(adata, options, purpose_of(model))
+    with use_threads(threads), progress(1) as shown:
+        result, transfer = score_with(model, data, batch, key_added, shown, model_file)
+    if transfer.missing:
+        message = (
+            f"The data lacks {len(transfer.missing):,} of the model's genes, such as {transfer.missing[0]}. They "
+            f"made {1 - 1 / transfer.total_factor:.1%} of its counts, and no result rests much on them."
+        )
+        warnings.warn(message, PanelNote, stacklevel=3)
+    data.tell(stacklevel=4)
+    return result
+
+
+def purpose_of(model: Model) -> Purpose:
+    return Purpose(list(compress(model.features, model.mean_counts)))
+
+
+def score_with(
+    model: Model, data: Dataset, batch: str | None, key: str, shown: Progress, model_file: str = ""
+) -> tuple[Result, Transfer]:
+    """Score the cells and store the results, with no warning."""
+    adata, pipeline = data.adata, model.document
     if pipeline.batch is None and batch is not None:
         raise CytokeyError(f"The model was fitted without batches, so batch={batch!r} has no use. Leave it out.")
     if batch is None and pipeline.batch in adata.obs.columns:
         batch = pipeline.batch
-    require_free_key(adata, key_added, pipeline)
-    data = Dataset.of(adata, options, Purpose(list(compress(model.features, model.mean_counts))))
-    with use_threads(threads), progress(1) as shown, data.reading():
+    require_free_key(adata, key, pipeline)
+    with data.reading():
         transfer = Transfer.of(model, data.panel, data.columns)
         study = data.study(batch=batch, obs_columns=compile_document(pipeline).obs_columns)
         require_space(pipeline, study.space)
@@ -97,16 +118,8 @@ def apply(
         )
         shown.stage("scoring")
         values = executor.score(model.ops, study, data.is_droplet, partial(transfer.prepare, study.assume_counts))
-    if transfer.missing:
-        message = (
-            f"The data lacks {len(transfer.missing):,} of the model's genes, such as {transfer.missing[0]}. They "
-            f"made {1 - 1 / transfer.total_factor:.1%} of its counts, and no result rests much on them."
-        )
-        warnings.warn(message, PanelNote, stacklevel=3)
     facts = {"applied": True, "missing_genes": list(transfer.missing), "model_file": model_file, "batch": batch or ""}
-    result = store(data, key_added, pipeline, model, values, **facts)
-    add_neighbours(result.steps.values(), key_added, study.space)
-    with use_threads(threads):
-        add_comparisons(result.steps.values(), pipeline, key_added)
-    data.tell(stacklevel=4)
-    return result
+    result = store(data, key, pipeline, model, values, **facts)
+    add_neighbours(result.steps.values(), key, study.space)
+    add_comparisons(result.steps.values(), pipeline, key)
+    return result, transfer

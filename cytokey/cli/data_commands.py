@@ -1,6 +1,5 @@
 """The commands that read counts or results."""
 
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -49,7 +48,7 @@ def run_command(
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, graph, [spec], proteins)
     pipeline = ck.compile(spec, method=method, threshold=threshold, batch=batch, seed=seed).pipeline
     job.require_groups_from(pipeline)
-    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)), report_markers=report_markers)
+    job.run(pipeline, report_markers=report_markers, **_passed_on(context))
 
 
 def annotate_command(
@@ -85,7 +84,7 @@ def annotate_command(
     job = Job(data, out, force, report, save_model, cell_groups, cells_in, stream, scheduler, reads=[spec])
     step = annotation_pipeline(spec, species, organ, min_score=min_score, min_genes=min_genes, resolution=resolution)
     pipeline = ck.compile(step, method=method, seed=seed).pipeline
-    job.run(partial(ck.run, spec=pipeline, **_passed_on(context)), report_markers=report_markers)
+    job.run(pipeline, report_markers=report_markers, **_passed_on(context))
 
 
 def score_command(
@@ -113,7 +112,7 @@ def score_command(
     from cytokey.api.score import score_pipeline
 
     job = Job(data, out, force, None, save_model, None, cells_in, stream, scheduler, reads=[spec])
-    job.run(partial(ck.run, spec=score_pipeline(spec), within=within or None, seed=seed, **_passed_on(context)))
+    job.run(score_pipeline(spec), within=within or None, seed=seed, **_passed_on(context))
 
 
 def niches_command(
@@ -143,10 +142,7 @@ def niches_command(
 
     job = Job(data, out, force, report, save_model, stream=stream, scheduler=scheduler, reads=[spec] if spec else [])
     fields = {"groups": groups, "n_niches": n_niches, "n_neighbours": n_neighbours, "batch": batch, "seed": seed}
-    job.run(
-        partial(ck.run, spec=ck.compile(niches_pipeline(spec), **fields).pipeline, **_passed_on(context)),
-        report_markers=report_markers,
-    )
+    job.run(ck.compile(niches_pipeline(spec), **fields).pipeline, report_markers=report_markers, **_passed_on(context))
 
 
 def apply_command(
@@ -178,7 +174,7 @@ def apply_command(
     )
     fitted = ck.Model.load(model)
     job.require_groups_from(fitted.document)
-    job.run(partial(ck.apply, model=fitted, batch=batch, **_passed_on(context)), report_markers=report_markers)
+    job.run(fitted, batch=batch, report_markers=report_markers, **_passed_on(context))
 
 
 def check_command(

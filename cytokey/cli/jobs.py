@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import combinations
@@ -20,7 +20,12 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
     from cytokey.api.recording import Result
+    from cytokey.api.stream import Streamed
+    from cytokey.engine.model import Model
     from cytokey.spec.pipeline import Pipeline
+
+MOST_CELLS_AT_ONCE = 2_000_000
+"""Their ids and results take about a gigabyte."""
 
 # The tables of a vendor's export that have a suffix which results can have, too.
 _VENDOR_TABLE = re.compile(
@@ -85,11 +90,9 @@ class Job:
 
     @contextmanager
     def opened(self) -> Iterator[AnnData]:
-        """The data, to work on. Notes that a summary has are not also warned of."""
-        from cytokey.api.suggest import FitNote
-        from cytokey.data import DataNote
+        """The data, to work on."""
+        from cytokey.data.ids import compact
         from cytokey.data.opening import open_data
-        from cytokey.engine.dask_cluster import connected
         from cytokey.io.spatialdata import table_at
         from cytokey.io.store import remember
 
@@ -98,29 +101,66 @@ class Job:
         stream = self.stream
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
-        with connected(self.scheduler) if self.scheduler else nullcontext():
+        with self._working():
             adata = open_data(self.data, stream=stream, cells_in=cast(Any, self.cells_in), proteins=self.proteins)
             if not is_to_store:
-                # A quarter of the memory of Python's strings, but not a type that every anndata can read back.
-                adata.obs_names = adata.obs_names.astype("string[pyarrow]")
-            with warnings.catch_warnings(action="ignore", category=DataNote):  # The summary has these notes.
-                warnings.simplefilter("ignore", FitNote)
-                yield adata
+                adata.obs_names = compact(adata.obs_names)
+            yield adata
 
-    def run(self, work: Callable[[AnnData], Result], *, report_markers: bool = True) -> None:
-        """Hand the data to `work`, write all that was asked for, and print the summary."""
+    def run(self, spec: Pipeline | Model, *, report_markers: bool = True, **options: Any) -> None:
+        """Run a pipeline or apply a model, write all that was asked for, and print the summary."""
         import cytokey as ck
 
-        with self.opened() as adata:
-            result = work(adata)
-        ck.write(result.adata, cast(Path, self.out), force=self.force, key=result.key)
+        out = cast(Path, self.out)
+        result: Result | Streamed
+        if self._goes_by_file(spec.document if isinstance(spec, ck.Model) else spec):
+            options.pop("graph", None)
+            with self._working():
+                result = ck.stream(self.data, spec, out, force=self.force, **options)
+        else:
+            with self.opened() as adata:
+                result = (
+                    ck.apply(adata, spec, **options) if isinstance(spec, ck.Model) else ck.run(adata, spec, **options)
+                )
+            ck.write(result.adata, out, force=self.force, key=result.key)
         if self.save_model:
             result.model.save(self.save_model, force=self.force)
         if self.report:
-            ck.write_report(result.adata, self.report, key=result.key, markers=report_markers, force=self.force)
+            ck.write_report(adata, self.report, key=options["key_added"], markers=report_markers, force=self.force)
         if self.cell_groups:
-            ck.write(result.adata, self.cell_groups, force=self.force, key=result.key, cell_groups=True)
+            ck.write(adata, self.cell_groups, force=self.force, key=options["key_added"], cell_groups=True)
         print(result)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """On the cluster, if there is one. Notes that a summary has are not also warned of."""
+        from cytokey.api.suggest import FitNote
+        from cytokey.data import DataNote
+        from cytokey.engine.dask_cluster import connected
+
+        with (
+            connected(self.scheduler) if self.scheduler else nullcontext(),
+            warnings.catch_warnings(action="ignore", category=DataNote),
+        ):
+            warnings.simplefilter("ignore", FitNote)
+            yield
+
+    def _goes_by_file(self, pipeline: Pipeline) -> bool:
+        """Whether the study is too large to hold, and nothing that was asked for needs all its cells at once."""
+        from cytokey.api.stream import needing_all_cells
+        from cytokey.data.opening import can_stream, study_files
+
+        out = cast(Path, self.out)
+        can_grow = out.suffix.lower() == ".parquet" if self.scheduler else not names_store(out)
+        needs_all = self.report or self.cell_groups or self.graph or self.stream is False or needing_all_cells(pipeline)
+        if (
+            needs_all
+            or not can_grow
+            or len(self.data) < 2
+            or not all(can_stream(path.expanduser()) for path in self.data)
+        ):
+            return False
+        return sum(file.n_barcodes for file in study_files(self.data)) > MOST_CELLS_AT_ONCE
 
     def _require_apart_from_inputs(self, option: str, target: Path) -> None:
         """The one input that may be replaced is a single store, by the same store with the results in it."""

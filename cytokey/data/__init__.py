@@ -264,7 +264,7 @@ class Dataset:
                 f"obsm[{SPATIAL!r}] places no cell, so spill-over is not allowed for. Store x and y as numbers."
             )
         if n_droplets := int(self.is_droplet.sum()):
-            notes.append(f"{n_droplets:,} of {self.adata.n_obs:,} barcodes are empty droplets, and were left out.")
+            notes.append(droplet_note(n_droplets, self.adata.n_obs))
         return notes
 
     def tell(self, stacklevel: int = 3) -> None:
@@ -294,6 +294,10 @@ class Dataset:
             return parts
         values, starts = self.proteins.to_numpy(np.float32), accumulate((part.n_cells for part in parts), initial=0)
         return [RowsWithProteins(part, values[at : at + part.n_cells]) for part, at in zip(parts, starts, strict=False)]
+
+
+def droplet_note(n_droplets: int, n_barcodes: int) -> str:
+    return f"{n_droplets:,} of {n_barcodes:,} barcodes are empty droplets, and were left out."
 
 
 def panel_of(adata: AnnData, options: DataOptions, purpose: Purpose | None = None) -> Panel:

@@ -2,7 +2,9 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -10,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from pandas.api.types import union_categoricals
 
 from cytokey.data.matrices import X
 from cytokey.errors import DataError
@@ -18,12 +21,49 @@ from cytokey.io import read
 from cytokey.io.assemble import join_slides
 from cytokey.io.origin import with_origin
 from cytokey.io.spatialdata import table_at
-from cytokey.io.store import is_store
+from cytokey.io.store import Store, is_store
 from cytokey.io.streaming import as_streamed, read_streamed, stored_matrices
 
 Data: TypeAlias = AnnData | StrPath | Sequence[StrPath]
 
 STREAM_ABOVE_BYTES = 512 * 2**20
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """One of the stores of a study, to be opened without the others."""
+
+    number: int
+    path: Path
+    name: str
+    store: Store
+    n_barcodes: int
+
+    is_alone: bool
+    """Whether it is the whole study."""
+
+    def open(self) -> AnnData:
+        """Its cells as the joined study has them, but for their ids."""
+        self.store.require_unchanged()
+        with allowing_repeated_names():
+            adata = read_streamed(self.store.path)
+            if not self.is_alone:
+                adata.var_names_make_unique()
+                adata.obs["slide"], adata.uns = _slides(adata, self.name), _without_records(adata.uns)
+        return adata
+
+
+def study_files(data: StrPath | Sequence[StrPath]) -> list[StudyFile]:
+    """The stores at these paths. No cell of them is read."""
+    _require_streamable(paths := _paths(data))
+    return [
+        StudyFile(number, path, name, Store.at(table_at(path)), _n_rows(path), len(paths) == 1)
+        for number, (path, name) in enumerate(zip(paths, _file_names(paths), strict=True))
+    ]
+
+
+def can_stream(path: Path) -> bool:
+    return bool(stored_matrices(table_at(path)))
 
 
 def open_data(
@@ -39,15 +79,11 @@ def open_data(
     paths = _paths(data)
     stores = {path: table_at(path) for path in paths}
     matrices = {path: stored_matrices(store) for path, store in stores.items()}
-    if stream and (unfit := [path for path in paths if not matrices[path]]):
-        raise DataError(
-            f"{unfit[0]} cannot be streamed: only the h5ad files and zarr stores of anndata 0.8 or later can. "
-            "Convert it with ck.write(ck.read(...), 'name.h5ad'), or leave out --stream and --scheduler."
-        )
+    if stream:
+        _require_streamable(paths)
     if stream is None and all(matrices.values()):
         stream = len(paths) > 1 or sum(matrix.n_bytes for matrix in matrices[paths[0]].values()) > STREAM_ABOVE_BYTES
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Variable names are not unique|Suffix used")
+    with allowing_repeated_names():
         if not stream:
             files = {path: read(path, cells_in=cells_in, antibodies=proteins == X) for path in paths}
             return with_origin(_joined(files), paths)
@@ -60,7 +96,7 @@ def open_result(result: AnnData | StrPath) -> AnnData:
         return result
     if (path := Path(result).expanduser()).exists() and not is_store(path):
         raise DataError(f"{path}: only .h5ad and .zarr hold a whole result. Have the run write one.")
-    return open_data(path, stream=bool(stored_matrices(table_at(path))))
+    return open_data(path, stream=can_stream(path))
 
 
 def _paths(data: Any) -> list[Path]:
@@ -82,6 +118,26 @@ def _paths(data: Any) -> list[Path]:
     return paths
 
 
+def _require_streamable(paths: list[Path]) -> None:
+    if unfit := [path for path in paths if not can_stream(path)]:
+        raise DataError(
+            f"{unfit[0]} cannot be streamed: only the h5ad files and zarr stores of anndata 0.8 or later can. "
+            "Convert it with ck.write(ck.read(...), 'name.h5ad'), or leave out --stream and --scheduler."
+        )
+
+
+def _n_rows(path: Path) -> int:
+    return next(iter(stored_matrices(table_at(path)).values())).shape[0]
+
+
+@contextmanager
+def allowing_repeated_names() -> Iterator[None]:
+    """Gene matching sums the columns of one name, so anndata need not warn of them."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Variable names are not unique|Suffix used")
+        yield
+
+
 def _joined(files: dict[Path, AnnData]) -> AnnData:
     """One study. `obs["slide"]` names each cell's file, unless that file has such a column of its own."""
     first, *others = files.values()
@@ -89,18 +145,25 @@ def _joined(files: dict[Path, AnnData]) -> AnnData:
         return first
     for file in files.values():
         file.var_names_make_unique()  # Joining needs it, and gene matching still sums such columns.
-    own = [file.obs.get("slide") for file in files.values()]
-    names = _file_names(list(files))
-    joined = join_slides(dict(zip(names, files.values(), strict=True)), Path("DATA"))
-    if any(column is not None for column in own):
-        slides = [
-            np.full(file.n_obs, name, object) if column is None else column.astype(str)
-            for name, file, column in zip(names, files.values(), own, strict=True)
-        ]
-        joined.obs["slide"] = pd.Categorical(np.concatenate(slides))
-    # The first file's records and colours do not describe the cells of the others.
-    joined.uns = {key: value for key, value in joined.uns.items() if np.isscalar(value)}
+    named = dict(zip(_file_names(list(files)), files.values(), strict=True))
+    has_own = any("slide" in file.obs for file in files.values())
+    slides = [_slides(file, name) for name, file in named.items()]
+    joined = join_slides(named, Path("DATA"))
+    if has_own:
+        joined.obs["slide"] = union_categoricals(slides, sort_categories=True)
+    joined.uns = _without_records(joined.uns)
     return joined
+
+
+def _slides(file: AnnData, name: str) -> pd.Categorical:
+    if "slide" in file.obs:
+        return pd.Categorical(file.obs["slide"].astype(str))
+    return pd.Categorical.from_codes(np.zeros(file.n_obs, np.int8), [name])
+
+
+def _without_records(uns: Mapping[str, Any]) -> dict[str, Any]:
+    """One file's records and colours do not describe the cells of the others."""
+    return {key: value for key, value in uns.items() if np.isscalar(value)}
 
 
 def _file_names(paths: list[Path]) -> list[str]:

@@ -4,8 +4,9 @@ import pickle
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -23,6 +24,9 @@ CONNECT_SECONDS = 20
 
 # How full a sparse chunk is shows only once it is computed, so blocks are sized for deeply sequenced cells.
 _LIKELY_ENTRIES = 2000
+
+# A task that handed its blocks back to the cluster would wait for the very workers that such tasks occupy.
+_is_task = ContextVar("is_task", default=False)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def dask_blocks(array: Any) -> list[Rows]:
 
 def active_client() -> Any | None:
     """The Dask client that the user has made the default, if any."""
-    if "distributed" not in sys.modules:
+    if "distributed" not in sys.modules or _is_task.get():
         return None
     try:
         return sys.modules["distributed"].get_client()
@@ -86,7 +90,7 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def cluster_map(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def cluster_map(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
     """Like `map`, on the client's workers. It works only a little ahead, so that results never pile up."""
     from dask import delayed
     from distributed import KilledWorker
@@ -121,5 +125,9 @@ def _unpack(version: str, function: bytes) -> Callable[[Any], Any]:
 
 
 def _call(function: Callable[[Any], Any], item: Any) -> Any:
-    with threadpool_limits(1):
-        return function(item)
+    token = _is_task.set(True)
+    try:
+        with threadpool_limits(1):
+            return function(item)
+    finally:
+        _is_task.reset(token)

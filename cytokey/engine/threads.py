@@ -5,10 +5,10 @@ One pool avoids BLAS, OpenMP and numba spinning against each other, and makes re
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -59,11 +59,24 @@ def parallel_map(function: Callable[[Item], Value], items: Iterable[Item]) -> It
         yield from map(function, items)
         return
     pool, threads = active
+    yield from _in_order((pool.submit(function, item) for item in items), 2 * threads)
+
+
+def overlapped_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Generator[Value, None, None]:
+    """Like `map`, for large items that each use the run's threads. While one works alone, the next keeps those busy."""
+    if _pool.get() is None:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(2, thread_name_prefix="cytokey") as leaders:
+        yield from _in_order((leaders.submit(copy_context().run, function, item) for item in items), 1)
+
+
+def _in_order(futures: Iterator[Future[Value]], ahead: int) -> Iterator[Value]:
     pending: deque[Future[Value]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
+        for future in futures:
+            pending.append(future)
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

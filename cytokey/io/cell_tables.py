@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -60,11 +60,11 @@ def groups(adata: AnnData, key: str, column: bool | str) -> dict[str, Columns]:
     return {slide: {"cell_id": ids, "group": group.iloc[ids.index]} for slide, ids in ids_by_slide(adata).items()}
 
 
-def write_parquet(columns: Columns, path: Path) -> None:
-    """Write the columns with their types."""
+def write_parquet(parts: Iterable[Columns], path: Path) -> None:
+    """Write the columns with their types, one part below the other."""
     from pyarrow import parquet
 
-    blocks = _blocks(columns)
+    blocks = chain.from_iterable(map(_blocks, parts))
     first = next(blocks)
     schema = first.schema
     labels = [field.name for field in schema if pa.types.is_dictionary(field.type)]
@@ -73,13 +73,15 @@ def write_parquet(columns: Columns, path: Path) -> None:
             writer.write_table(block)
 
 
-def write_text(columns: Columns, path: Path, separator: str, *, gzipped: bool) -> None:
+def write_text(parts: Iterable[Columns], path: Path, separator: str, *, gzipped: bool) -> None:
     """Write delimited text. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(_as_text(pa.array(list(columns))).to_pylist())
+    blocks = chain.from_iterable(map(_blocks, parts))
+    first, header = next(blocks), io.StringIO()
+    titles = _as_text(pa.array(first.column_names)).to_pylist()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(titles)
     with pa.output_stream(path, compression="gzip" if gzipped else None) as file:
         file.write(header.getvalue().encode())
-        for block in _blocks(columns):
+        for block in chain([first], blocks):
             arrays = [_as_text(column.combine_chunks()) for column in block.columns]
             # Arrow quotes either all text or none, so quotes are used only in blocks that need them.
             quoting = "needed" if any(_needs_quotes(array, separator) for array in arrays) else "none"

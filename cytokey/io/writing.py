@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,12 +56,12 @@ def write(
         return
     columns = cell_tables.results(adata, key)
     with atomic_path(path, force=force) as draft:
-        _write_columns(columns, draft, suffix)
+        write_rows([columns], draft, suffix)
 
 
 def table_paths(path: StrPath, names: Sequence[str]) -> dict[str, Path]:
     """Where tables of these names go: the first to `path`, and the others beside it, with their names added."""
-    target, suffix = Path(path).expanduser(), _table_suffix(path)
+    target, suffix = Path(path).expanduser(), table_suffix(path)
     stem = target.name[: -len(suffix)]
     return {name: target.with_name(f"{stem}_{name}{suffix}") if at else target for at, name in enumerate(names)}
 
@@ -74,7 +74,7 @@ def write_tables(tables: Mapping[str, pd.DataFrame], path: StrPath, *, force: bo
             columns: Columns = {}
             for title, values in tables[name].items():
                 columns[f"{title}_{len(columns)}" if title in columns else title] = values
-            _write_columns(columns, drafts.enter_context(atomic_path(target, force=force)), _table_suffix(path))
+            write_rows([columns], drafts.enter_context(atomic_path(target, force=force)), table_suffix(path))
     return list(paths.values())
 
 
@@ -93,19 +93,20 @@ def require_output(path: StrPath, *, force: bool = False) -> str:
     raise CytokeyError(f"{path}: the suffix names no format to write. Use one of {', '.join((*STORES, *_TABLES))}.")
 
 
-def _table_suffix(path: StrPath) -> str:
+def table_suffix(path: StrPath) -> str:
     for suffix in filter(str(path).lower().endswith, _TABLES):
         return suffix
     raise CytokeyError(f"{path}: the suffix names no format of tables. Use one of {', '.join(_TABLES)}.")
 
 
-def _write_columns(columns: Columns, path: Path, suffix: str) -> None:
+def write_rows(parts: Iterable[Columns], path: Path, suffix: str) -> None:
+    """Write parts with the same columns as one table, each as soon as it comes."""
     from cytokey.io.cell_tables import write_parquet, write_text
 
     if suffix == ".parquet":
-        write_parquet(columns, path)
+        write_parquet(parts, path)
     else:
-        write_text(columns, path, "\t" if ".tsv" in suffix else ",", gzipped=suffix.endswith(".gz"))
+        write_text(parts, path, "\t" if ".tsv" in suffix else ",", gzipped=suffix.endswith(".gz"))
 
 
 def _write_groups(by_slide: dict[str, Columns], path: Path, force: bool) -> None:
@@ -114,6 +115,6 @@ def _write_groups(by_slide: dict[str, Columns], path: Path, force: bool) -> None
     paths = [path.with_stem(f"{path.stem}_{name}") if name else path for name in file_names(list(by_slide))]
     with ExitStack() as drafts:
         for target, columns in zip(paths, by_slide.values(), strict=True):
-            write_text(columns, drafts.enter_context(atomic_path(target, force=force)), ",", gzipped=False)
+            write_text([columns], drafts.enter_context(atomic_path(target, force=force)), ",", gzipped=False)
     if len(paths) > 1:
         warnings.warn(f"Each slide's groups are in a file of its own: {', '.join(map(str, paths))}.", stacklevel=3)

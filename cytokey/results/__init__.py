@@ -1,7 +1,7 @@
 """Reads what a run stored in an AnnData, fresh or read back from a file. Nothing here needs the counts."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
@@ -27,6 +27,9 @@ SHARED_PARAMETERS = {
     "step": "The step's name, if there are several of its kind.",
 }
 """What the docstrings of tables and plots have in common."""
+
+Tally = Mapping[Any, Any]
+"""Numbers of cells, or sums over cells, which add up over the parts of a study."""
 
 
 def joined_key(prefix: str, suffix: str) -> str:
@@ -98,9 +101,15 @@ class StepResult:
     has_signed_scores: ClassVar[bool] = False
     """Whether those lie around 0, instead of from 0 to 1."""
 
+    unexported: ClassVar[tuple[str, ...]] = ()
+    """The suffixes of its tables in `obsm` that neither a table of cells nor its `tallies` need."""
+
     adata: AnnData
     name: str
     record: Mapping[str, Any]
+
+    totals: Mapping[str, Tally] | None = None
+    """Where `adata` is a sample of a study that was never in memory: the `tallies` of all its cells."""
 
     @property
     def prefix(self) -> str:
@@ -178,6 +187,18 @@ class StepResult:
     def relate(self) -> None:
         """Add to its tables what other steps' results say of its own. It is called once all of a run's are written."""
 
+    def tallies(self) -> dict[str, Callable[[], Tally]]:
+        """By name, how to count what its summary says of all cells."""
+        return {"cells": lambda: {"all": self.adata.n_obs}}
+
+    def total(self, name: str) -> Tally:
+        """One of its `tallies`, over all cells."""
+        return self.tallies()[name]() if self.totals is None else self.totals[name]
+
+    @property
+    def n_cells(self) -> int:
+        return int(self.total("cells")["all"])
+
     def summary(self) -> Section:
         """What was found, in a few lines."""
         written = [f"{place}[{name!r}]" for place in ("obs", "obsm") for name in self.record[place]]
@@ -237,7 +258,7 @@ class StepResult:
 
     def size(self, n_cells: int) -> tuple[str, str]:
         """A number of cells and its share, for a summary."""
-        return f"{n_cells:,}", f"{n_cells / max(self.adata.n_obs, 1):.1%}"
+        return f"{n_cells:,}", f"{n_cells / max(self.n_cells, 1):.1%}"
 
     def cells_in_words(self) -> str:
         """The cells that it looked at, to start a sentence."""

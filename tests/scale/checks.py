@@ -1,8 +1,12 @@
 """A pipeline of types and modes, and comparisons of its results."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_info
+
+import cytokey as ck
 
 INTERFERON = ["ISG15", "MX1", "IFIT2", "IFIT3", "IFI44", "IFI44L", "OAS1", "OASL", "RSAD2", "IFI27", "IFITM1", "LY6E"]
 TYPES = {
@@ -58,3 +62,11 @@ def assert_agree(adata, expected):
     assert list(modes) == list(expected_modes) != []
     for name in modes:
         assert np.corrcoef(modes[name], expected_modes[name])[0, 1] >= 0.999
+
+
+def assert_same_table(path, result):
+    """The table that this result would give, but for rounding, and categories without cells."""
+    ck.write(result.adata, whole := Path(path).with_name("whole.parquet"))
+    table, expected = (pd.read_parquet(each).astype({"cell_id": object}) for each in (path, whole))
+    labels = {name: column.cat.remove_unused_categories() for name, column in table.select_dtypes("category").items()}
+    pd.testing.assert_frame_equal(table.assign(**labels), expected, atol=1e-5)

@@ -20,8 +20,9 @@ from cytokey.data import choice
 from cytokey.data.opening import open_data
 from cytokey.engine import study
 from cytokey.engine.dask_cluster import cluster_map
+from cytokey.io import cell_tables
 from cytokey.io.stored_matrices import StoredMatrix
-from tests.scale.checks import PIPELINE, assert_agree, assert_identical, thread_counts
+from tests.scale.checks import PIPELINE, assert_agree, assert_identical, assert_same_table, thread_counts
 
 distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")
@@ -79,6 +80,19 @@ def test_the_command_joins_a_cluster_whose_workers_read_the_file(fitted, h5ad, c
     # Only the samples that show what the matrix holds, and whether another hierarchy would fit.
     assert reads == [choice.N_RUNS * choice.RUN_CELLS, min(groups.N_CELLS, fitted.adata.n_obs)]
     assert_identical(ck.read(tmp_path / "out.h5ad"), fitted.adata)
+
+
+def test_workers_write_their_own_parts(fitted, tissue, client, tmp_path, monkeypatch):
+    files, out = [tmp_path / "a.h5ad", tmp_path / "b.h5ad"], tmp_path / "o.parquet"
+    for file, part in zip(files, (tissue[:700], tissue[700:]), strict=True):
+        ck.write(part.copy(), file)
+    monkeypatch.setattr(cell_tables, "results", lambda *_: pytest.fail("The client made rows of the table."))
+    ck.stream(files[1:], fitted.model, out)
+    streamed = ck.stream(files, fitted.model, out, force=True)
+    monkeypatch.undo()
+    assert len(list(out.iterdir())) == 2
+    assert_same_table(out, expected := ck.apply(files, fitted.model))
+    assert str(streamed) == str(expected)
 
 
 def test_a_workers_refusal_reaches_the_user(tissue, h5ad, client, monkeypatch):

@@ -1,9 +1,11 @@
 """An annotate step's result: named clusters."""
 
+from collections.abc import Callable
+
 import pandas as pd
 from anndata import AnnData
 
-from cytokey.results import OUTSIDE, Section, StepResult, SummaryLine
+from cytokey.results import OUTSIDE, Section, StepResult, SummaryLine, Tally
 from cytokey.spec.base import count
 from cytokey.steps.modes.result import MAYA_VARIANTS
 from cytokey.steps.typing import IN_WORDS
@@ -40,8 +42,11 @@ class AnnotationResult(StepResult):
         )
         return calls.cat.add_categories(OUTSIDE).mask(is_outside, OUTSIDE) if is_outside.any() else calls
 
+    def tallies(self) -> dict[str, Callable[[], Tally]]:
+        return super().tallies() | {"calls": lambda: self.calls.value_counts().to_dict()}
+
     def summary(self) -> Section:
-        sizes = self.calls.value_counts()
+        sizes = pd.Series(self.total("calls")).sort_values(ascending=False, kind="stable")
         rows = [SummaryLine(str(name), self.size(n_cells)) for name, n_cells in sizes.head(_MOST_TYPES).items()]
         if len(sizes) > _MOST_TYPES:
             rows.append(SummaryLine(f"and {count(len(sizes) - _MOST_TYPES, 'smaller type')}"))

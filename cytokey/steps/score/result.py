@@ -1,9 +1,11 @@
 """A score step's result: a signed score for each cell and gene set."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from cytokey.results import Concern, Section, StepResult, SummaryLine
+from cytokey.results import Concern, Section, StepResult, SummaryLine, Tally
 from cytokey.spec.base import count
 
 _MOST_SETS = 5
@@ -11,6 +13,9 @@ _MOST_SETS = 5
 
 class ScoresResult(StepResult):
     do, rank, scores_suffix, has_signed_scores = "score", 3, "scores", True
+
+    def tallies(self) -> dict[str, Callable[[], Tally]]:
+        return super().tallies() | {"scored": lambda: {"all": self.obsm("scores").notna().any(axis=1).sum()}}
 
     def summary(self) -> Section:
         scores, sets = self.obsm("scores"), self.tables["gene_sets"]
@@ -24,7 +29,7 @@ class ScoresResult(StepResult):
         if scores.shape[1] > len(rows):
             rows.append(SummaryLine(f"and {scores.shape[1] - len(rows):,} that vary less for their size"))
         found = f"{sets['scored'].sum():,} of {count(len(sets), 'gene set')}"
-        cells = count(scores.notna().any(axis=1).sum(), "cell")
+        cells = count(int(self.total("scored")["all"]), "cell")
         return Section(f"{self.name}: {found} in {cells}, in obsm['{self.prefix}_scores']", rows)
 
     def concerns(self, key: str) -> list[Concern]:

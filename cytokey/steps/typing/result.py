@@ -1,7 +1,7 @@
 """A typing step's result: a tree of named, coloured and counted types."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -13,7 +13,7 @@ from anndata import AnnData
 from cytokey.engine.numerics import as_labels
 from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import features_by_marker, foreign_markers
-from cytokey.results import OUTSIDE, Concern, Section, StepResult, SummaryLine
+from cytokey.results import OUTSIDE, Concern, Section, StepResult, SummaryLine, Tally
 from cytokey.results.colours import GREY, children_of, stored_colours, type_colours
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.limits import MAX_TREE_DEPTH
@@ -33,6 +33,7 @@ class TypingResult(StepResult):
     """The types of one step. Counts are of the cells now in the data, which may be a subset of those typed."""
 
     do, rank, calls_suffix, scores_suffix = "typing", 0, "", "probabilities"
+    unexported = ("probabilities", "metagenes")
 
     @classmethod
     def leftovers(cls, adata: AnnData, prefix: str) -> dict[str, list[str]]:
@@ -66,25 +67,32 @@ class TypingResult(StepResult):
         if self.states:
             self.adata.uns[self.prefix] |= {STATES: self.states.table, "states_by_type": self.states.by_type}
 
+    def tallies(self) -> dict[str, Callable[[], Tally]]:
+        own: dict[str, Callable[[], Tally]] = {"calls": lambda: self.calls.value_counts().to_dict()}
+        if self.has_spill:
+            own[SPILL] = lambda: self.obs(SPILL).astype(float).agg(["sum", "count"]).to_dict()
+        return super().tallies() | own | (self.states.tallies() if self.states else {})
+
     def summary(self) -> Section:
-        types = self.types[(self.types["status"] == Status.FITTED)]
+        stops = self.total("calls")
+        types = self.types.assign(n_cells=self.with_subtypes(stops))[self.types["status"] == Status.FITTED]
         # A parent is never smaller than its child and comes before it, so the largest types still form a tree.
         shown = types[types.index.isin(types["n_cells"].nlargest(_MOST_TYPES).index)]
-        stops = self.calls.value_counts()
         remarks = {one: f"{stops[one]:,} with no subtype" for one in shown["parent"] if one and stops[one]}
         rows = [
             SummaryLine(t.name, self.size(t.n_cells), remarks.get(t.Index, ""), t.depth - 1, t.colour)
             for t in shown.itertuples()
         ]
-        rows.append(SummaryLine(UNKNOWN, self.size(self.n_unknown), colour=GREY))
+        rows.append(SummaryLine(UNKNOWN, self.size(stops[UNKNOWN]), colour=GREY))
         if stops[OUTSIDE]:
             rows.append(SummaryLine(OUTSIDE, self.size(stops[OUTSIDE]), "outside `start`"))
         if len(shown) < len(types):
             rows.append(SummaryLine(f"and {count(len(types) - len(shown), 'smaller type')}"))
         if self.has_spill:
-            remark = f"{self.obs(SPILL).mean():.0%} of a cell's counts on average, and allowed for"
+            spill = self.total(SPILL)
+            remark = f"{spill['sum'] / max(spill['count'], 1):.0%} of a cell's counts on average, and allowed for"
             rows.append(SummaryLine("Spill-over", remark=remark))
-        cells = count(self.adata.n_obs, "cell")
+        cells = count(self.n_cells, "cell")
         heading = f"{self.name}: {cells}, called at a probability of {self.threshold:g}, in obs[{self.prefix!r}]"
         return Section(heading, rows + (self.states.summary() if self.states else []))
 
@@ -190,10 +198,6 @@ class TypingResult(StepResult):
         calls = self.obs().astype("category").cat.set_categories([*self.parents, UNKNOWN, OUTSIDE])
         return calls.mask(self.is_outside & (calls == UNKNOWN), OUTSIDE)
 
-    @property
-    def n_unknown(self) -> int:
-        return int((self.calls == UNKNOWN).sum())
-
     @cached_property
     def unknown_groups(self) -> pd.DataFrame:
         """The stored table, with the numbers of cells now in the data."""
@@ -262,7 +266,11 @@ class TypingResult(StepResult):
 
     def sizes(self, calls: pd.Series) -> pd.Series:
         """For each type, and then `unknown`, how many of these calls are of it or of a type below it."""
-        sizes = Counter(calls.value_counts().to_dict())
+        return self.with_subtypes(calls.value_counts().to_dict())
+
+    def with_subtypes(self, stops: Tally) -> pd.Series:
+        """`sizes`, from the number of cells with each call."""
+        sizes = Counter(stops)
         for type_id, parent in reversed(self.parents.items()):
             sizes[parent] += sizes[type_id]
         return pd.Series({type_id: sizes[type_id] for type_id in (*self.parents, UNKNOWN)}, dtype=np.int64)

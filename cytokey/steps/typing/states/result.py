@@ -1,13 +1,14 @@
 """The states of a typing, as a run stored them. Counts are of the cells now in the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from cytokey.results import Concern, SummaryLine
+from cytokey.results import Concern, SummaryLine, Tally
 from cytokey.spec.base import UNKNOWN, abridged
 from cytokey.steps.typing.states.thresholds import HIGHEST
 from cytokey.steps.typing.step import STATES, Status, not_measured
@@ -30,22 +31,28 @@ class StoredStates:
     def probabilities(self) -> pd.DataFrame:
         return self.typing.obsm(STATES)
 
+    def tallies(self) -> dict[str, Callable[[], Tally]]:
+        """The cells that have each state: in all, and by call."""
+
+        def by_call(state_id: str) -> Tally:
+            return self.typing.obs()[self.probabilities[state_id].to_numpy() > HAS_ABOVE].value_counts().to_dict()
+
+        by_state = {f"{STATES}/{state_id}": partial(by_call, state_id) for state_id in self.probabilities}
+        return {STATES: lambda: (self.probabilities > HAS_ABOVE).sum().to_dict(), **by_state}
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """By state: `label`, `within`, `status` and `n_cells`, which is NaN for one that was not measured."""
         is_measured = self.probabilities.notna().any()
         status = is_measured.map({True: Status.FITTED.value, False: Status.NOT_ON_PANEL.value})
-        n_cells = (self.probabilities > HAS_ABOVE).sum().astype(float).where(is_measured)
+        n_cells = pd.Series(self.typing.total(STATES), dtype=float).where(is_measured)
         return self.typing.uns[STATES].assign(status=status, n_cells=n_cells)
 
     @cached_property
     def by_type(self) -> pd.DataFrame:
         """Types, and then `unknown`, by states: the cells that have the state and are called the type or a subtype."""
-        calls = self.typing.obs()
-        counts = {
-            state_id: self.typing.sizes(calls[values.to_numpy() > HAS_ABOVE])
-            for state_id, values in self.probabilities.items()
-        }
+        typing = self.typing
+        counts = {one: typing.with_subtypes(typing.total(f"{STATES}/{one}")) for one in self.probabilities}
         return pd.DataFrame(counts) + 0 * self.table["n_cells"]  # NaN stays NaN.
 
     def measured(self, state_id: str) -> np.ndarray:
