@@ -20,7 +20,7 @@ from cytokey.data.opening import StudyFile
 from cytokey.data.thinning import thinned
 from cytokey.engine.executor import generator
 from cytokey.engine.model import Model
-from cytokey.engine.ops import Op
+from cytokey.engine.op import Op
 from cytokey.errors import DataError
 from cytokey.files import part_path
 from cytokey.io import cell_tables

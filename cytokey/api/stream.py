@@ -23,7 +23,7 @@ from cytokey.data.matrices import matrices_of
 from cytokey.data.opening import allowing_repeated_names, open_data, study_files
 from cytokey.engine.dask_cluster import active_client, cluster_map
 from cytokey.engine.model import Model
-from cytokey.engine.ops import in_order
+from cytokey.engine.op import in_order
 from cytokey.engine.threads import overlapped_map, use_threads
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath, atomic_path
