@@ -1,6 +1,6 @@
 """Every command as a whole process, and the public functions, on inputs of three sizes and two breadths.
 
-Usage: python -m benchmarks.commands FOLDER [start] [sizes] [wide] [functions]
+Usage: python -m benchmarks.commands FOLDER [start] [sizes] [wide] [functions] [study]
 Inputs are made in FOLDER once. Run it from an installed wheel, so that the bytecode is compiled as it is for users.
 """
 
@@ -151,9 +151,57 @@ def _functions(path: Path) -> dict[str, float]:
     return {name: seconds(job) for name, job in jobs.items()}
 
 
+def study(folder: Path) -> pd.DataFrame:
+    """What is asked of a typed study: eight slides with coordinates, of four donors in two conditions."""
+    return pd.DataFrame({n_cells: _study(_slides(folder, n_cells)) for n_cells in SIZES})
+
+
+def _slides(folder: Path, n_cells: int) -> Path:
+    path = folder / f"slides_{n_cells}.h5ad"
+    if not path.exists():
+        real = ad.read_h5ad(DATA / "xenium_breast_janesick_strip.h5ad")
+        adata, slide = enlarge(real, n_cells), np.arange(n_cells) * 8 // n_cells
+        # Copies of the real strip, side by side, so that neighbours are as real as the counts.
+        copy, source = np.divmod(np.arange(n_cells), real.n_obs)
+        adata.X, adata.obs["label"] = real.X[source], real.obs["label"].to_numpy()[source]
+        adata.obsm["spatial"] = real.obsm["spatial"][source] + copy[:, None] * np.ptp(real.obsm["spatial"], axis=0)
+        adata.obs["slide"], adata.obs["donor"], adata.obs["side"] = slide.astype(str), slide // 2, slide % 2
+        adata.write_h5ad(path)
+    return path
+
+
+def _study(path: Path) -> dict[str, float]:
+    adata, design = ck.read(path), {"samples": "slide", "pairs": "donor", "gene_sets": "hallmark"}
+    jobs: dict[str, Callable[[], Any]] = {
+        "ck.suggest": lambda: ck.suggest(adata),
+        "ck.run, tissue": lambda: ck.run(adata, "tissue"),
+        "ck.run, hallmark within T cells": lambda: ck.run(adata, "hallmark", within="tcell"),
+        "ck.score": lambda: ck.score(adata, "hallmark"),
+        "ck.niches": lambda: ck.niches(adata),
+        "ck.tables.neighbours": lambda: ck.tables.neighbours(adata),
+        "ck.correct_spill": lambda: ck.correct_spill(adata),
+        "ck.compare": lambda: ck.compare(adata, "side", **design),
+        "ck.refine": lambda: ck.refine(adata),
+        "ck.write_report": lambda: ck.write_report(adata, "report.html", force=True),
+    }
+    typed, table = "typed.h5ad", ("-o", "out.parquet", "--force")
+    options = [word for name, value in design.items() for word in (f"--{name.replace('_', '-')}", value)]
+    commands = {
+        "suggest": (path,),
+        "run": (path, "--spec", "tissue", "-o", typed, "--force"),
+        "score": (typed, "--spec", "hallmark", *table),
+        "niches": (typed, *table),
+        "compare": (typed, "--condition", "side", *options, *table),
+        "refine": (typed,),
+        "report": (typed, "-o", "report.html", "--force"),
+    }
+    timings = {name: seconds(job) for name, job in jobs.items()}
+    return timings | {f"cytokey {name}": command(name, *words) for name, words in commands.items()}
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    inputs, checks = Path(sys.argv[1]).resolve(), {check.__name__: check for check in (start, sizes, wide, functions)}
+    inputs, checks = Path(sys.argv[1]).resolve(), {check.__name__: check for check in (start, sizes, wide, functions, study)}
     with tempfile.TemporaryDirectory(dir=inputs) as scratch:
         os.chdir(scratch)
         for chosen in sys.argv[2:] or checks:
