@@ -201,7 +201,8 @@ def _study(path: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    inputs, checks = Path(sys.argv[1]).resolve(), {check.__name__: check for check in (start, sizes, wide, functions, study)}
+    inputs = Path(sys.argv[1]).resolve()
+    checks = {check.__name__: check for check in (start, sizes, wide, functions, study)}
     with tempfile.TemporaryDirectory(dir=inputs) as scratch:
         os.chdir(scratch)
         for chosen in sys.argv[2:] or checks:

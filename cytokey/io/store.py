@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
+import pandas as pd
 import zarr
 from anndata import AnnData
 
@@ -154,3 +155,11 @@ def _holds_counts(path: Path) -> bool:
     with suppress(DataError), Store.at(path).opened() as root:
         return any(root[name].attrs.get("encoding-type") != "null" for name in count_names(root))
     return False
+
+
+def with_one_index(adata: AnnData) -> AnnData:
+    """Each table of `obsm` is stored with its own copy of the ids, which anndata would compare at every use."""
+    for table in adata.obsm.values():
+        if isinstance(table, pd.DataFrame):
+            table.index = adata.obs_names
+    return adata

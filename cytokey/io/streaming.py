@@ -18,7 +18,7 @@ import scipy.sparse as sp
 
 from cytokey.errors import DataError
 from cytokey.io.spatialdata import with_unit
-from cytokey.io.store import Store, count_names, is_group, is_matrix, is_store, remember
+from cytokey.io.store import Store, count_names, is_group, is_matrix, is_store, remember, with_one_index
 from cytokey.io.stored_matrices import StoredMatrix, StreamedMatrix
 
 SOURCE = "cytokey_source"
@@ -179,7 +179,7 @@ def read_streamed(path: Path) -> ad.AnnData:
         keys = [key for key in root.get("obsm", ()) if f"obsm/{key}" not in contents_of(store).matrices]
         adata = StreamedData(**parts, obsm={key: ad.io.read_elem(root["obsm"][key]) for key in keys})
     point_to(adata, store)
-    return seen.hand_to(with_unit(adata, path))
+    return seen.hand_to(with_unit(with_one_index(adata), path))
 
 
 def point_to(adata: ad.AnnData, store: Store) -> None:

@@ -10,7 +10,7 @@ import zarr
 
 from cytokey.errors import CytokeyError, DataError
 from cytokey.io.spatialdata import table_at, with_unit
-from cytokey.io.store import remember
+from cytokey.io.store import remember, with_one_index
 
 _OBS_GROUP = re.compile(r"(|.*/)obs/(?:\.zgroup|zarr\.json)")
 
@@ -23,7 +23,8 @@ def read(path: Path) -> ad.AnnData:
         seen = remember(store := table_at(path))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Object at .* is not recognized")  # Other tools' files in the folder.
-            return seen.hand_to(with_unit(ad.read_zarr(store), store) if store.is_dir() else ad.read_h5ad(store))
+            adata = with_unit(ad.read_zarr(store), store) if store.is_dir() else ad.read_h5ad(store)
+        return seen.hand_to(with_one_index(adata))
     except CytokeyError:
         raise
     except MemoryError:
