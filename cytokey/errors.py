@@ -1,7 +1,8 @@
 """The errors that bad input raises. Each message gives the place, the cause and a remedy."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -11,6 +12,15 @@ class CytokeyError(Exception):
 
 class DataError(CytokeyError):
     """Counts, their metadata or a saved model cannot be used as given."""
+
+
+@contextmanager
+def needing_extra(extra: str, need: str, error: type[CytokeyError] = CytokeyError) -> Iterator[None]:
+    """Around the import of an optional package: if it is missing, name the extra that installs it."""
+    try:
+        yield
+    except ImportError as missing:
+        raise error(f"{need}. Install it with: pip install 'cytokey[{extra}]'") from missing
 
 
 def suggestion(wrong: str, choices: Iterable[str], *, most: int = 12) -> str:

@@ -9,7 +9,8 @@ python3 -m venv --without-pip "$venv"
 source "$venv/bin/activate"
 cd "$(dirname "$0")/.."
 
-uv pip install --quiet --resolution lowest-direct --requirement pyproject.toml --extra dask --extra fcs --extra umap
+uv pip install --quiet --resolution lowest-direct --requirement pyproject.toml \
+  --extra dask --extra fcs --extra plots --extra umap
 # The test tools have no floors, and may not lift anyone else's.
 uv pip freeze >"$work/floors.txt"
 uv pip install --quiet --constraint "$work/floors.txt" --editable . hatchling hypothesis jsonschema pytest pytest-xdist \

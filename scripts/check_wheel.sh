@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Build the wheel, install it alone in a new environment, and use it away from the checkout.
+# Build the wheel, install it without extras in a new environment, and use it away from the checkout.
 # Usage: bash scripts/check_wheel.sh [PYTHON [REQUIREMENT]]   (REQUIREMENT, such as git+file://..., replaces the wheel)
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -19,11 +19,20 @@ from importlib.resources import files
 for name in ("py.typed", "spec/schemas/pipeline.json", "markers/documents/tissue.json"):
     if not files("cytokey").joinpath(name).is_file():
         raise SystemExit(f"The installed package lacks {name}.")
+
+import cytokey as ck
+
+try:
+    ck.pl.spatial
+except ck.CytokeyError as error:
+    assert "cytokey[plots]" in str(error)
+else:
+    raise SystemExit("A plain install brought matplotlib along.")
 PYTHON
 venv/bin/cytokey demo >/dev/null
 real="${CYTOKEY_SHARED:-$root/../shared}/data/pbmc3k.h5ad"
 if [ -f "$real" ] || [ -n "${CYTOKEY_REQUIRE_SHARED:-}" ]; then
-  venv/bin/cytokey run "$real" --spec blood -o calls.csv >/dev/null
+  venv/bin/cytokey run "$real" --spec blood -o calls.csv --report report.html >/dev/null
   grep -q ',bcell,' calls.csv
 fi
 echo "The installed package works on $(venv/bin/python --version)."

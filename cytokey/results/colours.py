@@ -1,5 +1,6 @@
 """One colour for each type. It follows from the hierarchy alone, so a type keeps it from one data set to the next."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from itertools import product
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from cytokey.errors import DataError
+from cytokey.errors import DataError, needing_extra
 from cytokey.results import records_by_key
 from cytokey.spec.base import UNKNOWN
 
@@ -103,7 +104,10 @@ def stored_colours(adata: AnnData, column: str) -> dict[str, str]:
 
 def as_hex(colour: Any) -> str:
     """For a browser, which does not know matplotlib's names."""
-    from matplotlib.colors import to_hex
+    if isinstance(colour, str) and re.fullmatch("#[0-9a-fA-F]{6}", colour):
+        return colour.lower()
+    with needing_extra("plots", f'The colour {colour!r} in uns is not written like "#d62728", so it needs matplotlib'):
+        from matplotlib.colors import to_hex
 
     try:
         return to_hex(colour)

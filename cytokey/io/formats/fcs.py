@@ -9,7 +9,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
-from cytokey.errors import DataError
+from cytokey.errors import DataError, needing_extra
 from cytokey.io.formats.cell_table import antibody_data, is_measurement, targets_of
 
 _INSTRUMENT = re.compile(
@@ -20,10 +20,8 @@ _SPILLOVER = ("spillover", "spill")
 
 def read_fcs(path: Path) -> ad.AnnData:
     """Channels are named by their stain ($PnS), or else by their detector ($PnN). Time and scatter go to `obs`."""
-    try:
+    with needing_extra("fcs", f"{path}: FCS files need FlowIO", DataError):
         import flowio
-    except ImportError:
-        raise DataError(f"{path}: FCS files need FlowIO. Install it with: pip install 'cytokey[fcs]'") from None
     try:
         # Some instruments, such as Miltenyi's, give the end of the data one byte too late.
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):

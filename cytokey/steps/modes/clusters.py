@@ -11,7 +11,7 @@ from cytokey.engine import ops
 from cytokey.engine.neighbours import NeighbourSearch, leiden
 from cytokey.engine.numerics import voted
 from cytokey.engine.op import Op
-from cytokey.errors import CytokeyError
+from cytokey.errors import needing_extra
 
 MOST_DIMENSIONS = 128
 N_VOTERS = 7
@@ -95,10 +95,8 @@ def _leading_axes(points: np.ndarray) -> np.ndarray:
 
 
 def _umap(points: np.ndarray, found: np.ndarray, squared_distances: np.ndarray, seed: int) -> np.ndarray:
-    try:
+    with needing_extra("umap", "A UMAP needs umap-learn"):
         from umap import UMAP
-    except ImportError:
-        raise CytokeyError("A UMAP needs umap-learn. Install it with: pip install 'cytokey[umap]'") from None
     # UMAP counts a point as its own first neighbour.
     neighbours = np.column_stack([np.arange(len(points)), found])
     distances = np.pad(np.sqrt(np.where(found < 0, np.inf, np.maximum(squared_distances, 0))), ((0, 0), (1, 0)))
