@@ -1,8 +1,4 @@
-"""Runs the examples in README.md and docs/*.md.
-
-A page's `python` and `bash` blocks run in order, in one scratch folder and one Python namespace. A block whose fence
-has `title="name"` is first written to that file. A block after the line `<!-- not run: reason -->` is skipped.
-"""
+"""Runs the examples in README.md and docs/*.md, as scripts/examples.py describes."""
 
 import os
 import re
@@ -10,37 +6,17 @@ import shlex
 import subprocess
 import sys
 import sysconfig
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from textwrap import dedent
 
 import pytest
+
+from scripts.examples import STAND_INS, run_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-FENCED = re.compile(
-    r"^(?P<skip> *<!-- not run: [^\n]+ -->\s*\n)?"
-    r" *(?P<fence>`{3,})(?P<language>[\w-]*)(?P<options>[^`\n]*)\n(?P<code>.*?)^ *(?P=fence) *$",
-    re.MULTILINE | re.DOTALL,
-)
 SHELL_SYNTAX = re.compile(r"[|&;<>$`*?~(){}\[\]]")
-
-
-@dataclass
-class Block:
-    line: int
-    language: str
-    title: str | None
-    code: str
-
-
-def blocks(text):
-    for found in FENCED.finditer(text):
-        title = re.search(r'title="([^"]+)"', found["options"])
-        if not found["skip"] and (title or found["language"] in ("python", "bash")):
-            line = text.count("\n", 0, found.start("code")) + 1
-            yield Block(line, found["language"], title and title[1], dedent(found["code"]))
 
 
 def plain_commands(script):
@@ -75,19 +51,12 @@ def run_bash(script, place, cli):
 @pytest.fixture
 def run_page(request, tmp_path, monkeypatch, cli):
     def run(page):
-        examples = list(blocks(page.read_text(encoding="utf-8")))
-        if any("../shared" in block.code for block in examples):
+        if page.name in STAND_INS:
+            request.getfixturevalue("shared")
+            STAND_INS[page.name]()
+        elif "../shared" in page.read_text(encoding="utf-8"):
             (tmp_path / "shared").symlink_to(request.getfixturevalue("shared"))
-        namespace = {"__name__": "__main__"}
-        for block in examples:
-            if block.title:
-                Path(block.title).parent.mkdir(parents=True, exist_ok=True)
-                Path(block.title).write_text(block.code, encoding="utf-8")
-            if block.language == "python":
-                # The padding makes a traceback point at the page's own line.
-                exec(compile("\n" * (block.line - 1) + block.code, page, "exec"), namespace)
-            elif block.language == "bash":
-                run_bash(block.code, f"{page.name}:{block.line}", cli)
+        run_examples(page, partial(run_bash, cli=cli))
 
     (tmp_path / "scratch").mkdir()
     monkeypatch.chdir(tmp_path / "scratch")

@@ -11,7 +11,7 @@ from cytokey.cli import app
 from cytokey.spec.pipeline import kind_named
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]
 
 
 def test_the_reference_names_every_function_and_command():
@@ -27,7 +27,7 @@ def test_the_typing_page_names_every_option():
     assert {name for name in kind_named("typing").options if f"`{name}`" not in page} == {"do", "hierarchy"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
