@@ -94,7 +94,7 @@ def diff_command(
         from cytokey.io.cell_tables import write_text
 
         with atomic_path(out, force=force) as draft:
-            write_text(dict(found.cells.reset_index(names="cell_id").items()), draft, ",", gzipped=False)
+            write_text([dict(found.cells.reset_index(names="cell_id").items())], draft, ",", gzipped=False)
 
 
 def convert_command(
