@@ -135,8 +135,8 @@ def violins(
 ) -> Axes:
     """A mode's activity in each group, with its quartiles, and whether it is higher or lower than in all other cells.
 
-    The tests are Wilcoxon's, adjusted over the groups: * is p < 0.05, ** p < 0.01 and *** p < 0.001. They take cells
-    as independent, so compare conditions with `ck.tables.compare_conditions` instead.
+    The tests are Wilcoxon's, adjusted over the groups: `*` is p < 0.05, `**` p < 0.01 and `***` p < 0.001. They take
+    cells as independent, so compare conditions with `ck.tables.compare_conditions` instead.
     """
     found = ModesResult.with_modes(adata, key, step)
     values, groups = found.activity(mode), ColouredGroups.of_scored(found, groupby, key)

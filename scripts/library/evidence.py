@@ -27,8 +27,8 @@ POOR = 0.5
 INTRODUCTION = f"""\
 # Evidence for the built-in hierarchies
 
-`python -m scripts.library.evidence` writes this page. A language model wrote these lists, so here is how well each has been
-checked. There are two kinds of evidence.
+`python -m scripts.library.evidence` writes this page. A language model wrote the built-in lists.
+This is how well each has been checked. There are two kinds of evidence.
 
 - **Labelled** cells are real, with their authors' labels, and typed without coordinates. Some lists were revised after
   seeing errors on these sets, and the method was fitted on them, so expect [somewhat less](accuracy.md) on yours.
