@@ -31,6 +31,13 @@ def adapt(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] += "\n" + Path(__file__).with_name("contents.txt").read_text()
 
 
+def keep_colons(app: Sphinx, kind: str, name: str, item: object, options: object, lines: list[str]) -> None:
+    """Napoleon takes all before the first colon of an attribute's text for its type, so give it an empty one."""
+    if kind in ("attribute", "property") and lines:
+        lines[0] = f": {lines[0]}"
+
+
 def setup(app: Sphinx) -> None:
     app.add_lexer("csv", TextLexer)
     app.connect("source-read", adapt)
+    app.connect("autodoc-process-docstring", keep_colons, priority=0)
