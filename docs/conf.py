@@ -21,6 +21,7 @@ myst_heading_anchors = 3
 default_role = "code"
 autodoc_default_options = {"members": True, "imported-members": True, "exclude-members": "model_config"}
 autodoc_typehints = "none"
+napoleon_google_docstring = False
 napoleon_custom_sections = ["Returns"]  # Ours are prose, not a list of types.
 
 
