@@ -1,5 +1,6 @@
 """What `stream` does with each file of a study, here or on a Dask worker: first sample it, and later score it."""
 
+import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -137,6 +138,7 @@ def for_table(model: Model) -> Model:
 @contextmanager
 def _opened(file: StudyFile) -> Iterator[AnnData]:
     """Errors meanwhile name the file, and nothing of it is kept afterwards."""
+    gc.collect()  # The parts of an AnnData refer to each other, so earlier files would linger.
     try:
         yield file.open()
     except DataError as error:

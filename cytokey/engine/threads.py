@@ -68,7 +68,7 @@ def overlapped_map(function: Callable[[Item], Value], items: Iterable[Item]) -> 
         yield from map(function, items)
         return
     with ThreadPoolExecutor(2, thread_name_prefix="cytokey") as leaders:
-        yield from _in_order((leaders.submit(copy_context().run, function, item) for item in items), 1)
+        yield from _in_order((leaders.submit(copy_context().run, function, item) for item in items), 2)
 
 
 def _in_order(futures: Iterator[Future[Value]], ahead: int) -> Iterator[Value]:
