@@ -86,8 +86,7 @@ def learn(
         group_of_cell, paths = _groups(study.obs)
         features = _candidates(measured, panel)
         shown.stage("summing")
-        study = replace(study, obs=pd.DataFrame({"group": group_of_cell}), on_block=shown.block)
-        sums = sum_by_group(study, "group", len(paths), features)
+        sums = sum_by_group(replace(study, on_block=shown.block), group_of_cell, len(paths), features)
 
     data.tell()
     tree = _Tree(paths, sums, measured.names[features], n_index, n_predictors, Outline(has_levels=len(columns) > 1))

@@ -63,9 +63,8 @@ class Groups:
         if (n_groups := min(len(cells) // CELLS_PER_GROUP, MOST_GROUPS)) > 1:
             points = Embedding.of(cells, rng, n_passes=2).points(cells)
             group = np.unique(nearest_centres(points, kmeans(points, n_groups, rng))[0], return_inverse=True)[1]
-        obs = pd.DataFrame({"group": group})
-        study = Study(memory_blocks(cells.counts), cells.columns, obs, cells.batch, assume_counts=True)
-        sums = sum_by_group(study, "group", group.max() + 1, np.arange(len(data.panel.names)))
+        study = Study(memory_blocks(cells.counts), cells.columns, cells.obs, cells.batch, assume_counts=True)
+        sums = sum_by_group(study, group, group.max() + 1, np.arange(len(data.panel.names)))
         sizes, degrees = sums.n_cells, None
         if data.panel.is_protein.all():
             of_cells = Intensities.of(cells, np.arange(len(data.panel.names))).degrees(cells)

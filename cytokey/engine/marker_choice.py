@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import checked_sums
+from cytokey.engine.groups import members_of
 from cytokey.engine.sparse import scale_rows, with_data
 from cytokey.engine.study import Study
 
@@ -56,12 +57,12 @@ class Choice:
     """Whether some gene sets the type apart from all siblings by more than chance would."""
 
 
-def sum_by_group(study: Study, column: str, n_groups: int, features: np.ndarray) -> Sums:
-    """Sum over the cells of each group, whose number is in `obs[column]`. Empty cells and those at -1 are left out."""
+def sum_by_group(study: Study, group: np.ndarray, n_groups: int, features: np.ndarray) -> Sums:
+    """`group` has the number of each cell's. Empty cells and those at -1 are left out."""
     shape = (n_groups, len(features))
     sums = Sums(np.zeros(n_groups), np.zeros(shape), np.zeros(shape))
-    sum_block = partial(_sum_block, column, n_groups, features, study.assume_counts)
-    for n_cells, levels, squares in study.map(sum_block, scoring=False):
+    sum_block = partial(_sum_block, n_groups, features, study.assume_counts)
+    for n_cells, levels, squares in replace(study, batch=group).map(sum_block, scoring=False):
         sums.n_cells[:] += n_cells
         sums.levels[levels.coords] += levels.data
         sums.squares[squares.coords] += squares.data
@@ -69,12 +70,11 @@ def sum_by_group(study: Study, column: str, n_groups: int, features: np.ndarray)
 
 
 def _sum_block(
-    column: str, n_groups: int, features: np.ndarray, assume_counts: bool, cells: Cells
+    n_groups: int, features: np.ndarray, assume_counts: bool, cells: Cells
 ) -> tuple[np.ndarray, sp.coo_array, sp.coo_array]:
-    checked_sums(assume_counts, cells)
-    groups = cells.obs[column].to_numpy()
-    rows = np.flatnonzero((groups >= 0) & ~cells.is_empty).astype(np.int32)
-    membership = sp.csr_array((np.ones(len(rows)), (groups[rows].astype(np.int32), rows)), (n_groups, len(cells)))
+    """A cell's `batch` is its group."""
+    checked_sums(assume_counts, replace(cells, batch=np.zeros_like(cells.batch)))
+    membership = members_of(np.where(cells.is_empty, -1, cells.batch), n_groups)
     counts = cells.select(features)
     # Antibody counts may come with their background subtracted.
     np.maximum(counts.data, 0, out=counts.data)

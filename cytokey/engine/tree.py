@@ -1,4 +1,4 @@
-"""From joint probabilities to calls. This needs only the tree, so a new threshold needs no refit."""
+"""A tree of types as arrays, and the calls down it. Those need only the probabilities, so a threshold needs no fit."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,10 +14,22 @@ class Tree:
     """Each type's parent, or "" at the root. Parents come first."""
 
     @cached_property
-    def children(self) -> dict[int, np.ndarray]:
+    def parent_of(self) -> np.ndarray:
+        """By type, the number of its parent."""
         number = {type_id: position for position, type_id in enumerate([*self.parents, ""])}
-        parent_of = np.array([number[parent] for parent in self.parents.values()])
-        return {int(parent): np.flatnonzero(parent_of == parent) for parent in dict.fromkeys(parent_of)}
+        return np.array([number[parent] for parent in self.parents.values()])
+
+    @cached_property
+    def children(self) -> dict[int, np.ndarray]:
+        return {int(parent): np.flatnonzero(self.parent_of == parent) for parent in dict.fromkeys(self.parent_of)}
+
+    @cached_property
+    def holds(self) -> np.ndarray:
+        """Types and the root, by the same: whether the column is the row's type, or one below it."""
+        holds = np.eye(len(self.parents) + 1, dtype=bool)
+        for number, parent in enumerate(self.parent_of):
+            holds[:, number] |= holds[:, parent]
+        return holds
 
     @cached_property
     def paths(self) -> np.ndarray:

@@ -1,12 +1,10 @@
 """How the activity of modes is distributed: over all cells, between groups, and beside its genes."""
 
-import warnings
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
@@ -26,8 +24,9 @@ from cytokey.pl.painting import (
 from cytokey.results import DEFAULT_KEY
 from cytokey.steps.modes.density import N_POINTS, Distribution, smoothed
 from cytokey.steps.modes.result import ModesResult
+from cytokey.tables.comparisons import rank_tests
 from cytokey.tables.expression import expression
-from cytokey.tables.grouping import labels_of
+from cytokey.tables.grouping import Groups
 from cytokey.tables.summaries import SPECIFIC_ABOVE
 
 _ACTIVITIES = np.linspace(0, 1, N_POINTS)
@@ -140,7 +139,8 @@ def violins(
     """
     found = ModesResult.with_modes(adata, key, step)
     values, groups = found.activity(mode), ColouredGroups.of_scored(found, groupby, key)
-    tests = _tests_of_one(found, mode, _column_to_compare(groups), key).loc[groups.ids]
+    tests = rank_tests(found.activities[[mode]], Groups.of(adata, _column_to_compare(groups), found.is_scored))
+    tests = tests.astype({"group": str}).set_index("group").loc[groups.ids]
     names = [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)]
     ax = canvas.single(ax, 3.9 + canvas.width_of(names), 0.24 * len(names) + 1)
     for row, (colour, test) in enumerate(zip(groups.colours, tests.itertuples(), strict=True)):
@@ -242,17 +242,6 @@ def _column_to_compare(groups: ColouredGroups) -> str:
     if groups.column is None or len(groups.ids) < 2:
         raise DataError("This plot compares groups, and the cells are all in one. Name a column of obs with `groupby`.")
     return groups.column
-
-
-def _tests_of_one(modes: ModesResult, mode: str, column: str, key: str) -> pd.DataFrame:
-    """By group. Ranking the cells for every other mode too would take most of the time."""
-    name, obs = f"{modes.prefix}_modes", labels_of(modes.adata, column).to_frame(column)[modes.is_scored]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Observation names are not unique")
-        alone = AnnData(obs=obs.set_axis(obs.index.astype(object)))
-    alone.uns[key] = {"steps": {modes.name: {**modes.record, "obsm": [name]}}}
-    alone.obsm[name] = modes.activities.loc[modes.is_scored, [mode]].set_axis(alone.obs_names)
-    return tables.wilcoxon(alone, column, key=key, step=modes.name).astype({"group": str}).set_index("group")
 
 
 def _name(modes: ModesResult, mode: str, width: int) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from cytokey.engine.significance import SIGNIFICANT
 from cytokey.errors import DataError, suggestion
 from cytokey.pl import canvas
 from cytokey.pl.trees import INDENT, draw_branches
@@ -17,7 +18,6 @@ from cytokey.results.colours import GREY
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.compare.design import contrast_in_words
 from cytokey.steps.compare.result import CompareResult
-from cytokey.steps.compare.rows import SIGNIFICANT
 
 _EFFECT = "log2 fold change"
 _MOST_SETS, _MOST_NAMED_SAMPLES = 20, 60

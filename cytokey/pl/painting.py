@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 
 from cytokey.data import Dataset
+from cytokey.engine.groups import sizes_of
 from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import Panel
 from cytokey.pl import canvas
@@ -78,7 +79,7 @@ class ColouredGroups:
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.bincount(self.codes + 1, minlength=len(self.ids) + 1)[1:]
+        return sizes_of(self.codes, len(self.ids))
 
     def sample(self, size: int) -> np.ndarray:
         """About `size` cells or fewer, in ascending order. Small groups are kept whole, and large ones thinned."""

@@ -5,13 +5,13 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from cytokey import tables
+from cytokey.engine.significance import SIGNIFICANT
 from cytokey.errors import DataError, suggestion
 from cytokey.pl import canvas
 from cytokey.pl.painting import ColouredGroups
 from cytokey.results import DEFAULT_KEY
 from cytokey.steps.niches.result import POOLED, NichesResult
 
-_SURE_BELOW = 0.05
 _LARGEST_RATIO = 3
 
 
@@ -38,8 +38,8 @@ def neighbours(
         for value in ("log2_ratio", "p_adjusted")
     )
     limit = np.clip(np.abs(ratios).max(), 1, _LARGEST_RATIO)
-    ax = canvas.tested_heatmap(ax, ratios, p_values < _SURE_BELOW, names, names, limit, "log2 observed / expected")
-    ax.set_title(f"{canvas.literal(on) + '; ' if on != POOLED else ''}dot: adjusted p < {_SURE_BELOW}", loc="left")
+    ax = canvas.tested_heatmap(ax, ratios, p_values < SIGNIFICANT, names, names, limit, "log2 observed / expected")
+    ax.set_title(f"{canvas.literal(on) + '; ' if on != POOLED else ''}dot: adjusted p < {SIGNIFICANT}", loc="left")
     return ax
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
@@ -57,8 +57,7 @@ class Profiles:
 
     @classmethod
     def of(cls, data: Dataset, group_of_cell: np.ndarray, n_groups: int) -> "Profiles":
-        study = replace(data.study(), obs=pd.DataFrame({"group": group_of_cell}))
-        return cls(sum_by_group(study, "group", n_groups, np.arange(len(data.panel.names))), data.panel)
+        return cls(sum_by_group(data.study(), group_of_cell, n_groups, np.arange(len(data.panel.names))), data.panel)
 
     def size(self, population: Sequence[int]) -> int:
         return int(self.sums.n_cells[list(population)].sum())

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from cytokey.engine.significance import SIGNIFICANT
 from cytokey.report.packing import Json, records
 from cytokey.results import Concern
 from cytokey.steps.compare.design import contrast_in_words
 from cytokey.steps.compare.result import CompareResult
-from cytokey.steps.compare.rows import SIGNIFICANT
 from cytokey.steps.compare.shares import ALL_CELLS
 from cytokey.steps.typing.result import TypingResult
 

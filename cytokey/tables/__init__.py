@@ -1,6 +1,7 @@
 """Tables of a run's results, as DataFrames. Cells with no value in a column that groups them are left out."""
 
-from cytokey.tables.comparisons import compare_conditions, fold_changes, wilcoxon
+from cytokey.tables.comparisons import compare_conditions, wilcoxon
+from cytokey.tables.genes import fold_changes
 from cytokey.tables.labels import activity_clusters, activity_umap, agreement, batch_diversity, merge_clusters
 from cytokey.tables.places import neighbours, niches
 from cytokey.tables.states import states

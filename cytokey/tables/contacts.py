@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from anndata import AnnData
 from scipy.special import gammainc, gammaincc
 
+from cytokey.engine.significance import adjusted
 from cytokey.engine.space import N_TOUCHING, Space
 from cytokey.errors import DataError
 from cytokey.results import is_cell
 from cytokey.results.places import SPATIAL, coordinates, slides_of
-from cytokey.steps.compare.linear import adjusted
 from cytokey.steps.niches.result import POOLED
 from cytokey.tables.grouping import Groups, long_table
 

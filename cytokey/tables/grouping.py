@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
+from cytokey.engine.groups import members_of, sizes_of, sums_of
 from cytokey.errors import DataError, suggestion
 from cytokey.results import SHARED_PARAMETERS, records_by_key, steps
 from cytokey.spec.arguments import describe_parameters
@@ -36,7 +37,7 @@ class Groups:
             raise DataError(f"Expected the name of a column of obs, not {type(column).__name__}. Put it in obs first.")
         values = categories_of(adata, column)
         codes = values.codes.astype(np.intp) if chosen is None else np.where(chosen, values.codes, np.intp(-1))
-        has_cells = np.bincount(codes + 1, minlength=len(values.categories) + 1)[1:] > 0
+        has_cells = sizes_of(codes, len(values.categories)) > 0
         if not has_cells.any():
             raise DataError(f"obs[{column!r}] has no value for any of the cells in question. Name another column.")
         if has_cells.sum() > most:
@@ -48,18 +49,15 @@ class Groups:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+        return sizes_of(self.codes, len(self.names))
 
     def members(self, rows: slice = slice(None)) -> sp.csr_array:
         """Groups by cells, with a 1 for each member."""
-        codes = self.codes[rows]
-        cells = np.flatnonzero(codes >= 0)
-        return sp.csr_array((np.ones(len(cells)), (codes[cells], cells)), shape=(len(self.names), len(codes)))
+        return members_of(self.codes[rows], len(self.names))
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        """Groups by the columns of `values`, which is converted to double precision a piece at a time."""
-        pieces = (slice(start, start + 16_384) for start in range(0, len(values), 16_384))
-        return sum(self.members(rows) @ values[rows] for rows in pieces) / self.sizes[:, None]
+        """Groups by the columns of `values`."""
+        return sums_of(self.codes, len(self.names), values) / self.sizes[:, None]
 
     def against(self, other: "Groups") -> np.ndarray:
         """The cells of each of these groups in each of the others."""

@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from cytokey.engine.sampling import draw
+from cytokey.engine.threads import use_threads
+from cytokey.engine.tree import Tree
 from cytokey.errors import DataError
 from cytokey.results import DEFAULT_KEY
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.annotate.result import AnnotationResult
+from cytokey.steps.modes.clusters import Clusters
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
 from cytokey.tables.grouping import Groups, diversity, documented
@@ -52,10 +56,6 @@ def activity_umap(
 def _map_of(
     adata: AnnData, key: str, step: str | None, n_neighbours: int, resolution: float, seed: int, umap: bool
 ) -> pd.DataFrame:
-    from cytokey.engine.sampling import draw
-    from cytokey.engine.threads import use_threads
-    from cytokey.steps.modes.clusters import Clusters  # The other tables do without numba.
-
     if n_neighbours < 2 or resolution <= 0:
         raise DataError("Clustering needs 2 or more for `n_neighbours`, and a `resolution` above 0.")
     found = ModesResult.find(adata, key, step)
@@ -142,17 +142,9 @@ def merge_clusters(
     if not 0.5 <= min_share < 1:
         raise DataError(f"min_share={min_share} would not single out one type. Give a share from 0.5 to below 1.")
     typing = TypingResult.find(adata, key, step)
-    by, parents = Groups.of(adata, clusters), typing.uns["types"]["parent"]
-    types = pd.Index([*parents.index, UNKNOWN])
-    # Whether the type of each row is that of each column, or lies below it. Parents come before their children.
-    is_kind_of = np.eye(len(types), dtype=bool)
-    for child, parent in enumerate(types.get_indexer(parents)):
-        if parent >= 0:
-            is_kind_of[child] |= is_kind_of[parent]
+    by, types = Groups.of(adata, clusters), pd.Index([*typing.parents, UNKNOWN])
+    is_kind_of = Tree(typing.parents).holds.T
     depths = is_kind_of.sum(axis=1)
-    is_kind_of[:, -1] = True
-    depths[-1] = 0
-
     call = pd.Categorical(typing.obs(), types).fillna(UNKNOWN).codes.astype(np.intp)
     shares = by.against(Groups(types, call)) @ is_kind_of / by.sizes[:, None]
     winners = np.where(shares > min_share, depths, -1).argmax(axis=1)

@@ -38,8 +38,7 @@ def test_sums_agree_with_a_plain_loop(cells, monkeypatch):
     counts[0] = 0
     cells.X, cells.obs["group"] = counts, np.arange(cells.n_obs) % 3 - 1
     cells.obs.iloc[0, -1] = 1
-    study = Dataset.of(cells, DataOptions()).study(obs_columns=["group"])
-    sums = sum_by_group(study, "group", 2, np.array([4, 1]))
+    sums = sum_by_group(Dataset.of(cells, DataOptions()).study(), cells.obs["group"].to_numpy(), 2, np.array([4, 1]))
     for group in range(2):
         members = [row for row, its in zip(counts, cells.obs["group"], strict=True) if its == group and row.any()]
         shares = np.array([row[[4, 1]] / row.sum() for row in members])

@@ -1,26 +1,23 @@
 """The cells of a comparison, as a typing stored them or as a column of labels has them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData
 
+from cytokey.engine.groups import pieces_of, sizes_of, sums_of
 from cytokey.engine.numerics import as_labels
+from cytokey.engine.tree import Tree
 from cytokey.errors import DataError
 from cytokey.results.colours import category_colours, stored_colours
 from cytokey.spec.base import UNKNOWN
-from cytokey.spec.hierarchy import lineage
 from cytokey.steps.compare.design import categories_of
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import SPILL, SPILL_TYPE, STATES
 
 MAX_GROUPS = 500
-
-_CELLS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +28,16 @@ class Types:
     """By id: `parent`, `label`, `depth` and `colour`."""
 
     @cached_property
-    def holds(self) -> np.ndarray:
-        """Types and the root, by the same: whether the column is the row's type, or one below it."""
-        ids, parents = self.table.index, self.table["parent"].to_dict()
-        holds = np.eye(len(ids) + 1, dtype=bool)
-        for number, type_id in enumerate(ids):
-            holds[[*ids.get_indexer(lineage(type_id, parents)), -1], number] = True
-        return holds
+    def _tree(self) -> Tree:
+        return Tree(self.table["parent"].to_dict())
 
-    @cached_property
+    @property
+    def holds(self) -> np.ndarray:
+        return self._tree.holds
+
+    @property
     def parent(self) -> np.ndarray:
-        return self.table.index.get_indexer(self.table["parent"]) % (len(self.table) + 1)
+        return self._tree.parent_of
 
     def exclusive(self, inclusive: np.ndarray) -> np.ndarray:
         """From numbers that count a type's subtypes too, along the last axis, those that do not."""
@@ -71,7 +67,7 @@ class TypedCells:
         probabilities = typing.obsm("probabilities")
         root, numbers = len(types.table), types.table.index.get_indexer(probabilities.columns)
         kind = np.concatenate([
-            ((piece > 0.5) * (numbers + 1).astype(np.int16)).max(axis=1) - 1 for _, piece in _pieces(probabilities)
+            ((piece > 0.5) * (numbers + 1).astype(np.int16)).max(axis=1) - 1 for _, piece in pieces_of(probabilities)
         ]) % (root + 1)  # fmt: skip
         kind[typing.is_outside] = -1
         cells = cls(types, kind, probabilities, spill=_spill_of(typing, types) if typing.has_spill else None)
@@ -101,36 +97,16 @@ class TypedCells:
         """Samples by kinds by the columns of a table of cells. Without one, samples by kinds: the numbers of cells."""
         shape = sample.max() + 1, len(self.types.holds)
         if table is None:
-            return np.bincount(self.group(sample) + 1, minlength=np.prod(shape) + 1)[1:].reshape(shape)
-        return _sums(self.group(sample), table, np.prod(shape)).reshape(*shape, table.shape[1])
+            return sizes_of(self.group(sample), np.prod(shape)).reshape(shape)
+        return sums_of(self.group(sample), np.prod(shape), table, np.float32).reshape(*shape, table.shape[1])
 
     def expected_cells(self, sample: np.ndarray) -> np.ndarray:
         """Samples by types, and then the root: the sums of the probabilities."""
         cells = (self.sums_by_kind(sample) @ self.types.holds.T).astype(np.float64)
         if self.probabilities is not None:
             numbers = self.types.table.index.get_indexer(self.probabilities.columns)
-            cells[:, numbers] = _sums(sample, self.probabilities, len(cells))
+            cells[:, numbers] = sums_of(sample, len(cells), self.probabilities, np.float32)
         return cells
-
-
-def members_of(group: np.ndarray, n_groups: int) -> sp.csr_array:
-    """Groups by cells, with a 1 for each member. A cell of group -1 is in none."""
-    cells = np.flatnonzero(group >= 0).astype(np.int32)
-    return sp.csr_array(
-        (np.ones(len(cells), np.float32), (group[cells].astype(np.int32), cells)), (n_groups, len(group))
-    )
-
-
-def _sums(group: np.ndarray, table: pd.DataFrame, n_groups: int) -> np.ndarray:
-    sums = np.zeros((n_groups, table.shape[1]))
-    for rows, piece in _pieces(table):
-        sums += members_of(group[rows], n_groups) @ piece
-    return sums
-
-
-def _pieces(table: pd.DataFrame) -> Iterator[tuple[slice, np.ndarray]]:
-    for start in range(0, len(table), _CELLS_AT_ONCE):
-        yield (rows := slice(start, start + _CELLS_AT_ONCE)), table.iloc[rows].to_numpy()
 
 
 def _spill_of(typing: TypingResult, types: Types) -> tuple[np.ndarray, np.ndarray]:

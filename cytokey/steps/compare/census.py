@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
+from cytokey.engine.significance import SIGNIFICANT, adjusted
 from cytokey.steps.compare.counted import Counted
-from cytokey.steps.compare.linear import Estimates, Terms, adjusted
-from cytokey.steps.compare.rows import SIGNIFICANT
+from cytokey.steps.compare.linear import Estimates, Terms
 
 NEARLY_ALL = 0.95
 """A type with more of the steady cells is measured against them all, and not against the few others."""

@@ -9,6 +9,8 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import digamma, polygamma, stdtr, stdtrit
 
+from cytokey.engine.groups import members_of
+
 CONFIDENCE = 0.95
 
 MOST_BORROWED_DF = 20
@@ -49,7 +51,7 @@ class Terms:
     def members(self) -> sp.csr_array:
         """Blocks by samples."""
         block, names = pd.factorize(self.blocks)
-        return sp.csr_array((np.ones(len(block)), (block, np.arange(len(block)))), (len(names), len(block)))
+        return members_of(block, len(names))
 
     @property
     def has_partner(self) -> np.ndarray:
@@ -105,9 +107,6 @@ class Fit(NamedTuple):
     unscaled: np.ndarray
     """The effect's variance, if the weights are those of the samples exactly."""
 
-    residuals: np.ndarray
-    """Samples by features."""
-
     variance: np.ndarray
     """By feature: the weighted mean square of the residuals."""
 
@@ -132,7 +131,6 @@ class Fit(NamedTuple):
         return cls(
             terms.contrasts @ coefficients[..., 0].T + missing,
             np.einsum("ci,fij,cj->cf", terms.contrasts, covariance, terms.contrasts) + missing,
-            residuals,
             (weights * residuals**2).sum(axis=0) / (terms.df or np.nan),
         )
 
@@ -196,15 +194,6 @@ def moderated(variances: np.ndarray, df: int) -> tuple[np.ndarray, float]:
     prior_df = 2 * brentq(lambda half: polygamma(1, half) - excess, _NEGLIGIBLE, 2 / _NEGLIGIBLE)
     prior = np.exp(logs.mean() + digamma(prior_df / 2) - np.log(prior_df / 2))
     return (prior_df * prior + df * variances) / (prior_df + df), min(prior_df + df, most_df)
-
-
-def adjusted(p_values: np.ndarray) -> np.ndarray:
-    """Benjamini-Hochberg. A missing value stays so, and does not count as a test."""
-    from scipy.stats import false_discovery_control  # Slow to import, and most tables do without.
-
-    result, is_tested = np.full(p_values.shape, np.nan), np.isfinite(p_values)
-    result[is_tested] = false_discovery_control(p_values[is_tested])
-    return result
 
 
 def _spread_between_samples(values: np.ndarray, noise: np.ndarray, terms: Terms) -> float:

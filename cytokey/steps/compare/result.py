@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from cytokey.engine.significance import SIGNIFICANT
 from cytokey.errors import DataError, suggestion
 from cytokey.files import StrPath
 from cytokey.results import Section, StepResult, SummaryLine, is_cell, joined_key
@@ -18,7 +19,6 @@ from cytokey.spec.base import UNKNOWN, abridged, count
 from cytokey.spec.hierarchy import lineage
 from cytokey.steps.compare.cells import Types
 from cytokey.steps.compare.design import PER_UNIT, contrast_in_words
-from cytokey.steps.compare.rows import SIGNIFICANT
 
 WRITTEN = ("shares", "pathways", "genes", "states", "composition")
 """The tables that `write` gives a file each."""

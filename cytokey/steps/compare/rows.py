@@ -5,10 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cytokey.steps.compare.linear import Estimates, Terms, adjusted
-
-SIGNIFICANT = 0.05
-"""The adjusted p-value below which a difference is a finding."""
+from cytokey.engine.significance import adjusted
+from cytokey.steps.compare.linear import Estimates, Terms
 
 
 def rows_of(names: Mapping[str, object], contrasts: pd.DataFrame, found: Estimates, **more: np.ndarray) -> pd.DataFrame:

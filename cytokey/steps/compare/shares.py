@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from cytokey.engine.significance import SIGNIFICANT, adjusted
 from cytokey.steps.compare.cells import TypedCells, Types
 from cytokey.steps.compare.census import Census
 from cytokey.steps.compare.counted import Counted
 from cytokey.steps.compare.design import Design, contrast_in_words
-from cytokey.steps.compare.linear import Estimates, adjusted
-from cytokey.steps.compare.rows import SIGNIFICANT, on_both_sides, rows_of, with_adjusted
+from cytokey.steps.compare.linear import Estimates
+from cytokey.steps.compare.rows import on_both_sides, rows_of, with_adjusted
 
 ALL_CELLS = "all"
 """In the place of a type."""

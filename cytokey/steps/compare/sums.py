@@ -8,8 +8,9 @@ import scipy.sparse as sp
 
 from cytokey.engine.cells import Cells
 from cytokey.engine.counts import add_rows, checked_sums
+from cytokey.engine.groups import members_of
 from cytokey.engine.study import Study
-from cytokey.steps.compare.cells import TypedCells, members_of
+from cytokey.steps.compare.cells import TypedCells
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +18,7 @@ class Sums:
     """Of each sample's cells of each kind."""
 
     holds: np.ndarray
-    """As in `Types`."""
+    """As in `Tree`."""
 
     row: np.ndarray
     """Samples by kinds: the row of `counts`. The last is of zeros."""
@@ -44,7 +45,7 @@ class Sums:
             else:
                 by_column[rows] += sums
         by_column[-1] = 0  # The cells that are left out.
-        counts = np.ascontiguousarray((members_of(study.columns.slots(genes), len(genes)) @ by_column.T).T)
+        counts = np.ascontiguousarray((members_of(study.columns.slots(genes), len(genes), np.float32) @ by_column.T).T)
         borrowed = None
         if cells.spill is not None:
             share, source = cells.spill

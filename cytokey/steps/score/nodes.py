@@ -5,6 +5,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine import ops
+from cytokey.engine.groups import members_of
 from cytokey.engine.model import Output, Score
 from cytokey.engine.op import Op
 from cytokey.engine.sparse import as_counts
@@ -64,7 +65,7 @@ def _above_like_genes(logs: Op, means: np.ndarray, members: sp.csr_array) -> Op:
     """
     n_genes, n_bins = len(means), int(np.clip(len(means) // FEWEST_IN_BIN, 1, MOST_BINS))
     bins = np.argsort(np.argsort(means, kind="stable")) * n_bins // n_genes
-    in_bin = sp.csr_array((np.ones(n_genes), (np.arange(n_genes), bins)), (n_genes, n_bins))
+    in_bin = members_of(bins, n_bins).T.tocsr()
     controls = ((in_bin.T @ members).toarray() / np.maximum(in_bin.sum(axis=0), 1)[:, None]).astype(np.float32)
     own, by_bin = (ops.linear(logs, as_counts(weights.astype(np.float32))) for weights in (members, in_bin))
     return own - ops.linear(by_bin, controls)

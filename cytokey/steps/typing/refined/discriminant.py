@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from cytokey.engine import ops
+from cytokey.engine.groups import members_of
 from cytokey.engine.op import Op
 
 SHRINKAGE = 0.01
@@ -40,7 +40,7 @@ class Discriminant:
         offsets = np.zeros((n_batches + 1, features.shape[1]))
         if n_batches > 1:
             # Offsets are taken within classes, so that a batch with other types in it is not mistaken for a shift.
-            in_batch = sp.csr_array((np.ones(len(batch)), (batch, np.arange(len(batch)))), (len(offsets), len(batch)))
+            in_batch = members_of(batch, len(offsets))
             residuals = in_batch @ (features * weights[:, None]) - (in_batch @ memberships) @ means
             offsets = residuals / (in_batch @ weights + BATCH_PRIOR_CELLS)[:, None]
             features -= offsets[batch]

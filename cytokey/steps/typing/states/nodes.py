@@ -13,6 +13,7 @@ from cytokey.engine.graph import Graph, Landmarks
 from cytokey.engine.model import Output, Score
 from cytokey.engine.op import Op
 from cytokey.engine.study import Context
+from cytokey.engine.tree import Tree
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.lists import CellType
 from cytokey.spec.states import State
@@ -39,8 +40,7 @@ class _Types:
 
     ids: list[str]
 
-    parents: np.ndarray
-    """Their positions, for all but the root."""
+    tree: Tree
 
     definitions: dict[str, CellType]
 
@@ -53,11 +53,11 @@ class _Types:
         siblings = [level.roles.siblings for level in levels]
         definitions = {type_id: one for level in siblings for type_id, one in level.types.items()}
         ids = [*definitions, UNKNOWN]
-        parents = np.array([ids.index(level.parent or UNKNOWN) for level in siblings for _ in level.types])
+        tree = Tree({type_id: level.parent for level in siblings for type_id in level.types})
         less_subtypes = np.eye(len(ids), dtype=np.float32)
-        less_subtypes[np.arange(len(parents)), parents] = -1
+        less_subtypes[np.arange(len(definitions)), tree.parent_of] = -1
         joint = ops.arrange((*(level.joint for level in levels), ops.narrow(ops.fact("total") > 0, "float32")))
-        return cls(ids, parents, definitions, ops.linear(joint, less_subtypes).at_least(0))
+        return cls(ids, tree, definitions, ops.linear(joint, less_subtypes).at_least(0))
 
     def can_have(self, state: State) -> np.ndarray:
         return self._or_below(state.within) | (not state.within)
@@ -69,10 +69,7 @@ class _Types:
         return self._or_below([type_id for type_id, markers in listed.items() if genes.intersection(markers)])
 
     def _or_below(self, chosen: Sequence[str]) -> np.ndarray:
-        found = np.zeros(len(self.ids), bool)
-        for position, parent in enumerate(self.parents):
-            found[position] = found[parent] or self.ids[position] in chosen
-        return found
+        return self.tree.holds[[type_id in chosen for type_id in self.ids]].any(axis=0)
 
     def stand_for(self, state_id: str, state: State) -> np.ndarray:
         """Whether each is the cells in this state, such as exhausted T cells, and so cannot be its own yardstick."""
