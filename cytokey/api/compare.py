@@ -28,7 +28,7 @@ from cytokey.steps.compare.design import Design
 from cytokey.steps.compare.result import CompareResult, fingerprint
 from cytokey.steps.compare.shares import ALL_CELLS, compare_shares, compare_states
 from cytokey.steps.typing.result import TypingResult
-from cytokey.steps.typing.step import typing_steps
+from cytokey.steps.typing.step import typing_meant, typing_steps
 
 
 @checks_options
@@ -132,7 +132,7 @@ def add_comparisons(written: Iterable[StepResult], pipeline: Pipeline, key: str)
     """Complete the compare steps among these. One that cannot be made is dropped, and the other results stay."""
     for found in written:
         if isinstance(step := pipeline.steps[found.name], CompareStep):
-            records, of = found.adata.uns[key]["steps"], step.of or next(iter(typing_steps(pipeline.steps)), None)
+            records, of = found.adata.uns[key]["steps"], typing_meant(pipeline.steps, step.of) or step.of
             try:
                 typing = None if step.groups else TypingResult.find(found.adata, key, of)
                 records[found.name].update(_comparison(found.adata, step, typing, key, _data_facts(found)))

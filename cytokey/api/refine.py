@@ -7,7 +7,7 @@ from cytokey.data import Dataset
 from cytokey.data.opening import open_result
 from cytokey.engine.threads import use_threads
 from cytokey.files import StrPath
-from cytokey.refining.cells import TypedCells
+from cytokey.refining.cells import CellsByCall
 from cytokey.refining.proposal import Refinement, propose
 from cytokey.results import DEFAULT_KEY
 from cytokey.spec.arguments import checks_options
@@ -54,4 +54,4 @@ def refine(
     typing.require_own_calls()
     data = Dataset.as_recorded(adata, typing.record, list(typing.features), layer=layer, keep_droplets=True)
     with use_threads(threads), data.reading():
-        return propose(TypedCells.of(typing, data))
+        return propose(CellsByCall.of(typing, data))

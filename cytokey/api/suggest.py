@@ -1,7 +1,6 @@
 """Choosing a built-in hierarchy: before a run, and after one that explained little."""
 
 import warnings
-from contextlib import suppress
 
 from cytokey.api.recording import Result
 from cytokey.choosing.ranking import Suggestion, rank
@@ -70,11 +69,14 @@ def name_better_hierarchies(result: Result, data: Dataset, pipeline: Pipeline) -
         is_named = (typing.obs() != UNKNOWN).to_numpy()[~data.is_droplet]
         if len(is_named) < FEWEST_CELLS or is_named.mean() > 1 - MUCH_MORE:
             continue
-        with suppress(Exception):  # Advice is not worth losing a finished run.
+        try:
             found, (own,) = rank(data, pipeline.seed, [step.tree])
-            explained = float(found.table["explained"].iloc[0])
-            if found.best and explained >= max(own, is_named.mean()) + MUCH_MORE:
-                result.adata.uns[result.key]["steps"][name].update(better=found.best, better_explains=explained)
+        except Exception as error:  # Advice is not worth losing a finished run.
+            warnings.warn(f"{name}: no better hierarchy was looked for, because of {error!r}.", stacklevel=3)
+            continue
+        explained = float(found.table["explained"].iloc[0])
+        if found.best and explained >= max(own, is_named.mean()) + MUCH_MORE:
+            result.adata.uns[result.key]["steps"][name].update(better=found.best, better_explains=explained)
         for other, detail in better_hierarchy(result.steps[name]).items:
             message = f"{name}: {1 - is_named.mean():.0%} of cells are unknown. The built-in {other!r} {detail}."
             warnings.warn(message, FitNote, stacklevel=3)

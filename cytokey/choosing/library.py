@@ -94,7 +94,7 @@ class Library:
         built_in = built_in_hierarchies()
         homes = Counter((type_id, one.ontology) for tree in built_in for type_id, one in tree.types.items())
         states = (state for one in built_in_documents() if isinstance(one, States) for state in one.states.values())
-        of_states = {gene for state in states for gene in state.index + state.predictors}
+        of_states = {gene for state in states for gene in state.positive}
         position: dict[MarkerList, int] = {}
         candidates = []
         for tree in (*built_in, *others):

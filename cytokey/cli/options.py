@@ -12,7 +12,6 @@ class Axis(StrEnum):
     columns = "columns"
 
 
-Data = Annotated[Path, Argument(help="Counts: h5ad, zarr, 10x, CosMx, Xenium, MERSCOPE or CSV.", metavar="DATA")]
 Spec = Annotated[str, Option("--spec", help="A built-in or fetched name, a file or a URL.")]
 Out = Annotated[Path, Option("--out", "-o", help="Where results go: .h5ad, .zarr, .parquet or .csv.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]

@@ -1,6 +1,6 @@
 """Lines up another panel with the one that a model was fitted on, or says why the model does not apply to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from cytokey.engine.model import Model
 from cytokey.engine.op import in_order
 from cytokey.errors import DataError
 from cytokey.markers.panel import Panel
+from cytokey.spec.base import abridged
 
 SILENT_BELOW = 5e-4
 """A gene with fewer counts per fitted cell is not missed."""
@@ -46,9 +47,9 @@ class Transfer:
             lost = is_missing[features] & is_expressed[features]
             if lost.any() and (share := weights[lost].sum() / max(weights.sum(), 1e-30)) > most:
                 worst = names[features[lost][np.argsort(-weights[lost], kind="stable")]]
-                allowed = f"up to {most:.0%}" if most else "none"
+                listed, allowed = abridged(tuple(worst), 5), f"up to {most:.0%}" if most else "none"
                 raise DataError(
-                    f"The model does not apply to this panel. The data lacks {_listed(worst)}: {share:.0%} of {what}, "
+                    f"The model does not apply to this panel. The data lacks {listed}: {share:.0%} of {what}, "
                     f"where {allowed} may be missing. Fit on this panel, or on the genes that both have."
                 )
 
@@ -95,7 +96,3 @@ def _reliances(model: Model) -> Iterator[tuple[str, np.ndarray, float, np.ndarra
         for op in in_order(output.ops, settle=True):
             if "features" in op.arguments:
                 yield f"the genes that the step {name!r} reads", op.arguments["features"], MAX_LOSS_OF_OPERATION, None
-
-
-def _listed(names: Sequence[str] | np.ndarray) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

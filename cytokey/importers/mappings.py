@@ -81,7 +81,7 @@ def write_hieratype(document: Convertible) -> tuple[str, list[str]]:
             level: {
                 type_id: {
                     "index_marker": list(map(_to_hieratype_name, cell_type.index)),
-                    "predictors": list(map(_to_hieratype_name, dict.fromkeys(cell_type.index + cell_type.predictors))),
+                    "predictors": list(map(_to_hieratype_name, dict.fromkeys(cell_type.positive))),
                     "use_offclass_markers_as_negative_predictors": cell_type.siblings_negative,
                 }
                 for type_id, cell_type in types.items()

@@ -113,6 +113,13 @@ def named_row(file: MarkerFile, line: int, cells: list[str], positions: Mapping[
     return NamedRow(file, line, row)
 
 
+def refuse_untitled(file: MarkerFile, line: int, cells: Iterable[str]) -> None:
+    """These cells of a row stand under no title, and must be empty."""
+    if stray := tuple(filter(None, cells)):
+        remedy = "Name it in the header, or keep a list within one cell, in double quotes."
+        raise file.error(f"There is no column for {abridged(stray)}. {remedy}", line)
+
+
 def as_name(cell: str) -> str:
     """A name is text, even NA, and stands on one line."""
     return Verbatim(cell[1:]) if cell.startswith("'") else normalize("NFC", " ".join(cell.split())) * (cell != "#N/A")
@@ -194,12 +201,7 @@ def _read_table(file: MarkerFile, sheet: str, is_header: HeaderTest | None, *, q
     first_named = next(position for position, title in enumerate(table.header) if title)
     gaps = [position for position, title in enumerate(table.header) if position > first_named and not title]
     for line, cells in table.rows:
-        if extra := tuple(filter(None, [*map(cells.__getitem__, gaps), *cells[len(table.header) :]])):
-            raise file.error(
-                f"There is no column for {abridged(extra)}. Name it in the header, or keep a list within one cell, "
-                "in double quotes.",
-                line,
-            )
+        refuse_untitled(file, line, [*map(cells.__getitem__, gaps), *cells[len(table.header) :]])
     # Files that were joined repeat their header.
     return TextTable(table.header, [row for row in table.rows if row[1] != table.header])
 

@@ -1,7 +1,6 @@
 """The features that a data set measures, and the one place where markers are matched to them."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
@@ -11,7 +10,7 @@ import pandas as pd
 
 from cytokey.errors import DataError
 from cytokey.markers import symbols
-from cytokey.markers.channels import compact, target_of, usual_names
+from cytokey.markers.antibodies import Antibodies
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 from cytokey.markers.names import as_symbols, column_names, only_prefix
 from cytokey.markers.symbols import COMMON_NAME, ApprovedGene, key_of
@@ -20,13 +19,6 @@ from cytokey.spec.lists import PROTEIN_PREFIX
 _SAMPLED_NAMES = 300
 _HANDFUL = 5
 _FAIR_SHARE = 0.2
-
-_DECORATION = re.compile(
-    r"(?<![A-Z0-9])(?:ANTI|HUMAN|MOUSE|RAT|HU|MS|HUMS|HUMSRT|ADT|AB|ABSEQ|ANTIBODY|PROT|PROTEIN|CITE|PABO"
-    r"|TOTALSEQ[-_ .]?[A-D]?\d*|[ABC]0\d{3})(?![A-Z0-9])"
-)
-_TARGET = re.compile(r"CD\d+[A-Z]*(?=[-. ])|[^_:|(]+")
-_BRACKETED = re.compile(r"\(([^()]+)\)")
 
 
 class Match(NamedTuple):
@@ -40,29 +32,6 @@ _MISS = Match(-1, "not on the panel")
 _PROTEIN_ONLY = Match(-1, "a form of a protein, which RNA does not show")
 
 
-class Antibodies:
-    """Protein features by their names, which vendors decorate: from the most literal reading to the loosest."""
-
-    def __init__(self, features: Mapping[str, int], gene_names: Collection[str]) -> None:
-        self._readings: tuple[dict[str, set[int]], ...] = ({}, {}, {}, {}, {})
-        for name, feature in features.items():
-            # An antibody that shares a gene's name gets a suffix when names are made unique.
-            original = name[:-2] if name.endswith(("-1", ".1")) and name[:-2] in gene_names else name
-            bare = _undecorated(original)
-            targets = [*_TARGET.findall(bare)[:1], *_BRACKETED.findall(bare)]
-            stain = _usual(bare.removeprefix("CHANNEL-"))  # CosMx has some targets twice, and these are the cruder.
-            keys = ([name], [compact(bare)], [_usual(bare)], map(_usual, targets), [stain])
-            for index, readings in zip(self._readings, keys, strict=True):
-                for reading in readings:
-                    index.setdefault(reading, set()).add(feature)
-
-    def find(self, name: str) -> set[int]:
-        """The features that fit the name best: none, one, or several that fit equally well."""
-        bare = _undecorated(name)
-        keys = (name, compact(bare), _usual(bare), _usual(bare), _usual(bare))
-        return next((index[key] for index, key in zip(self._readings, keys, strict=True) if key in index), set())
-
-
 class Panel:
     """The genes and proteins of a count matrix. Columns that bear the same name make one *feature*.
 
@@ -72,8 +41,6 @@ class Panel:
         The feature that each column adds to; -1 for controls and other kinds of feature.
     names, is_protein
         Per feature. Names are unique, and those of proteins start with `protein:`.
-    is_negative_probe
-        Per column.
     """
 
     def __init__(
@@ -90,7 +57,6 @@ class Panel:
         self.names: np.ndarray = unique
         self.is_protein: np.ndarray = np.zeros(len(unique), dtype=bool)
         self.is_protein[codes[kinds == Kind.PROTEIN]] = True
-        self.is_negative_probe: np.ndarray = kinds == Kind.NEGATIVE_PROBE
         self._n_columns = np.bincount(codes[codes >= 0], minlength=len(unique))
         self._ids = {codes[i]: name for i, name in enumerate(written) if name != names[i]} if names != written else {}
         self._replaced_names = [own for own in (index, written) if own != names[: len(own)]]
@@ -378,11 +344,3 @@ def _repeats(names: list[str], keys: list[str], kinds: np.ndarray) -> Iterable[t
                 break
             yield column, original
             number += 1
-
-
-def _undecorated(name: str) -> str:
-    return _DECORATION.sub("", target_of(name).upper()).strip("-_.:|/ ") or name.upper()
-
-
-def _usual(name: str) -> str:
-    return usual_names().get(compact(name), compact(name))

@@ -14,9 +14,8 @@ from cytokey.pl import canvas
 from cytokey.pl.painting import (
     MAX_CELLS,
     SINGLE_COLOUR,
-    ByGroup,
     ColouredGroups,
-    colouring,
+    colouring_of_scored,
     dot_size,
     dots,
     shuffled,
@@ -78,7 +77,7 @@ def mode_pair(
 ) -> Axes:
     """The activity of one mode against that of another, with their thresholds."""
     modes = ModesResult.with_modes(adata, key, step)
-    paint, _ = colouring(adata, color, key) if color else (ByGroup(ColouredGroups.of_scored(modes, None, key)), "")
+    paint, _ = colouring_of_scored(modes, color, key)
     scored = np.flatnonzero(modes.is_scored)
     rows = shuffled(scored, max_cells)
     positions = np.column_stack([modes.activity(x)[rows], modes.activity(y)[rows]])
@@ -141,7 +140,7 @@ def violins(
     values, groups = found.activity(mode), ColouredGroups.of_scored(found, groupby, key)
     tests = rank_tests(found.activities[[mode]], Groups.of(adata, _column_to_compare(groups), found.is_scored))
     tests = tests.astype({"group": str}).set_index("group").loc[groups.ids]
-    names = [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)]
+    names = groups.names_with_sizes
     ax = canvas.single(ax, 3.9 + canvas.width_of(names), 0.24 * len(names) + 1)
     for row, (colour, test) in enumerate(zip(groups.colours, tests.itertuples(), strict=True)):
         members = values[groups.codes == row]

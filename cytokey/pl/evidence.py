@@ -57,7 +57,7 @@ def states(
     found, groups = typing.require_states().table, ColouredGroups.of(adata, groupby or typing.prefix, key)
     table = tables.states(adata, groups.column, key=key, step=typing.name).astype({"group": str})
     shares = table.pivot(index="group", columns="state", values="share").loc[groups.ids, found.index]
-    rows = [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)]
+    rows = groups.names_with_sizes
     columns = found["label"] + np.where(found["n_cells"].isna(), " (" + found["status"] + ")", "")
     return canvas.percentages(ax, 100 * shares.to_numpy(), rows, list(columns), written_from=1)
 
@@ -90,7 +90,7 @@ def markers(
     values = expression(typing, genes, rows, layer)
     detected, means = groups.means(values > 0, rows), groups.means(values, rows)
 
-    names = [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)]
+    names = groups.names_with_sizes
     width, height = canvas.grid_size(names, genes)
     ax = canvas.single(ax, width, max(height, 2.4 + canvas.width_of(genes)))
     down, across = np.indices(means.shape).reshape(2, -1)

@@ -11,7 +11,16 @@ from matplotlib.colors import to_rgba_array
 from cytokey.engine.layout import neighbour_layout
 from cytokey.errors import DataError, suggestion
 from cytokey.pl import canvas
-from cytokey.pl.painting import MAX_CELLS, ByGroup, ColouredGroups, Colouring, colouring, dot_size, dots, shuffled
+from cytokey.pl.painting import (
+    MAX_CELLS,
+    ColouredGroups,
+    Colouring,
+    colouring,
+    colouring_of_scored,
+    dot_size,
+    dots,
+    shuffled,
+)
 from cytokey.results import DEFAULT_KEY, require_cells
 from cytokey.results.places import (
     SPATIAL,
@@ -22,7 +31,7 @@ from cytokey.results.places import (
     side_by_side,
     slides_apart,
 )
-from cytokey.results.units import UNIT_KEY, Unit
+from cytokey.results.units import Unit
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
 
@@ -156,7 +165,7 @@ def activity_embedding(
 ) -> Axes:
     """The cells laid out by the activities of all modes. If the step made a UMAP, that is shown."""
     modes = ModesResult.with_modes(adata, key, step)
-    paint, title = colouring(adata, color, key) if color else (ByGroup(ColouredGroups.of_scored(modes, None, key)), "")
+    paint, title = colouring_of_scored(modes, color, key)
     scored = np.flatnonzero(modes.is_scored)
     if (basis := f"{modes.prefix}_modes_umap") in adata.obsm:
         rows = shuffled(scored, max_cells)
@@ -206,7 +215,7 @@ def _name_slides(ax: Axes, corners: dict[str, np.ndarray]) -> Axes:
 def _unit_of(adata: AnnData, basis: str, stated: str | None) -> Unit | None:
     if stated is not None:
         return Unit.of(stated, "`unit`")
-    return Unit.of(adata.uns[UNIT_KEY], f"uns[{UNIT_KEY!r}]") if basis == SPATIAL and UNIT_KEY in adata.uns else None
+    return Unit.stored(adata.uns) if basis == SPATIAL else None
 
 
 def _one_map(

@@ -17,7 +17,7 @@ from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import Panel
 from cytokey.pl import canvas
 from cytokey.results import StepResult, require_cells, steps
-from cytokey.results.colours import category_colours, stored_colours
+from cytokey.results.colours import column_colours
 from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
@@ -54,7 +54,7 @@ class ColouredGroups:
         column = column or default_column(adata, key)
         groups = Groups.of(adata, column, among, most=MAX_PLOTTED_GROUPS)
         ids = list(map(str, groups.names))
-        colours = dict(zip(ids, category_colours(ids), strict=True)) | stored_colours(adata, column)
+        colours = column_colours(adata, column, ids)
         names = dict(zip(ids, ids, strict=True))
         for step in TypingResult.all(adata, key).values():
             if column in step.record["obs"]:
@@ -80,6 +80,10 @@ class ColouredGroups:
     @property
     def sizes(self) -> np.ndarray:
         return sizes_of(self.codes, len(self.ids))
+
+    @property
+    def names_with_sizes(self) -> list[str]:
+        return [f"{name} ({size:,})" for name, size in zip(self.names, self.sizes, strict=True)]
 
     def sample(self, size: int) -> np.ndarray:
         """About `size` cells or fewer, in ascending order. Small groups are kept whole, and large ones thinned."""
@@ -187,6 +191,11 @@ def colouring(adata: AnnData, color: str | None, key: str, layer: str | None = N
     if step.has_signed_scores:
         return ByValue.of_signed(values, unit), title
     return ByValue.of(pd.Series(values), unit, (0, 1)), title
+
+
+def colouring_of_scored(modes: ModesResult, color: str | None, key: str) -> tuple[Colouring, str]:
+    """As `colouring`, but None is the groups of the cells that a modes step scored."""
+    return colouring(modes.adata, color, key) if color else (ByGroup(ColouredGroups.of_scored(modes, None, key)), "")
 
 
 def _by_feature(adata: AnnData, name: str, key: str, layer: str | None, others: list[str]) -> tuple[ByValue, str]:

@@ -23,7 +23,7 @@ class Unexplained(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TypedCells:
+class CellsByCall:
     typing: TypingResult
     profiles: Profiles
 
@@ -31,7 +31,7 @@ class TypedCells:
     """For each group of `profiles`: the `call` at which its cells stop, or "" at the root, and its unknown `group`."""
 
     @classmethod
-    def of(cls, typing: TypingResult, data: Dataset) -> "TypedCells":
+    def of(cls, typing: TypingResult, data: Dataset) -> "CellsByCall":
         call, group = typing.obs().to_numpy(object), np.full(data.adata.n_obs, "", object)
         for found in typing.tables.get("unknown_groups", pd.DataFrame()).itertuples():
             is_member = (typing.obs("unknown_group") == found.group).to_numpy()

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 from cytokey.markers.panel import Panel
 from cytokey.spec.base import Document
 from cytokey.spec.hierarchy import Hierarchy
-from cytokey.spec.lists import CellType
+from cytokey.spec.lists import MARKER_ROLES, CellType
 from cytokey.spec.serial import to_data
-
-_ROLES = ("index", "predictors", "spare_predictors", "negative")
 
 
 class Change(NamedTuple):
@@ -39,7 +37,7 @@ class Draft:
     def unlisted(self, type_id: str, markers: Iterable[str]) -> tuple[str, ...]:
         """Those that the type has in no role, and under no name."""
         one = self.types[type_id]
-        listed = self.panel.find(one.index + one.predictors + one.negative)
+        listed = self.panel.find(one.positive + one.negative)
         return tuple(marker for marker in markers if self.panel.match(marker).feature not in listed)
 
     def add_predictors(self, type_id: str, markers: Iterable[str], why: str) -> None:
@@ -49,7 +47,7 @@ class Draft:
 
     def drop_markers(self, type_id: str, markers: list[str], why: str) -> None:
         one = self.types[type_id]
-        self._update(type_id, {role: tuple(m for m in getattr(one, role) if m not in markers) for role in _ROLES})
+        self._update(type_id, {role: tuple(m for m in getattr(one, role) if m not in markers) for role in MARKER_ROLES})
         self.changes.append(Change(type_id, "drop markers", ", ".join(markers), why))
 
     def document(self) -> dict[str, Any]:
@@ -62,7 +60,7 @@ class Draft:
             "description": f"{self.original.title}, with edits that cytokey proposed from one data set.",
             "extend": to_data(self.original),
             "add_types": {level: {one: to_data(self.types[one]) for one in ids} for level, ids in self._added.items()},
-            "change_types": {one: {role: getattr(self.types[one], role) for role in _ROLES} for one in edited},
+            "change_types": {one: {role: getattr(self.types[one], role) for role in MARKER_ROLES} for one in edited},
         }
 
     def _update(self, type_id: str, fields: Mapping[str, Any]) -> None:

@@ -111,7 +111,7 @@ def likenesses(
     possible = {known.id for known, index in indexes if not len(index) or is_on[index].any()}
     found = []
     for known, index in indexes:
-        every = profiles.features(known.definition.index + known.definition.predictors)
+        every = profiles.features(known.definition.positive)
         is_in_place = possible.issuperset(known.ancestors) and (not within or not within.isdisjoint(known.ancestors))
         beside = max((_overlap(company, ids - {known.id}) for ids in known.lists), default=0)
         needed = 1 if beside >= AT_HOME_FROM else STRANGER_SUGGESTED

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cytokey.refining.cells import TypedCells
+from cytokey.refining.cells import CellsByCall
 from cytokey.refining.draft import Draft
 from cytokey.refining.profiles import MIN_CELLS_TO_DEFINE, MIN_FOLD
 
@@ -22,7 +22,7 @@ NOVEL_FOLD = 5.0
 class Revision:
     """Of one type."""
 
-    cells: TypedCells
+    cells: CellsByCall
     draft: Draft
     type_id: str
     population: list[int]
@@ -54,7 +54,7 @@ class Revision:
         cells, profiles, cell_type = self.cells, self.cells.profiles, self.draft.types[self.type_id]
         is_kept = self._is_on | (profiles.folds(self.population, self.rivals) > 0)
         is_kept[profiles.features(self.usual_markers)] = True
-        markers = {marker: profiles.panel.match(marker).feature for marker in cell_type.index + cell_type.predictors}
+        markers = {marker: profiles.panel.match(marker).feature for marker in cell_type.positive}
         doubted = {marker: feature for marker, feature in markers.items() if feature >= 0 and not is_kept[feature]}
         relatives = {*cells.lineage(self.type_id), *cells.typing.family(self.type_id)}
         if not doubted or not (others := cells.of_types([one for one in cells.typing.parents if one not in relatives])):
@@ -85,7 +85,7 @@ class Revision:
         size, is_usual = profiles.size(self.population), np.isin(own, profiles.features(self.usual_markers))
         is_novel = (folds >= NOVEL_FOLD) & self.is_level_explained & (size >= MIN_CELLS_TO_DEFINE)
         chosen = own[is_novel | (is_usual & (folds >= MIN_FOLD))]
-        room = max(N_MARKERS - len(profiles.features(cell_type.index + cell_type.predictors)), 0)
+        room = max(N_MARKERS - len(profiles.features(cell_type.positive)), 0)
         if new := self.draft.unlisted(self.type_id, profiles.symbols(chosen))[:room]:
             least = int(profiles.folds(self.population, self.rivals)[profiles.features(new)].min())
             why = f"At least {least} times as high in its {size:,} cells as in any sibling."

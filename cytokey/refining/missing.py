@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytokey.markers.families import descent_of
-from cytokey.refining.cells import TypedCells, Unexplained
+from cytokey.refining.cells import CellsByCall, Unexplained
 from cytokey.refining.draft import Draft
 from cytokey.refining.known import MIN_SHOWN, KnownType, clear_match, known_types, likenesses
 from cytokey.refining.profiles import MIN_CELLS_TO_DEFINE
@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 class Search:
     """In one level."""
 
-    cells: TypedCells
+    cells: CellsByCall
     draft: Draft
     level: str
 

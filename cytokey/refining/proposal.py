@@ -6,7 +6,7 @@ from typing import cast
 
 import pandas as pd
 
-from cytokey.refining.cells import TypedCells
+from cytokey.refining.cells import CellsByCall
 from cytokey.refining.draft import Change, Draft
 from cytokey.refining.known import known_types, listed_as
 from cytokey.refining.markers import Revision
@@ -62,7 +62,7 @@ class Refinement:
         return "\n".join(lines) or "The cells suggest no change."
 
 
-def propose(cells: TypedCells) -> Refinement:
+def propose(cells: CellsByCall) -> Refinement:
     original = Hierarchy.of(cast(Hierarchy, resolve(cells.typing.settings["hierarchy"])))
     draft, listed, findings = Draft(original, cells.profiles.panel), listed_as(original.types, cells.profiles), []
     for level, parent, types in original.walk():
@@ -77,7 +77,7 @@ def propose(cells: TypedCells) -> Refinement:
         for type_id in filter(populations.__contains__, types):
             rivals = [rows for other, rows in populations.items() if other != type_id]
             same = (known.definition for known in known_types() if listed.get(known.id) == type_id)
-            usual = [marker for one in same for marker in one.index + one.predictors]
+            usual = [marker for one in same for marker in one.positive]
             Revision(cells, draft, type_id, populations[type_id], rivals, usual, is_explained).carry_out()
     changes = sorted(draft.changes, key=lambda change: change.change != "add type")
     tables = pd.DataFrame(changes, columns=Change._fields), pd.DataFrame(findings, columns=Finding._fields)

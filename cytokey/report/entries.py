@@ -8,7 +8,7 @@ from cytokey.markers.panel import features_by_marker
 from cytokey.report.labellings import Labelling
 from cytokey.report.packing import Json, records
 from cytokey.results import OUTSIDE
-from cytokey.results.colours import GREY, NO_CALL, as_hex, category_colours, stored_colours
+from cytokey.results.colours import GREY, NO_CALL, as_hex, column_colours, stored_colours
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.annotate.result import AnnotationResult
 from cytokey.steps.typing.absences import Absences
@@ -80,8 +80,7 @@ def _evidence(typing: TypingResult, type_id: str) -> Json:
 def _of_labels(labelling: Labelling) -> Iterator[Json]:
     step = labelling.step
     sizes = labelling.at(0).value_counts().drop([*NO_CALL, OUTSIDE], errors="ignore")
-    colours = dict(zip(sizes.index, category_colours(sizes.index), strict=True))
-    colours |= stored_colours(step.adata, step.calls_column) if step.calls_column else {}
+    colours = column_colours(step.adata, step.calls_column, sizes.index)
     is_annotation = isinstance(step, AnnotationResult)
     features = features_by_marker(step.tables["matches"]) if is_annotation else {}
     for name in sizes.index:

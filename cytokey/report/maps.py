@@ -12,7 +12,7 @@ from cytokey.engine.layout import neighbour_layout
 from cytokey.report.packing import Json
 from cytokey.results import StepResult
 from cytokey.results.places import SPATIAL, UMAP, coordinates, side_by_side
-from cytokey.results.units import UNIT_KEY, Unit
+from cytokey.results.units import Unit
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
 
@@ -95,7 +95,7 @@ def _stored(adata: AnnData, modes: list[ModesResult], slides: pd.Series | None, 
         if basis != SPATIAL:
             yield Map(name, positions[rows], unplaced)
             continue
-        unit = Unit.of(adata.uns[UNIT_KEY], f"uns[{UNIT_KEY!r}]") if UNIT_KEY in adata.uns else Unit(1, "units")
+        unit = Unit.stored(adata.uns) or Unit(1, "units")
         if slides is None:
             yield Map(name, positions[rows], unplaced, unit=unit)
         else:

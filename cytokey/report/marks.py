@@ -7,7 +7,7 @@ import numpy as np
 
 from cytokey.report.packing import Json
 from cytokey.results import Concern, StepResult
-from cytokey.results.colours import as_hex, category_colours, stored_colours
+from cytokey.results.colours import as_hex, column_colours
 from cytokey.steps.niches.names import NICHE
 from cytokey.steps.niches.result import NichesResult
 from cytokey.steps.typing.result import TypingResult
@@ -70,7 +70,7 @@ def _states(typing: TypingResult) -> Iterator[Mark]:
 
 def _niches(step: NichesResult) -> Iterator[Mark]:
     names = step.sizes.index
-    colours = dict(zip(names, category_colours(names), strict=True)) | stored_colours(step.adata, step.column)
+    colours = column_colours(step.adata, step.column, names)
     for name in names:
         more = {"colour": as_hex(colours[name]), "meaning": "A niche: cells with a like mix of types around them."}
         rows = np.flatnonzero(step.obs(NICHE) == name)

@@ -8,6 +8,7 @@ import pandas as pd
 from cytokey.errors import DataError
 from cytokey.markers.panel import Panel
 from cytokey.markers.symbols import symbol_status
+from cytokey.results.frames import joined
 from cytokey.spec.base import abridged, count
 from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.spec.pipeline import Pipeline
@@ -67,15 +68,14 @@ class PanelCheck:
             except DataError as error:
                 refusals.append(str(error))
 
-        def joined(name: str) -> pd.DataFrame:
-            tables = [getattr(part, name) for part in parts]
-            return pd.concat(list(filter(len, tables)) or tables[:1])
+        def of_all(name: str) -> pd.DataFrame:
+            return joined([getattr(part, name) for part in parts], ignore_index=False)
 
         return cls(
-            types=joined("types"),
-            sets=joined("sets"),
-            additions=joined("additions"),
-            states=joined("states"),
+            types=of_all("types"),
+            sets=of_all("sets"),
+            additions=of_all("additions"),
+            states=of_all("states"),
             matches=panel.matches(gene for step in pipeline.steps.values() for gene in step.named_genes),
             refusals=tuple(refusals),
             paragraphs=tuple(paragraph for part in parts for paragraph in part.paragraphs),

@@ -90,6 +90,12 @@ def category_colours(names: Iterable[str], known: Mapping[str, str] | None = Non
     return [colours.get(name, GREY) for name in names]
 
 
+def column_colours(adata: AnnData, column: str | None, names: Iterable[str]) -> dict[str, str]:
+    """A colour for each of these categories: the one that the column has stored, or else a new one."""
+    names, stored = list(names), stored_colours(adata, column) if column else {}
+    return dict(zip(names, map(stored.get, names, category_colours(names)), strict=True))
+
+
 def stored_colours(adata: AnnData, column: str) -> dict[str, str]:
     """The colours of a column's categories where scanpy keeps them, which is also where a user changes them."""
     if not isinstance(colours := adata.uns.get(f"{column}_colors"), list | tuple | np.ndarray):

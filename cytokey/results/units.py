@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -33,6 +34,10 @@ class Unit(NamedTuple):
             f'{place} is {text!r}, which is no unit of length. Write "um", "mm", "nm" or "px", or the size of a '
             'pixel, such as "0.18 um".'
         )
+
+    @classmethod
+    def stored(cls, uns: Mapping[str, object]) -> "Unit | None":
+        return cls.of(uns[UNIT_KEY], f"uns[{UNIT_KEY!r}]") if UNIT_KEY in uns else None
 
     def __str__(self) -> str:
         return f"{self.size:.5g} {self.name}".removeprefix("1 ")

@@ -119,11 +119,7 @@ def _place(what: str, owners: Collection[str]) -> str:
 
 
 def _names_in(cell_type: CellType) -> tuple[str, ...]:
-    return (*_positive(cell_type), *cell_type.spare_predictors, *cell_type.negative)
-
-
-def _positive(cell_type: CellType) -> tuple[str, ...]:
-    return (*cell_type.index, *cell_type.predictors)
+    return (*cell_type.positive, *cell_type.spare_predictors, *cell_type.negative)
 
 
 def _symbols(what: str, lists: Mapping[str, Iterable[str]], names: _Names) -> Iterator[Finding]:
@@ -164,7 +160,7 @@ def _indistinct(types: Mapping[str, CellType], names: _Names) -> Iterator[tuple[
     bit = {type_id: 1 << position for position, type_id in enumerate(types)}
     expressed_by: dict[str, int] = {}
     for type_id, cell_type in types.items():
-        for gene in names.identities(_positive(cell_type)):
+        for gene in names.identities(cell_type.positive):
             expressed_by[gene] = expressed_by.get(gene, 0) | bit[type_id]
     for type_id, cell_type in types.items():
         alike = reduce(and_, [expressed_by[gene] for gene in names.identities(cell_type.index)] or [0])

@@ -7,11 +7,9 @@ from cytokey.errors import suggestion
 from cytokey.spec import limits
 from cytokey.spec.base import Document
 from cytokey.spec.hierarchy import Change, Hierarchy, Selection
-from cytokey.spec.lists import CellType, Markers, sibling_problems, without_absent_rivals
+from cytokey.spec.lists import MARKER_ROLES, CellType, Markers, sibling_problems, without_absent_rivals
 from cytokey.spec.problems import Fault, JsonPath
 from cytokey.spec.states import State, States
-
-_ROLES = ("index", "predictors", "spare_predictors", "negative")
 
 
 def compose(written: Hierarchy) -> tuple[Hierarchy, list[Fault]]:
@@ -103,7 +101,7 @@ class _Draft:
                 yield path, f"Unknown type. {suggestion(type_id, homes)}"
                 continue
             types = self.types[homes[type_id]]
-            listed = {gene.casefold(): gene for role in _ROLES for gene in getattr(types[type_id], role)}
+            listed = {gene.casefold(): gene for role in MARKER_ROLES for gene in getattr(types[type_id], role)}
             for position, gene in enumerate(change.remove):
                 if gene.casefold() not in listed:
                     remedy = suggestion(gene, listed.values())
@@ -115,7 +113,7 @@ class _Draft:
             cell_type = self.types[name][type_id]
             if not cell_type.is_defined:
                 yield path, "This leaves the type without index markers. Keep or add one, or drop the type."
-            if any(len(getattr(cell_type, role)) > limits.MAX_MARKERS for role in _ROLES):
+            if any(len(getattr(cell_type, role)) > limits.MAX_MARKERS for role in MARKER_ROLES):
                 yield path, f"This gives the type too many markers. Keep to the limit of {limits.MAX_MARKERS:,} a role."
             for _, message in sibling_problems(type_id, cell_type, self.types[name]):
                 yield path, message
@@ -182,7 +180,7 @@ def _changed(cell_type: CellType, change: Change) -> CellType:
     given = {key: value for key, value in change if key in CellType.model_fields and value is not None}
     # Whoever writes the predictors anew means just those.
     fields = dict(cell_type) | ({"spare_predictors": ()} if "predictors" in given else {}) | given
-    for role in _ROLES:
+    for role in MARKER_ROLES:
         kept = [gene for gene in fields[role] if gene.casefold() not in removed]
         fields[role] = tuple(dict.fromkeys([*kept, *getattr(change.add, role, ())]))
     return cell_type.model_copy(update=fields)

@@ -1,7 +1,7 @@
 """The documents that are flat lists: of sibling cell types, of their expected shares, and of gene sets."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, JsonValue, StringConstraints, ValidationError, model_validator
@@ -28,6 +28,8 @@ from cytokey.spec.limits import ONTOLOGY
 from cytokey.spec.problems import Fault
 
 PROTEIN_PREFIX = "protein:"
+MARKER_ROLES = ("index", "predictors", "spare_predictors", "negative")
+"""The fields of a type that list markers."""
 
 MarkerGenes = Annotated[tuple[Gene, ...], Field(max_length=limits.MAX_MARKERS, fail_fast=True), UNIQUE]
 TypeIds = Annotated[tuple[Id, ...], Field(max_length=limits.MAX_TYPES, fail_fast=True), UNIQUE]
@@ -86,6 +88,11 @@ class CellType(Strict):
         return self
 
     @property
+    def positive(self) -> tuple[str, ...]:
+        """Index markers and predictors."""
+        return self.index + self.predictors
+
+    @property
     def is_defined(self) -> bool:
         """Whether it has index markers, negative markers alone, or is the remainder."""
         return bool(self.index or self.remainder or (self.negative and not self.predictors))
@@ -142,7 +149,7 @@ def sibling_problems(type_id: str, cell_type: CellType, siblings: Mapping[str, C
             choices = (sibling for sibling in siblings if sibling != type_id)
             yield ("yields_to", position), f"{other!r} is not a sibling of this type. {suggestion(other, choices)}"
             return
-    positive = {gene.casefold() for gene in (*cell_type.index, *cell_type.predictors)}
+    positive = {gene.casefold() for gene in cell_type.positive}
     for position, gene in enumerate(cell_type.negative):
         if gene.casefold() in positive:
             yield ("negative", position), f"{gene!r} is also a positive marker of this type. Remove one of the two."
@@ -183,6 +190,11 @@ class GeneSets(Document):
 
     sets: Annotated[dict[Line, SetGenes], Field(min_length=1, max_length=limits.MAX_SETS)]
     """The genes of each set. A name is any text."""
+
+    @property
+    def genes(self) -> tuple[str, ...]:
+        """Those of all sets, each once."""
+        return tuple(dict.fromkeys(chain.from_iterable(self.sets.values())))
 
     def summary(self) -> str:
         return count(len(self.sets), "set")

@@ -40,14 +40,19 @@ class State(Strict):
     def _has_a_definition(self) -> Self:
         if not self.index:
             raise ValueError("The state has no index markers. List under 'index' at least one gene that shows it.")
-        positive = {gene.casefold() for gene in (*self.index, *self.predictors)}
+        positive = {gene.casefold() for gene in self.positive}
         if both := next((gene for gene in self.negative if gene.casefold() in positive), None):
             raise ValueError(f"{both!r} is both a positive and a negative marker of this state. Remove one of the two.")
         return self
 
     @property
+    def positive(self) -> tuple[str, ...]:
+        """Index markers and predictors."""
+        return self.index + self.predictors
+
+    @property
     def markers(self) -> tuple[str, ...]:
-        return (*self.index, *self.predictors, *self.negative)
+        return (*self.positive, *self.negative)
 
     def describe(self, state_id: str) -> str:
         """One line: the id, the label, the first index markers and the types."""

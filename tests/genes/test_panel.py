@@ -8,6 +8,7 @@ import pytest
 
 from cytokey.errors import DataError
 from cytokey.markers import symbols
+from cytokey.markers.columns import Kind, keys_of, kinds_by_name
 from cytokey.markers.panel import Panel
 from cytokey.markers.symbols import key_of, symbol_status
 
@@ -142,7 +143,7 @@ def test_sorts_columns_by_the_names_of_controls():
     names = ["NEGR1", "NegPrb3", "Negative12", "NegControlProbe_00042", "SystemControl7", "Blank-1", "BLANK_0006"]
     panel = panel_of([*names, "CD4_TotalSeqB", "CD8_protein"], proteins=["CD3"])
     assert panel.feature_of_column.tolist() == [0, -1, -1, -1, -1, -1, -1, 1, 2, 3]
-    assert np.flatnonzero(panel.is_negative_probe).tolist() == [1, 2, 3]
+    assert np.flatnonzero(kinds_by_name(keys_of(names)) == Kind.NEGATIVE_PROBE).tolist() == [1, 2, 3]
     assert panel.is_protein.tolist() == [False, True, True, True]
 
 

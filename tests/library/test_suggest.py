@@ -62,8 +62,8 @@ def test_a_run_that_explains_little_names_a_better_hierarchy(tissue, monkeypatch
     monkeypatch.setattr(advice, "rank", lambda *_: asked.append(1) / 0)
     ck.run(tissue.copy(), "tissue")
     assert not asked
-    assert "Better" not in str(ck.run(tissue.copy(), "blood"))
-    assert asked
+    with pytest.warns(UserWarning, match="no better hierarchy was looked for, because of ZeroDivisionError"):
+        assert "Better" not in str(ck.run(tissue.copy(), "blood"))
 
 
 @pytest.mark.parametrize(

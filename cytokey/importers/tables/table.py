@@ -7,11 +7,10 @@ from functools import cached_property, lru_cache
 
 from cytokey.errors import suggestion
 from cytokey.importers.marker_file import MarkerFile
-from cytokey.importers.rows import MISSING, as_number
+from cytokey.importers.rows import MISSING, as_number, refuse_untitled
 from cytokey.importers.tables.titles import SHEET, is_own_header, names_genes, words_of
 from cytokey.importers.typed_lists import split_genes, split_sign
 from cytokey.markers.symbols import COMMON_NAME, is_symbol, meaning_of
-from cytokey.spec.base import abridged
 from cytokey.text import PROBED_LINES, NumberedRow
 
 ANY_ENSEMBL_ID = re.compile(r"ENS[A-Z]*G\d{11}")
@@ -86,12 +85,7 @@ class Table:
         first = next((column.position for column in self.columns if column.title), len(self.columns))
         untitled = [column.position for column in self.columns[first:] if not column.title]
         for line, cells in self.rows if untitled else ():
-            if stray := tuple(filter(None, map(cells.__getitem__, untitled))):
-                raise self.file.error(
-                    f"There is no column for {abridged(stray)}. Name it in the header, or keep a list within one cell, "
-                    "in double quotes.",
-                    line,
-                )
+            refuse_untitled(self.file, line, map(cells.__getitem__, untitled))
 
 
 def tables_in(file: MarkerFile) -> Iterator[Table]:

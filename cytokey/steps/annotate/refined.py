@@ -12,7 +12,6 @@ from cytokey.engine.sparse import weighted_moments
 from cytokey.engine.study import Context
 from cytokey.markers.panel import Panel
 from cytokey.markers.specificity import specificity
-from cytokey.results.checks import panel_features
 from cytokey.spec.lists import GeneSets
 from cytokey.steps.annotate.clusters import TypedClusters
 from cytokey.steps.annotate.naming import named_clusters
@@ -36,7 +35,7 @@ def fit_annotation(
             f"min_score={min_score:g} leaves every cluster unassigned, since scores are probabilities. Go below 1.",
             stacklevel=1,
         )
-    measured = {name: panel_features(genes, context.panel) for name, genes in sets.sets.items()}
+    measured = {name: set(context.panel.features(genes)) for name, genes in sets.sets.items()}
     rows = [(name, len(genes), len(measured[name])) for name, genes in sets.sets.items()]
     table = pd.DataFrame(rows, columns=["gene_set", "n_listed", "n_measured"])
     table["tested"] = table["n_measured"] >= min_genes

@@ -5,12 +5,11 @@ from typing import Any, Literal, cast
 
 from pydantic import Field
 
-from cytokey.errors import suggestion
 from cytokey.spec.base import Id, Line
 from cytokey.spec.lists import GeneSets, GeneSetsRef
 from cytokey.spec.problems import Fault
 from cytokey.spec.step import Builder, Step
-from cytokey.steps.typing.step import typing_steps
+from cytokey.steps.typing.step import choice_problems, typing_meant
 
 
 class CompareStep(Step):
@@ -56,17 +55,11 @@ class CompareStep(Step):
         return cast(GeneSets | None, self.gene_sets)
 
     def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
-        typings = typing_steps(steps)
-        if self.groups and self.of:
-            yield ("of",), "The types come from `of` or from `groups`. Leave one out."
-        elif typings and self.of and self.of not in typings:
-            yield ("of",), f"There is no such typing step. {suggestion(self.of, typings)}"
-        elif len(typings) > 1 and not (self.of or self.groups):
-            yield (), f"There are several typing steps. Name one in `of`: {', '.join(map(repr, typings))}."
+        return choice_problems(steps, self.of, self.groups)
 
     def compile(self, name: str, builder: Builder) -> str:
-        typings = [] if self.groups else [one for one in typing_steps(builder.steps) if self.of in (None, one)]
-        return builder.add(f"{name}/comparison", fit_comparison, after=[f"{one}/calls" for one in typings])
+        typing = None if self.groups else typing_meant(builder.steps, self.of)
+        return builder.add(f"{name}/comparison", fit_comparison, after=[f"{typing}/calls"] if typing else [])
 
 
 def fit_comparison(context: Any, after: tuple[Any, ...]) -> Any:

@@ -11,7 +11,7 @@ from cytokey.engine.groups import pieces_of, sizes_of, sums_of
 from cytokey.engine.numerics import as_labels
 from cytokey.engine.tree import Tree
 from cytokey.errors import DataError
-from cytokey.results.colours import category_colours, stored_colours
+from cytokey.results.colours import column_colours
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.compare.design import categories_of
 from cytokey.steps.typing.result import TypingResult
@@ -85,7 +85,7 @@ class TypedCells:
                 "Name a column of cell types in `groups`."
             )
         names = as_labels(pd.Series(labels.categories)).to_numpy(object)
-        colours = list(map(stored_colours(adata, column).get, names, category_colours(names)))
+        colours = list(column_colours(adata, column, names).values())
         table = pd.DataFrame({"parent": "", "label": names, "depth": 1, "colour": colours}, names)
         return cls(Types(table), labels.codes.astype(np.int16))
 

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from cytokey.engine.threads import parallel_map
 from cytokey.markers.panel import Panel
+from cytokey.results.frames import joined
 from cytokey.spec.lists import GeneSets
 from cytokey.steps.compare.cells import Types
 from cytokey.steps.compare.counted import FEWEST_EXPECTED, Counted
@@ -48,7 +49,7 @@ class Collection:
     @classmethod
     def of(cls, sets: GeneSets, panel: Panel, features: np.ndarray) -> "Collection":
         """`features` are those that were summed."""
-        panel.require(list(dict.fromkeys(chain.from_iterable(sets.sets.values()))), what=sets.name)
+        panel.require(sets.genes, what=sets.name)
         found = [panel.features(genes) for genes in sets.sets.values()]
         rows, columns = np.repeat(np.arange(len(found)), list(map(len, found))), list(chain.from_iterable(found))
         members = sp.csr_array((np.ones(len(rows)), (rows, columns)), (len(found), len(panel.names)))
@@ -75,8 +76,7 @@ def compare_pathways(
         return _compare_type(*sums.of_type(number, samples), n_cells[samples], sets, names, terms, design.contrasts)
 
     pathways, genes = (
-        with_adjusted(pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True))
-        for tables in zip(*parallel_map(in_type, range(len(types.table))), strict=True)
+        with_adjusted(joined(tables)) for tables in zip(*parallel_map(in_type, range(len(types.table))), strict=True)
     )
     labels = genes.select_dtypes(object)
     return pathways, genes.assign(**labels.astype("category"))

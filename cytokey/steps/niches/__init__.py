@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from cytokey.errors import DataError, suggestion
+from cytokey.errors import DataError
 from cytokey.spec.base import Id, Line
 from cytokey.spec.problems import Fault
 from cytokey.spec.step import Builder, Start, Step
 from cytokey.steps.niches.names import NICHE, niches_meant
-from cytokey.steps.typing.step import typing_steps
+from cytokey.steps.typing.step import choice_problems, typing_meant, typing_steps
 
 
 class NichesStep(Step):
@@ -49,19 +49,13 @@ class NichesStep(Step):
         return self.model_copy(update={"of": None, "groups": chosen})
 
     def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
-        typings = typing_steps(steps)
-        if self.groups and self.of:
-            yield ("of",), "The types come from `of` or from `groups`. Leave one out."
-        elif typings and self.of and self.of not in typings:
-            yield ("of",), f"There is no such typing step. {suggestion(self.of, typings)}"
-        elif len(typings) > 1 and not (self.of or self.groups):
-            yield (), f"There are several typing steps. Name one in `of`: {', '.join(map(repr, typings))}."
+        return choice_problems(steps, self.of, self.groups)
 
     def compile(self, name: str, builder: Builder) -> str:
         from cytokey.steps.niches import nodes
 
-        if (typings := typing_steps(builder.steps)) and not self.groups:
-            labels = builder.add(f"{name}/labels", nodes.fit_called, typed=f"{self.of or next(iter(typings))}/calls")
+        if (typing := typing_meant(builder.steps, self.of)) and not self.groups:
+            labels = builder.add(f"{name}/labels", nodes.fit_called, typed=f"{typing}/calls")
         else:
             columns = (self.groups,) if self.groups else ()
             labels = builder.add(f"{name}/labels", nodes.fit_stored, {"column": self.groups}, columns)

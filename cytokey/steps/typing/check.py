@@ -46,21 +46,19 @@ def _state_rows(hierarchy: Hierarchy, judged: Judgement, panel: Panel) -> Iterat
 
 
 def _state_verdict(state: State, judged: Judgement, panel: Panel) -> tuple[str, str]:
-    found = tuple(panel.names[panel.features(state.index + state.predictors)])
+    found = tuple(panel.names[panel.features(state.positive)])
     if state.within and all(judged.verdicts[type_id][0] == NOT_ON_PANEL for type_id in state.within):
         return NOT_ON_PANEL, f"its types cannot be found: {abridged(state.within)}"
     if not panel.features(state.index):
         return NOT_ON_PANEL, f"lacks every index marker: {abridged(state.index)}"
     if not is_on_panel(state, panel):
         return NOT_ON_PANEL, f"has only {abridged(found)}"
-    if not is_on_panel(state, panel):
-        return NOT_ON_PANEL, f"has only {abridged(found)}, and a run needs more"
     return (WEAK, f"rests on {abridged(found)}") if len(found) < MIN_STATE_GENES else (MEASURABLE, "")
 
 
 def _counts(listed: CellType | State, panel: Panel) -> tuple[int, int, str]:
     """How many markers it has, how many are found, and the others."""
-    markers = list(dict.fromkeys((*listed.index, *listed.predictors, *listed.negative)))
+    markers = list(dict.fromkeys((*listed.positive, *listed.negative)))
     missing = [marker for marker in markers if panel.match(marker).feature < 0]
     return len(markers), len(markers) - len(missing), ", ".join(missing)
 

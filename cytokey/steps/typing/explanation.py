@@ -11,7 +11,8 @@ from cytokey.engine.model import Output
 from cytokey.engine.sampling import balanced, draw
 from cytokey.engine.sparse import with_data
 from cytokey.engine.study import Context
-from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, Roles, joined
+from cytokey.results.frames import joined
+from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, Roles
 from cytokey.steps.typing.step import Siblings
 
 PSEUDOCOUNT = 0.05

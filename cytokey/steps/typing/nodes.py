@@ -16,6 +16,7 @@ from cytokey.engine.study import Context
 from cytokey.engine.tree import Tree
 from cytokey.markers.panel import features_by_marker, foreign_markers
 from cytokey.markers.spares import spares_needed
+from cytokey.results.frames import joined
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.lists import CellType
 from cytokey.steps.typing.step import Siblings, Status
@@ -245,8 +246,3 @@ def expected_shares(sizes: np.ndarray, given: Sequence[float | None]) -> np.ndar
     stated = np.where(is_free | (sizes == 0), 0, stated)
     shares = stated + max(1 - stated.sum(), 1e-3) * sizes * is_free / max(sizes @ is_free, 1e-30)
     return shares / max(shares.sum(), 1e-30)
-
-
-def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """The rows of all. Empty tables are passed over, since their columns have no types."""
-    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)

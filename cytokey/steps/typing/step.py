@@ -136,7 +136,7 @@ class TypingStep(Step):
     @property
     def markers(self) -> tuple[str, ...]:
         types = self.tree.types.values()
-        return tuple(dict.fromkeys(gene for t in types for gene in (*t.index, *t.predictors, *t.negative)))
+        return tuple(dict.fromkeys(gene for t in types for gene in (*t.positive, *t.negative)))
 
     def problems(self, steps: Mapping[str, Step]) -> Iterator[Fault]:
         known = self.tree.types
@@ -165,7 +165,7 @@ class TypingStep(Step):
                     ("index markers", cell_type.index),
                     (
                         "markers",
-                        cell_type.index + cell_type.predictors + cell_type.spare_predictors or cell_type.negative,
+                        cell_type.positive + cell_type.spare_predictors or cell_type.negative,
                     ),
                 ):
                     features = list(dict.fromkeys(one for marker in markers for one in found.get(marker, ())))
@@ -243,6 +243,23 @@ class TypingStep(Step):
 
 def typing_steps(steps: Mapping[str, Step]) -> dict[str, TypingStep]:
     return {name: step for name, step in steps.items() if isinstance(step, TypingStep)}
+
+
+def typing_meant(steps: Mapping[str, Step], of: str | None) -> str | None:
+    """The name of the typing step that another step's `of` means, or None if the pipeline has no typing."""
+    first = next(iter(typing_steps(steps)), None)
+    return first and (of or first)
+
+
+def choice_problems(steps: Mapping[str, Step], of: str | None, groups: str | None = None) -> Iterator[Fault]:
+    """What is wrong with a step's choice of types: those `of` a typing step, or the column `groups`."""
+    typings = typing_steps(steps)
+    if groups and of:
+        yield ("of",), "The types come from `of` or from `groups`. Leave one out."
+    elif typings and of and of not in typings:
+        yield ("of",), f"There is no such typing step. {suggestion(of, typings)}"
+    elif len(typings) > 1 and not (of or groups):
+        yield (), f"There are several typing steps. Name one in `of`: {', '.join(map(repr, typings))}."
 
 
 def _listed(ids: Sequence[str]) -> str:

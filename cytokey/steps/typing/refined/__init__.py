@@ -58,7 +58,7 @@ class RefinedTyping(TypingStep):
 
     def add_review(self, name: str, builder: Builder, markers: str, levels: list[str]) -> tuple[list[str], list[str]]:
         from cytokey.engine.graph import add_landmarks
-        from cytokey.steps.typing.refined import remarks, spill
+        from cytokey.steps.typing.refined import mixed, remarks, spill
 
         graph = self.add_graph(name, builder, markers)
         discovery = builder.add(f"{name}/discovery", remarks.fit_discovery, graph=graph, levels=levels)
@@ -71,7 +71,7 @@ class RefinedTyping(TypingStep):
         ]
         return reviewed, [
             discovery,
-            builder.add(f"{name}/mixed", remarks.fit_mixed, spill=fitted, **inputs),
+            builder.add(f"{name}/mixed", mixed.fit_mixed, spill=fitted, **inputs),
             builder.add(f"{name}/spill columns", spill.fit_spill_columns, spill=fitted),
         ]
 

@@ -10,7 +10,7 @@ REPEATED = 2 / 3
 
 def with_inheritance(levels: tuple[Siblings, ...]) -> tuple[Siblings, ...]:
     """A subtype that would have no marker left keeps them, unless other subtypes repeat that list too."""
-    lists = {name: {*own.index, *own.predictors} for level in levels for name, own in level.types.items()}
+    lists = {name: set(own.positive) for level in levels for name, own in level.types.items()}
     ancestors: dict[str, list[str]] = {"": []}
     for level in levels:
         ancestors |= {name: [*ancestors[level.parent], level.parent] if level.parent else [] for name in level.types}

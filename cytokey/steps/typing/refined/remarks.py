@@ -1,8 +1,7 @@
-"""What the lists did not say: further genes of each type, groups among the unknown cells, and cells of two types."""
+"""What the lists did not say: further genes of each type, and groups among the unknown cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,10 @@ from cytokey.engine.cells import Cells
 from cytokey.engine.graph import Graph, Landmarks
 from cytokey.engine.model import Output, Score
 from cytokey.engine.neighbours import leiden
-from cytokey.engine.op import Op
 from cytokey.engine.sampling import balanced, draw
 from cytokey.engine.study import Context
+from cytokey.results.frames import joined
 from cytokey.steps.typing.explanation import Comparison
-from cytokey.steps.typing.nodes import joined
-from cytokey.steps.typing.refined.spill import TypedSpill
 from cytokey.steps.typing.refined.verdict import Verdict
 
 SAMPLE_CELLS = 4000
@@ -37,30 +34,6 @@ MIN_VOTES = 0.25
 
 ALIKE_FROM = 0.5
 """Two communities are one population if the cosine of their centres in the embedding is above this."""
-
-MIN_TYPE_CELLS = 5
-MAX_TYPE_CELLS = 2000
-
-SHARE_OF_GAP = 0.4
-"""A signature counts as shown this far along from its level in the other type to its level in its own."""
-
-DEVIATIONS = 3.5
-"""It must also lie this far above the other type's spread, and two types that are closer are a continuum."""
-
-MIXED_FROM = 0.25
-"""The share of a cell's counts that one other type must have given it."""
-
-
-class _Mixture(NamedTuple):
-    """One way in which cells can be of two types. Those are numbered among `names`."""
-
-    is_mixed: Op
-    first: Op
-    second: Op
-    names: list[str]
-
-    is_pair: np.ndarray
-    """Firsts by seconds: whether a cell can be of these two."""
 
 
 @dataclass(frozen=True)
@@ -148,43 +121,6 @@ def fit_discovery(context: Context, graph: Graph, levels: tuple[Verdict, ...]) -
     return Output(obs, tables={"learned": joined(learned), "unknown_groups": groups})
 
 
-def fit_mixed(context: Context, landmarks: Landmarks, levels: tuple[Verdict, ...], spill: TypedSpill | None) -> Output:
-    """A flag for cells whose own counts show two siblings at once: doublets, or a segment that took in a neighbour.
-
-    With coordinates, so is a cell that has much of one type of neighbour, and each flagged cell names its two types.
-    """
-    mixtures = [] if spill is None else [_spilled(spill)]
-    for level in levels:
-        bars = _bars(level.scores(landmarks.cells), level.joint(landmarks.cells) > 0.5)
-        if np.isfinite(bars).any():
-            likeliest = ops.summarise(level.joint, "argmax")
-            shows_own = ops.pick(level.scores, likeliest) > ops.lookup(bars.T, likeliest)
-            beyond = level.scores - ops.lookup(bars, likeliest)
-            is_mixed = ops.summarise(shows_own & (beyond > 0), "max") & (level.parent > 0.5)
-            second = ops.summarise(beyond, "argmax")
-            mixtures.append(_Mixture(is_mixed, likeliest, second, list(level.status), np.isfinite(bars)))
-    flags = ops.arrange((ops.constant(np.False_), *(mixture.is_mixed for mixture in mixtures)))
-    obs = {"mixed": Score(ops.summarise(flags, "max"))}
-    return Output(obs if spill is None else obs | {"mixed_types": _pairs(mixtures, flags)})
-
-
-def _spilled(spill: TypedSpill) -> _Mixture:
-    borrowed = spill.model.beside_call
-    is_mixed, is_pair = ops.summarise(borrowed, "max") >= MIXED_FROM, ~np.eye(len(spill.names), dtype=bool)
-    return _Mixture(is_mixed, spill.kind, ops.summarise(borrowed, "argmax"), spill.names, is_pair)
-
-
-def _pairs(mixtures: list[_Mixture], flags: Op) -> Score:
-    """Each cell's two types, by the first of the mixtures that flags it."""
-    numbers, columns = {NO_GROUP: 0}, [ops.constant(np.int32(0))]
-    for mixture in mixtures:
-        table = np.zeros(mixture.is_pair.shape, np.int32)
-        for first, second in np.argwhere(mixture.is_pair):
-            table[first, second] = numbers.setdefault(f"{mixture.names[first]} + {mixture.names[second]}", len(numbers))
-        columns.append(ops.lookup(table.ravel(), mixture.first * len(table) + mixture.second))
-    return Score(ops.pick(ops.arrange(tuple(columns)), ops.summarise(flags, "argmax")), list(numbers))
-
-
 def _populations(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """Communities among these landmarks. Leiden splits even one blob, so those that are alike join again."""
     cells = graph.landmarks.cells
@@ -232,17 +168,3 @@ def _defining_genes(
     needed = min(MIN_GROUP_GENES, 1 + len(features) // 100)  # On a small panel, one gene may be all that a type has.
     top = sample.top_genes(sample.counts(features), features, in_group, np.ones(len(in_group), bool), (), n_genes)
     return {group: list(genes) for group, genes in top.groupby("group")["gene"] if len(genes) >= needed}
-
-
-def _bars(scores: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Types by types: what the column's signature must reach in a cell of the row's type."""
-    n_types = members.shape[1]
-    centres, spreads = np.full((2, n_types, n_types), np.nan)
-    for column in np.flatnonzero(members.sum(axis=0) >= MIN_TYPE_CELLS):
-        own = scores[members[:, column]]
-        low, centres[column], high = np.quantile(own[:: 1 + len(own) // MAX_TYPE_CELLS], [0.16, 0.5, 0.84], axis=0)
-        spreads[column] = (high - low) / 2
-    gaps = np.diag(centres) - centres
-    is_apart = gaps > DEVIATIONS * spreads
-    bars = centres + np.maximum(SHARE_OF_GAP * gaps, DEVIATIONS * spreads)
-    return np.where(is_apart & is_apart.T, bars, np.inf).astype(np.float32)

@@ -134,7 +134,7 @@ def _telltales(path: list[str], levels: tuple[Verdict, ...], commonest: dict[str
 
 def _are_related(types: dict[str, CellType], one: str, other: str) -> bool:
     """Whether one may have all the other's markers by nature: their lists overlap, or they are of one family."""
-    lists = [{*types[name].index, *types[name].predictors} for name in (one, other)]
+    lists = [set(types[name].positive) for name in (one, other)]
     descents = [descent_of(types[name].label or name, types[name].ontology) for name in (one, other)]
     families = [{family.name for family in descent.families} if descent else set() for descent in descents]
     return len(lists[0] & lists[1]) > MOST_SHARED_MARKERS or bool(families[0] & families[1] - {"Immune cell"})

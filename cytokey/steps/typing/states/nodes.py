@@ -65,20 +65,20 @@ class _Types:
     def are_marked_by(self, state: State) -> np.ndarray:
         """Whether each, or a type above it, lists one of the state's index markers."""
         genes = set(map(str.casefold, state.index))
-        listed = {type_id: map(str.casefold, one.index + one.predictors) for type_id, one in self.definitions.items()}
+        listed = {type_id: map(str.casefold, one.positive) for type_id, one in self.definitions.items()}
         return self._or_below([type_id for type_id, markers in listed.items() if genes.intersection(markers)])
 
     def _or_below(self, chosen: Sequence[str]) -> np.ndarray:
-        return self.tree.holds[[type_id in chosen for type_id in self.ids]].any(axis=0)
+        return np.array([type_id in chosen for type_id in self.ids]) @ self.tree.holds
 
     def stand_for(self, state_id: str, state: State) -> np.ndarray:
         """Whether each is the cells in this state, such as exhausted T cells, and so cannot be its own yardstick."""
-        genes = {gene.casefold() for gene in (*state.index, *state.predictors)}
+        genes = {gene.casefold() for gene in state.positive}
 
         def stands_for(type_id: str, one: CellType) -> bool:
             is_named = state_id.casefold() in re.split(r"[\W_]+", f"{type_id} {one.label}".casefold())
             n_shared = sum(gene.casefold() in genes for gene in one.index)
-            n_further = len(genes - {gene.casefold() for gene in (*one.index, *one.predictors)})
+            n_further = len(genes - {gene.casefold() for gene in one.positive})
             return is_named or (n_shared > DEFINING_SHARE * len(one.index) and n_further >= FURTHER_GENES)
 
         return np.array([*starmap(stands_for, self.definitions.items()), False])
