@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cytokey.engine.nearest import Regions
+
 N_ANCHORS = 4000
 _N_NEIGHBOURS = 10
 _N_REPELLERS = 6
@@ -14,8 +16,6 @@ def neighbour_layout(scores: np.ndarray) -> np.ndarray:
 
     It follows UMAP's forces on a sample. umap-learn compiles for longer than a whole plot may take.
     """
-    from cytokey.engine.nearest import Regions  # Most plots do without numba.
-
     rng = np.random.default_rng(0)
     centred = np.asarray(scores, np.float32) - scores[:N_ANCHORS].mean(axis=0, dtype=np.float32)
     axes = np.linalg.svd(centred[:N_ANCHORS], full_matrices=False)[2][:_MOST_DIMENSIONS]

@@ -62,7 +62,7 @@ def test_a_run_that_explains_little_names_a_better_hierarchy(tissue, monkeypatch
     monkeypatch.setattr(advice, "rank", lambda *_: asked.append(1) / 0)
     ck.run(tissue.copy(), "tissue")
     assert not asked
-    with pytest.warns(UserWarning, match="no better hierarchy was looked for, because of ZeroDivisionError"):
+    with pytest.warns(UserWarning, match="no better hierarchy was looked for, because of TypeError"):
         assert "Better" not in str(ck.run(tissue.copy(), "blood"))
 
 

@@ -204,7 +204,7 @@ def test_a_comparison_is_shown_as_it_was_saved(opened, tissue):
         assert all(agree(numbers_in(row), values) for row, values in zip(rows, expected, strict=True))
     report.click("T cell", "table.compared-shares")
     assert "By arm" in report.text("#evidence")
-    assert "The cells or their types have changed" in opened(tissue[::2].copy()).text("#attention")
+    assert "have changed since this comparison" in opened(tissue[::2].copy()).text("#attention")
 
 
 def test_the_download_has_those_counts_and_no_formula(opened, study):
