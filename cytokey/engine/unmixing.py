@@ -7,6 +7,7 @@ kind would supply and, for the cell's own kind, about the size of such a cell.
 import numpy as np
 import scipy.sparse as sp
 
+from cytokey.engine import products
 from cytokey.engine.threads import kernel, map_slices
 
 N_ROUNDS = 6
@@ -20,6 +21,9 @@ TEMPERATURE = 2.0
 RIVAL_FROM = 1.02
 """A kind is tried as the cell's own if the counts ask for more of its profile by this factor."""
 
+_STRIDE = 32
+"""A cell's counts are padded with zeros to a multiple of this, which vector instructions take with no remainder."""
+
 
 def unmixed(
     counts: sp.csr_array, own: np.ndarray, supply: np.ndarray, profiles: np.ndarray, sizes: np.ndarray, odds: np.ndarray
@@ -32,6 +36,7 @@ def unmixed(
     """
     shares, rival_shares = np.zeros((2, *supply.shape), np.float32)
     rival, probability = np.maximum(own, 0).astype(np.int32), np.zeros(len(own), np.float32)
+    profiles = np.pad(profiles, ((0, 0), (0, -profiles.shape[1] % products.WIDTH)))
     constants = [np.ascontiguousarray(values, np.float32) for values in (profiles, sizes, odds)]
     by_cell = own.astype(np.int32), np.ascontiguousarray(supply, np.float32), shares, rival_shares, rival, probability
 
@@ -58,13 +63,15 @@ def _unmix(
     rival: np.ndarray,
     probability: np.ndarray,
 ) -> None:
-    n_genes, n_kinds = profiles.shape
-    table, kinds = np.empty((n_kinds, n_genes), np.float32), np.empty(n_kinds, np.int32)
-    rates, rival_rates, pulls = np.empty(n_genes, np.float32), np.empty(n_genes, np.float32), np.empty_like(sizes)
-    room = np.empty((2, max(n_genes, n_kinds)), np.float32)
+    """`profiles` is padded with columns of zeros for `products.multiply`."""
+    n_kinds, most = len(sizes), max(len(profiles), len(sizes)) + _STRIDE
+    table, kinds = np.zeros((n_kinds, most), np.float32), np.empty(n_kinds, np.int32)
+    scratch, pulls = np.zeros((5, most), np.float32), np.empty((1, profiles.shape[1]), np.float32)
+    counts, rates, rival_rates, ratios, amounts = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    ends = np.zeros(2, np.int32)
     for row in range(len(own)):
-        counts, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
-        if own[row] < 0 or not len(counts):
+        genes = indices[indptr[row] : indptr[row + 1]]
+        if own[row] < 0 or not len(genes):
             continue
         n_used, has_strangers = 0, False
         for kind in range(n_kinds):
@@ -74,56 +81,60 @@ def _unmix(
         if not has_strangers:
             shares[row, own[row]] = 1
             continue
+        ends[1], n_entries = len(genes), len(genes) + -len(genes) % _STRIDE
+        for entry in range(n_entries):
+            counts[entry] = data[indptr[row] + entry] if entry < len(genes) else 0
         for used in range(n_used):
-            _gather(profiles, genes, kinds[used], table[used])
-        fit = _fit(counts, table, kinds[:n_used], own[row], supply[row], sizes, room, rates, shares[row])
+            _gather(profiles, genes, kinds[used], table, used)
+        known = counts[:n_entries], table, supply[row], sizes, ratios, amounts
+        fit = _fit(*known, kinds[:n_used], own[row], rates, shares[row])
 
-        pulls[:] = 0
-        for entry in range(len(counts)):
-            ratio, gene = counts[entry] / rates[entry], np.uint32(genes[entry])
-            for kind in range(n_kinds):
-                pulls[kind] += ratio * profiles[gene, kind]
+        for entry in range(n_entries):
+            ratios[entry] = counts[entry] / rates[entry]
+        products.multiply(ratios, genes, ends, profiles, pulls)
         other, pull = -1, RIVAL_FROM
         for kind in range(n_kinds):
-            if odds[own[row], kind] > 0 and pulls[kind] > pull:
-                other, pull = kind, pulls[kind]
+            if odds[own[row], kind] > 0 and pulls[0, kind] > pull:
+                other, pull = kind, pulls[0, kind]
         if other < 0:
             continue
         if supply[row, other] <= 0:
-            _gather(profiles, genes, other, table[n_used])
+            _gather(profiles, genes, other, table, n_used)
             kinds[n_used], n_used = other, n_used + 1
-        gain = (
-            _fit(counts, table, kinds[:n_used], other, supply[row], sizes, room, rival_rates, rival_shares[row]) - fit
-        )
-        for entry in range(len(counts)):
+        gain = _fit(*known, kinds[:n_used], other, rival_rates, rival_shares[row]) - fit
+        for entry in range(len(genes)):
             gain += counts[entry] * np.log(rival_rates[entry] / rates[entry])
         rival[row], probability[row] = other, 1 / (1 + np.exp(min(-gain / TEMPERATURE, 50)) / odds[own[row], other])
 
 
 @kernel
-def _gather(profiles: np.ndarray, genes: np.ndarray, kind: int, out: np.ndarray) -> None:
+def _gather(profiles: np.ndarray, genes: np.ndarray, kind: int, table: np.ndarray, used: int) -> None:
     for entry in range(len(genes)):
-        out[entry] = profiles[np.uint32(genes[entry]), np.uint32(kind)]
+        table[np.uint32(used), entry] = profiles[np.uint32(genes[entry]), np.uint32(kind)]
 
 
 @kernel
 def _fit(
     counts: np.ndarray,
     table: np.ndarray,
-    kinds: np.ndarray,
-    own: int,
     supply: np.ndarray,
     sizes: np.ndarray,
-    room: np.ndarray,
+    ratios: np.ndarray,
+    amounts: np.ndarray,
+    kinds: np.ndarray,
+    own: int,
     rates: np.ndarray,
     shares: np.ndarray,
 ) -> float:
     """EM for one cell. It fills in `rates` and `shares`, and returns the log evidence but for `counts @ log(rates)`."""
-    amounts, ratios, total, expected = room[0], room[1], counts.sum(), sizes[own] + supply.sum()
+    total, expected = np.float32(0), sizes[own] + supply.sum()
+    for entry in range(len(counts)):
+        total += counts[entry]
     for used, kind in enumerate(kinds):
         amounts[used] = (supply[kind] + sizes[kind] * (kind == own)) * total / expected
     for done in range(N_ROUNDS + 1):
-        rates[: len(counts)] = 1e-20
+        for entry in range(len(counts)):
+            rates[entry] = 1e-20
         for used in range(len(kinds)):
             amount = amounts[used]
             for entry in range(len(counts)):
