@@ -79,7 +79,9 @@ def score(
     def gather(rows: slice | np.ndarray, block: list[np.ndarray]) -> None:
         for op, values in zip(wanted, block, strict=True):
             if op not in gathered:
-                gathered[op] = np.empty((len(is_left_out), *values.shape[1:]), values.dtype)
+                gathered[op] = np.empty(
+                    (len(is_left_out), *values.shape[1:]), values.dtype, "F" if np.isfortran(values) else "C"
+                )
             gathered[op][rows] = values
 
     start = 0

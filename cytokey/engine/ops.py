@@ -26,6 +26,7 @@ from cytokey.engine.sparse import csr, dense_product, dot, log_excess, with_data
 from cytokey.engine.threads import map_slices
 from cytokey.engine.tree import Tree
 from cytokey.engine.unmixing import unmixed
+from cytokey.engine.wide_product import is_wide, wide_product
 from cytokey.errors import DataError
 
 _REDUCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -126,7 +127,9 @@ def arithmetic(cells: Cells, function: str, terms: tuple[Any, ...]) -> Any:
 @operation
 def linear(cells: Cells, values: Any, weights: Any, offset: np.ndarray | None = None) -> np.ndarray:
     """`values @ weights + offset`. Either matrix may be sparse."""
-    if sp.issparse(weights):
+    if sp.issparse(weights) and is_wide(weights):
+        product = wide_product(values, weights)
+    elif sp.issparse(weights):
         product = dense_product(values, weights, np.arange(weights.shape[1]))
     else:
         product = dot(values, weights) if sp.issparse(values) else values @ weights

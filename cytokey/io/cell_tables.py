@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,10 @@ def write_parquet(parts: Iterable[Columns], path: Path) -> None:
     first = next(blocks)
     schema = first.schema
     labels = [field.name for field in schema if pa.types.is_dictionary(field.type)]
-    with parquet.ParquetWriter(path, schema, use_dictionary=labels) as writer:
+    # Fractions hardly shrink, and nearly every block of them spans their whole range.
+    others = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    options = {"use_dictionary": labels, "compression": dict.fromkeys(others, "snappy"), "write_statistics": others}
+    with parquet.ParquetWriter(path, schema, **options) as writer:
         for block in chain([first], blocks):
             writer.write_table(block)
 
@@ -141,9 +145,13 @@ def _blocks(columns: Columns) -> Iterator[pa.Table]:
     # Given a Series, Arrow probes its attributes, and pandas answers by hashing all its cell ids.
     values = {name: column.values for name, column in columns.items()}
     for start in range(0, max(len(next(iter(values.values()))), 1), n_rows):
-        yield pa.table(
-            {name: pa.array(part[start : start + n_rows], from_pandas=True) for name, part in values.items()}
-        )
+        yield pa.table({name: _as_arrow(part[start : start + n_rows]) for name, part in values.items()})
+
+
+def _as_arrow(values: Any) -> pa.Array:
+    """NaN becomes null. Arrow looks for it far more slowly than numpy."""
+    is_whole = isinstance(values, np.ndarray) and values.dtype.kind == "f" and not np.isnan(values).any()
+    return pa.array(values, from_pandas=not is_whole)
 
 
 def _is_text(array: pa.Array) -> bool:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from cytokey.engine import sparse
+from cytokey.engine.wide_product import is_wide, wide_product
 
 matrices = arrays(
     np.int32, st.tuples(st.integers(1, 12), st.integers(1, 140)), elements=st.integers(0, 5), fill=st.just(0)
@@ -52,3 +53,12 @@ def test_a_range_of_rows_is_a_view(rows):
     view = sparse.row_range(matrix, rows)
     assert np.shares_memory(view.data, matrix.data)
     np.testing.assert_array_equal(view.toarray(), matrix[rows].toarray())
+
+
+@pytest.mark.parametrize("n_cells", [0, 1, 16, 37])
+def test_a_product_with_many_columns_matches_scipys(n_cells):
+    rng = np.random.default_rng(n_cells)
+    values = sparse.as_counts(rng.poisson(0.5, (n_cells, 9)))
+    weights = sparse.as_counts(rng.normal(size=(9, 70)) * (rng.random((9, 70)) < 0.8))
+    assert is_wide(weights)
+    np.testing.assert_allclose(wide_product(values, weights), (values @ weights).toarray(), atol=1e-5)

@@ -17,7 +17,7 @@ def test_components_match_a_weighted_svd(n_genes, rate):
     values = rng.poisson(rate * rng.gamma(1, 1, (300, 3)) @ rng.dirichlet([0.5] * 3, n_genes).T)
     weights, scales = rng.random(300), rng.uniform(0.5, 2, n_genes)
     means = values.mean(axis=0)
-    found = principal_components(as_counts(values), weights, means, scales, 3)
+    found = principal_components(as_counts(values.T), weights, means, scales, 3)
     _, singular, axes = np.linalg.svd(np.sqrt(weights / weights.sum())[:, None] * (values - means) * scales, False)
     np.testing.assert_allclose(found.variances, singular[:3] ** 2, rtol=1e-4)
     np.testing.assert_allclose(found.loadings, axes[:3].T * np.sign(axes[:3].sum(axis=1)), atol=2e-3)
@@ -71,3 +71,14 @@ def test_jaccard_weights_match_sets():
     sets = [{point, *row} for point, row in enumerate(neighbours)]
     expected = [[len(a & b) / len(a | b) * (len(a & b) > 1) for b in sets] for a in sets]
     np.testing.assert_allclose(jaccard_graph(neighbours).toarray(), np.triu(expected), rtol=1e-6)
+
+
+def test_the_moments_within_groups_are_numpys():
+    rng = np.random.default_rng(0)
+    values, weights, groups = rng.normal(50, 1, 200), rng.random(200), 2 * rng.integers(2, size=200)
+    sizes, means, variances = Distribution(values, weights).within(groups)
+    assert sizes[1] == 0
+    for group in (0, 2):
+        own, shares = values[groups == group], weights[groups == group]
+        expected = shares.sum(), np.average(own, weights=shares), np.cov(own, aweights=shares, ddof=0)
+        np.testing.assert_allclose((sizes[group], means[group], variances[group]), expected)

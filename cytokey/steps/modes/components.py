@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from cytokey.engine.sparse import row_range, scale_rows
+from cytokey.engine.sparse import as_counts, row_range, scale_rows
 from cytokey.engine.threads import kernel
 from cytokey.steps.modes.density import Distribution
 
@@ -19,7 +19,9 @@ DENSE_ROWS = 2048
 class SetValues:
     """The expression of a set's genes in the sampled cells."""
 
-    values: sp.csr_array
+    by_gene: sp.csr_array
+    """Genes by cells. A set has few entries in a cell, so its rows are long only this way round."""
+
     means: np.ndarray
     variances: np.ndarray
 
@@ -34,7 +36,8 @@ class SetValues:
     trust: np.ndarray
     """What each cell's scores are multiplied by: less than 1 where it has too few counts."""
 
-    log_totals: np.ndarray
+    depth_bands: np.ndarray
+    """Each cell's narrow band of total counts, as a number."""
 
     spill: np.ndarray | None = None
     """Cells by types of neighbour: the shares of their counts that come from those, where that is known."""
@@ -50,7 +53,7 @@ class SetValues:
 
     def scores(self, loadings: np.ndarray) -> Distribution:
         factors = loadings * self.scales
-        projected = (self.values @ factors.astype(np.float32)).astype(np.float64) - self.means @ factors
+        projected = weighted_rows(self.by_gene, factors).astype(np.float64) - self.means @ factors
         return Distribution(projected * self.trust, self.weights)
 
 
@@ -69,16 +72,15 @@ class Mode:
     @property
     def strength(self) -> float:
         """How far active cells lie from the others, in the standard deviations within the two groups."""
-        is_active = self.scores.values >= self.threshold
-        if is_active.all() or not is_active.any():
+        sizes, means, variances = self.scores.within((self.scores.values >= self.threshold).astype(np.intp))
+        if np.count_nonzero(sizes) < 2:
             return 0.0
-        active, rest = self.scores.where(is_active), self.scores.where(~is_active)
-        spread = max((active.variance + rest.variance) / 2, 1e-6 * self.scores.variance)
-        return (active.mean - rest.mean) / spread**0.5
+        return float(means[1] - means[0]) / max(variances.mean(), 1e-6 * self.scores.variance) ** 0.5
 
-    def correlation(self, other: np.ndarray) -> float:
-        scores, others = self.scores, Distribution(other, self.scores.weights)
-        covariance = scores.weights @ ((scores.values - scores.mean) * (other - others.mean)) / scores.size
+    def correlation(self, others: Distribution) -> float:
+        """With other values of the same cells."""
+        scores = self.scores
+        covariance = scores.values @ others.weighted_deviations / scores.size
         return float(covariance / max(np.sqrt(scores.variance * others.variance), 1e-9))
 
 
@@ -98,30 +100,39 @@ class Components:
 
     def rotated(self, chosen: np.ndarray) -> "Components":
         """Some of the axes, turned by varimax so that each rests on one program instead of contrasting two."""
+        from scipy.linalg.lapack import dgesvd  # For matrices this small, numpy's checks take most of its time.
+
         axes, turn = self.loadings[:, chosen], np.eye(chosen.sum())
         for _ in range(100 * (len(turn) > 1)):
             turned = axes @ turn
-            left, _, right = np.linalg.svd(axes.T @ (turned * turned * turned))
+            left, _, right, _ = dgesvd(axes.T @ (turned * turned * turned))
             turn, before = left @ right, turn
             if np.abs(turn - before).max() < 1e-4:
                 break
         return Components.ordered(axes @ turn, self.variances[chosen] @ turn**2)
 
 
+def weighted_rows(by_gene: sp.csr_array, factors: np.ndarray) -> np.ndarray:
+    """`factors @ by_gene`, in single precision."""
+    sums = np.zeros(by_gene.shape[1], np.float32)
+    _add_rows(by_gene.data, by_gene.indices, by_gene.indptr, factors.astype(np.float32), sums)
+    return sums
+
+
 def principal_components(
-    values: sp.csr_array, weights: np.ndarray, means: np.ndarray, scales: np.ndarray, n_components: int
+    by_gene: sp.csr_array, weights: np.ndarray, means: np.ndarray, scales: np.ndarray, n_components: int
 ) -> Components:
-    """The PCA of `(values - means) * scales`, in which each cell counts by its weight."""
-    n_genes, shares = values.shape[1], weights / weights.sum()
+    """The PCA of `(by_gene.T - means) * scales`, in which each cell counts by its weight."""
+    n_genes, shares = by_gene.shape[0], weights / weights.sum()
     n_components = min(n_components, n_genes)
     if n_genes <= MOST_GENES_FOR_MATRIX:
         from scipy.linalg import eigh
 
-        drift = np.outer(values.T @ shares - means / 2, means)
-        covariance = (_second_moments(values, shares) - drift - drift.T) * np.outer(scales, scales)
+        drift = np.outer(by_gene @ shares - means / 2, means)
+        covariance = (_second_moments(as_counts(by_gene.T), shares) - drift - drift.T) * np.outer(scales, scales)
         variances, axes = eigh(covariance, subset_by_index=(n_genes - n_components, n_genes - 1), check_finite=False)
     else:
-        doubles = values.astype(np.float64)
+        doubles = by_gene.T.astype(np.float64)
 
         def times_covariance(axis: np.ndarray) -> np.ndarray:
             scores = shares * (doubles @ (axis * scales) - means @ (axis * scales))
@@ -161,3 +172,11 @@ def _add_lower_products(
             target, value = moments[np.uint32(indices[entry])], shares[row] * data[entry]
             for other in range(start, entry + np.uint64(1)):
                 target[np.uint32(indices[other])] += value * data[other]
+
+
+@kernel
+def _add_rows(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(factors)):
+        factor = factors[row]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            sums[np.uint32(indices[entry])] += factor * data[entry]

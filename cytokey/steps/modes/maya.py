@@ -37,7 +37,7 @@ class LogCpm:
 
 
 def find_modes(genes: SetValues, options: Criteria) -> Iterator[Mode]:
-    found = principal_components(genes.values, genes.weights, genes.means, genes.scales, options.n_components)
+    found = principal_components(genes.by_gene, genes.weights, genes.means, genes.scales, options.n_components)
     for number, (loadings, variance) in enumerate(zip(found.loadings.T, found.variances, strict=True), 1):
         is_informative = False
         if np.abs(loadings).max() < options.max_loading and variance > 1e-6 * genes.total_variance:

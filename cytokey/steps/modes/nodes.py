@@ -20,6 +20,7 @@ from cytokey.spec.lists import GeneSets
 from cytokey.steps.modes import maya, refined
 from cytokey.steps.modes.clusters import Clusters
 from cytokey.steps.modes.components import SetValues
+from cytokey.steps.modes.density import Distribution
 from cytokey.steps.modes.marking import untyped
 from cytokey.steps.modes.matching import column_stems, match_sets
 from cytokey.steps.modes.maya import LogCpm
@@ -152,7 +153,8 @@ class _Genes:
     weights: np.ndarray
     precision: np.ndarray
     trust: np.ndarray
-    log_totals: np.ndarray
+    log_totals: Distribution
+    depth_bands: np.ndarray
 
     @classmethod
     def of(
@@ -163,7 +165,7 @@ class _Genes:
         measure: LogCpm | Detection,
         criteria: Criteria,
     ) -> "_Genes":
-        by_gene = measure.values(counts, totals).T.tocsr()
+        by_gene = as_counts(measure.values(counts, totals).T)
         precision, trust = measure.precision(totals), measure.trust(totals)
         shares = weights * precision / max(weights @ precision, 1e-30)
         means = by_gene @ shares
@@ -172,12 +174,12 @@ class _Genes:
         detected = with_data(by_gene, np.ones(by_gene.nnz)) @ weights
         is_usable = (detected >= criteria.min_cells) & (variances > 1e-9 * means**2)
         scales = np.where(is_usable & criteria.scale, variances, 1) ** -0.5
-        return cls(by_gene, means, variances, scales, is_usable, weights, precision, trust, np.log(totals))
+        depths = Distribution(np.log(totals), weights), refined.depth_bands(totals)
+        return cls(by_gene, means, variances, scales, is_usable, weights, precision, trust, *depths)
 
     def of_set(self, genes: np.ndarray, sources: np.ndarray | None) -> SetValues:
-        values = as_counts(self.by_gene[genes].T)
-        by_gene = self.means[genes], self.variances[genes], self.scales[genes]
-        return SetValues(values, *by_gene, self.weights, self.precision, self.trust, self.log_totals, sources)
+        by_gene = self.by_gene[genes], self.means[genes], self.variances[genes], self.scales[genes]
+        return SetValues(*by_gene, self.weights, self.precision, self.trust, self.depth_bands, sources)
 
 
 def _modes_of_set(
@@ -193,7 +195,7 @@ def _modes_of_set(
             "threshold": (mode.threshold - mode.low) / (mode.high - mode.low),
             "active_share": mode.scores.share_from(mode.threshold),
             "strength": mode.strength,
-            "depth_correlation": mode.correlation(values.log_totals),
+            "depth_correlation": mode.correlation(genes.log_totals),
             "loadings": mode.loadings,
             "low": mode.low,
             "high": mode.high,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from cytokey.engine.threads import map_slices
 from cytokey.steps.modes.refined import ONE_SIDED
 
 SAME_SIGNAL = 0.85
@@ -60,6 +61,11 @@ def _unit_rows(activities: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
 
 
+def _products(rows: np.ndarray, values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`rows @ values[others].T`, on the run's threads."""
+    return np.hstack(map_slices(lambda part: rows @ values[others[part]].T, len(others), _MODES_AT_ONCE))
+
+
 def _follow(order: np.ndarray, values: np.ndarray, noise: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Each mode's leader, and their correlation. In turn, a mode joins the leader that it is most like, or becomes one.
 
@@ -72,7 +78,7 @@ def _follow(order: np.ndarray, values: np.ndarray, noise: sp.csr_array) -> tuple
     for start in range(0, len(order), _MODES_AT_ONCE):
         modes = order[start : start + _MODES_AT_ONCE]
         others = np.concatenate([leaders, modes])
-        plain = values[modes] @ values[others].T
+        plain = _products(values[modes], values, others)
         likeness = (plain - (noise[modes] @ noise[others].T).toarray()) / np.outer(signal[modes], signal[others])
         likeness *= np.sign(plain) * (np.abs(plain) >= LEAST_CORRELATION)
         leads = np.arange(len(others)) < len(leaders)

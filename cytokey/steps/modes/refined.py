@@ -11,7 +11,7 @@ from cytokey.engine import ops
 from cytokey.engine.numerics import detection_chances
 from cytokey.engine.op import Op
 from cytokey.engine.sparse import with_data
-from cytokey.steps.modes.components import Mode, SetValues, principal_components
+from cytokey.steps.modes.components import Mode, SetValues, principal_components, weighted_rows
 from cytokey.steps.modes.density import N_POINTS, Distribution, smoothed
 from cytokey.steps.modes.step import Criteria
 
@@ -90,7 +90,7 @@ def find_modes(genes: SetValues, options: Criteria) -> Iterator[Mode]:
         return
     extreme = max(EXTREME_SHARE, FEWEST_ACTIVE / 2 / size)
     weights, noise_limit = _without_leverage(genes, extreme)
-    found = principal_components(genes.values, weights, genes.means, genes.scales, options.n_components)
+    found = principal_components(genes.by_gene, weights, genes.means, genes.scales, options.n_components)
     noises = genes.variances * genes.scales**2
     found = found.rotated(found.variances > noise_limit * (noises @ found.loadings**2))
     fewest = max(2 * extreme, options.min_share) * size
@@ -101,7 +101,7 @@ def find_modes(genes: SetValues, options: Criteria) -> Iterator[Mode]:
         scores = genes.scores(loadings)
         low, high = scores.quantiles([extreme, 1 - extreme])
         clipped = Distribution(np.clip(scores.values, low, high), scores.weights * genes.precision)
-        variance_left = _variance_beyond_depth(clipped, genes.log_totals)
+        variance_left = _variance_beyond_depth(clipped, genes.depth_bands)
         if genes.spill is not None:
             variance_left = (variance_left - _variance_with(clipped, genes.spill)) / SPILL_MARGIN
         if variance_left <= noise_limit * noise:
@@ -118,6 +118,10 @@ def find_modes(genes: SetValues, options: Criteria) -> Iterator[Mode]:
             yield Mode(number, variance, loadings, scores, low, high, threshold)
 
 
+def depth_bands(totals: np.ndarray) -> np.ndarray:
+    return (np.log(totals / totals.min(initial=np.inf)) / 0.25).astype(np.intp)
+
+
 def boundary(scores: Distribution, low: float, high: float, noise: float, fewest: float) -> float | None:
     """The score that parts two groups of at least `fewest` cells. `low` and `high` leave out the extremes."""
     found = _valley(scores, low, high, noise, fewest)
@@ -126,23 +130,22 @@ def boundary(scores: Distribution, low: float, high: float, noise: float, fewest
 
 def _without_leverage(genes: SetValues, extreme: float) -> tuple[np.ndarray, float]:
     """Weights under which no few cells can turn a component, and the variance that noise alone can reach under them."""
-    values, precisions = genes.values, 1 / genes.variances
-    squares = with_data(values, np.square(values.data)) @ precisions.astype(np.float32)
-    distances = squares - values @ (2 * genes.means * precisions).astype(np.float32) + genes.means**2 @ precisions
+    values, precisions = genes.by_gene, 1 / genes.variances
+    squares = weighted_rows(with_data(values, np.square(values.data)), precisions)
+    distances = squares - weighted_rows(values, 2 * genes.means * precisions) + genes.means**2 @ precisions
     distances = np.maximum(distances * genes.precision, 1e-9)
     capped = np.minimum(distances, Distribution(distances, genes.weights).quantiles(1 - 2 * extreme))
     # The Marchenko-Pastur edge. Cells count as fewer where some are much noisier than others.
     influence = genes.weights * capped
     n_cells = influence.sum() ** 2 / (influence @ influence)
-    edge = (1 + np.sqrt(values.shape[1] / n_cells)) ** 2
+    edge = (1 + np.sqrt(values.shape[0] / n_cells)) ** 2
     return genes.weights * genes.precision * capped / distances, float(NOISE_MARGIN * edge)
 
 
-def _variance_beyond_depth(scores: Distribution, log_totals: np.ndarray) -> float:
+def _variance_beyond_depth(scores: Distribution, bands: np.ndarray) -> float:
     """The variance that is left within narrow bands of depth."""
-    bands = ((log_totals - log_totals.min()) / 0.25).astype(np.intp)
-    sizes, sums = np.bincount(bands, scores.weights), np.bincount(bands, scores.weights * (scores.values - scores.mean))
-    return scores.variance - float(sums**2 @ (1 / np.maximum(sizes, 1e-30))) / scores.size
+    sizes, _, variances = scores.within(bands)
+    return float(sizes @ variances / scores.size)
 
 
 def _variance_with(scores: Distribution, causes: np.ndarray) -> float:
@@ -179,11 +182,10 @@ def _tail(scores: Distribution, noise: float, fewest: float) -> float | None:
     centre, spread = (lower + upper)[densest] / 2, max((upper - lower)[densest] / 1.349, noise / 2)
     best, found = fewest, None
     for side in (1, -1):
-        distances = Distribution(side * (scores.values - centre) / spread, scores.weights)
-        clear = distances.where(distances.values > CLEAR_REACH)
+        clear = scores.where(side * scores.values > side * centre + CLEAR_REACH * spread)
         if clear.size >= best:
             # Where two bell curves of these sizes cross.
-            gap = float(clear.quantiles(0.5))
+            gap = side * (float(clear.quantiles(0.5)) - centre) / spread
             crossing = gap / 2 + np.log(scores.size / clear.size) / gap
             best, found = clear.size, float(centre + side * spread * crossing)
     return found
