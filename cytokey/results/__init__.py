@@ -199,6 +199,11 @@ class StepResult:
     def n_cells(self) -> int:
         return int(self.total("cells")["all"])
 
+    @property
+    def cells_at_hand(self) -> str:
+        """What to call those of `adata`, after a number that is no tally."""
+        return "sampled cells" if self.n_cells > self.adata.n_obs else "cells"
+
     def summary(self) -> Section:
         """What was found, in a few lines."""
         written = [f"{place}[{name!r}]" for place in ("obs", "obsm") for name in self.record[place]]

@@ -67,5 +67,4 @@ def _sections(found: list[StepResult], key: str) -> Iterator[Section]:
         titled = zip_longest([f"{concern.title}:"], lines, fillvalue="")
         rows += [SummaryLine(title, remark=line) for title, line in titled]
     if rows:
-        is_sample = found[0].n_cells > (n_cells := found[0].adata.n_obs)
-        yield Section("Needs attention" + f", in a sample of {n_cells:,} cells" * is_sample, rows)
+        yield Section("Needs attention", rows)

@@ -40,17 +40,19 @@ def test_a_study_no_larger_than_the_sample_gets_the_results_of_a_run(files):
     assert str(streamed) == str(expected)
 
 
-def test_the_command_fits_on_a_sample_and_counts_all_cells(cli, files, folder, monkeypatch):
+def test_the_command_fits_on_a_sample_and_counts_all_cells(cli, fitted, files, folder, monkeypatch):
     monkeypatch.setattr(jobs, "MOST_CELLS_AT_ONCE", 1000)
     monkeypatch.setattr(stream, "SAMPLE_CELLS", 500)
     (folder / "both.json").write_text(json.dumps(PIPELINE))
     done = cli("run", *files, "--spec", "both.json", "-o", "o.csv", "--save-model", "m", "--no-spatial")
     assert (done.status, done.err) == (0, "")
-    assert "in a sample of 5" in done.out
+    assert not np.allclose(ck.Model.load("m").mean_counts, fitted.model.mean_counts)
     applied = ck.apply(files, "m", spatial=False)
     ck.write(applied.adata, "whole.csv")
     pd.testing.assert_frame_equal(pd.read_csv("o.csv"), pd.read_csv("whole.csv"), atol=1e-5)
     assert done.out.split("programs:")[0] == str(applied).split("programs:")[0]
+    assert f"unknown_1: {(applied.adata.obs['cytokey_types_unknown_group'] == 'unknown_1').sum()} cells" in done.out
+    assert f"unknown: {(applied.adata.obs['cytokey_types'] == 'unknown').sum()} cells" in done.out
     assert {path.name for path in folder.iterdir()} == {*files, "both.json", "o.csv", "m", "whole.csv"}
 
 

@@ -49,9 +49,9 @@ _STATUS_CAUSES = {
 class Absences:
     typing: "TypingResult"
 
-    def concerns(self, calls: pd.Series) -> Iterator[Concern]:
-        """Given calls at some threshold. Of a branch without cells, only the top is named."""
-        types, is_empty = self.typing.types, self.typing.sizes(calls) == 0
+    def concerns(self, calls: pd.Series, sizes: pd.Series) -> Iterator[Concern]:
+        """Given calls at some threshold, and their numbers. Of a branch without cells, only the top is named."""
+        types, is_empty = self.typing.types, self.typing.with_subtypes(sizes.to_dict()) == 0
         doubtful = [one for one in self._with_status[Status.FITTED] if one in self._lacks and is_empty[one]]
         doubtful = [one for one in doubtful if self._n_likeliest[one]]
         missed = [one for one, share in self._shares.items() if share > 0 and is_empty[one]]
@@ -97,7 +97,7 @@ class Absences:
 
     @cached_property
     def _n_likeliest(self) -> pd.Series:
-        return self.typing.sizes(self.typing.obs("best"))
+        return self.typing.with_subtypes(self.typing.total("best"))
 
     @cached_property
     def _shares(self) -> dict[str, float]:
@@ -121,9 +121,9 @@ class Absences:
 
     def _shown_by_new_cells(self, calls: pd.Series) -> dict[str, str]:
         """For each type: the cells that stop at its parent, and show its markers more than any sibling's."""
-        parents = self.typing.parents
+        parents, cells = self.typing.parents, self.typing.cells_at_hand
         sizes = {one: (calls.array[rows] == (parents[one] or UNKNOWN)).sum() for one, rows in self._showing.items()}
-        return {one: f"{n:,} unnamed cells show its markers" for one, n in sizes.items() if n >= _FEWEST_CELLS}
+        return {one: f"{n:,} unnamed {cells} show its markers" for one, n in sizes.items() if n >= _FEWEST_CELLS}
 
     @cached_property
     def _showing(self) -> dict[str, np.ndarray]:

@@ -33,12 +33,12 @@ class Checks:
     typing: "TypingResult"
     key: str
 
-    def of(self, calls: pd.Series) -> list[Concern]:
-        """Given calls at some threshold, in the form of `TypingResult.calls`."""
-        typing, sizes = self.typing, calls.value_counts()
+    def of(self, calls: pd.Series, sizes: pd.Series | None = None) -> list[Concern]:
+        """Given calls at some threshold, in the form of `TypingResult.calls`. `sizes` counts them, in all cells."""
+        typing, sizes = self.typing, calls.value_counts() if sizes is None else sizes
         states = [typing.states.concern(sizes)] if typing.states else []
         first, later = self._whatever_the_calls
-        return [*first, _unclear(typing, sizes[UNKNOWN]), *later, *states, *self.absences.concerns(calls)]
+        return [*first, _unclear(typing, sizes[UNKNOWN]), *later, *states, *self.absences.concerns(calls, sizes)]
 
     @cached_property
     def absences(self) -> Absences:
@@ -72,9 +72,8 @@ def _unknown_groups(typing: "TypingResult") -> Iterator[Concern]:
 
 
 def _unclear(typing: "TypingResult", n_unknown: int) -> Concern:
-    n_cells, mixed = np.count_nonzero(~typing.is_outside), typing.adata.obs.get(f"{typing.prefix}_mixed")
-    sizes = {UNKNOWN: n_unknown, MIXED: 0 if mixed is None else np.count_nonzero(mixed)}
-    of = " of those looked at" * bool(n_cells < typing.adata.n_obs)
+    n_cells, sizes = typing.total("inside")["all"], {UNKNOWN: n_unknown, MIXED: typing.total(MIXED)["all"]}
+    of = " of those looked at" * bool(n_cells < typing.n_cells)
     return Concern(
         "Unclear cells",
         "Few counts, an unlisted type, doublets or spill-over from neighbours can cause this.",
@@ -127,7 +126,7 @@ def _unsure_regions(typing: "TypingResult", key: str) -> Iterator[Concern]:
         by_region = is_unsure.groupby([pd.Categorical(adata.obs[column]) for column in columns], observed=True)
         for values, size, share, elsewhere in _outliers(by_region.agg(["size", "sum"])):
             name = ", ".join(map(_region_in_words, columns, np.array(values, object, ndmin=1)))
-            items.append((name, f"{share:.0%} of {size:,} cells unsure, {elsewhere:.0%} elsewhere"))
+            items.append((name, f"{share:.0%} of {size:,} {typing.cells_at_hand} unsure, {elsewhere:.0%} elsewhere"))
             cells[name] = by_region.indices[values]
     advice = f"Many cells there have no lineage with a probability of {SURE}. Check their counts and segmentation."
     yield Concern("Low confidence", advice, items, "cells", cells)

@@ -68,7 +68,14 @@ class TypingResult(StepResult):
             self.adata.uns[self.prefix] |= {STATES: self.states.table, "states_by_type": self.states.by_type}
 
     def tallies(self) -> dict[str, Callable[[], Tally]]:
-        own: dict[str, Callable[[], Tally]] = {"calls": lambda: self.calls.value_counts().to_dict()}
+        own: dict[str, Callable[[], Tally]] = {
+            "calls": lambda: self.calls.value_counts().to_dict(),
+            "inside": lambda: {"all": np.count_nonzero(~self.is_outside)},
+            "best": lambda: self.obs("best").value_counts().to_dict(),
+            MIXED: lambda: {"all": np.count_nonzero(self.adata.obs.get(f"{self.prefix}_mixed", ()))},
+        }
+        if "unknown_groups" in self.tables:
+            own["groups"] = lambda: self.obs("unknown_group").value_counts().to_dict()
         if self.has_spill:
             own[SPILL] = lambda: self.obs(SPILL).astype(float).agg(["sum", "count"]).to_dict()
         return super().tallies() | own | (self.states.tallies() if self.states else {})
@@ -97,7 +104,7 @@ class TypingResult(StepResult):
         return Section(heading, rows + (self.states.summary() if self.states else []))
 
     def concerns(self, key: str) -> list[Concern]:
-        return Checks(self, key).of(self.calls)
+        return Checks(self, key).of(self.calls, pd.Series(self.total("calls")))
 
     def flagged(self) -> dict[str, np.ndarray]:
         groups = self.unknown_groups["group"] if "unknown_groups" in self.tables else ()
@@ -202,7 +209,7 @@ class TypingResult(StepResult):
     def unknown_groups(self) -> pd.DataFrame:
         """The stored table, with the numbers of cells now in the data."""
         groups = self.tables["unknown_groups"]
-        sizes = self.obs("unknown_group").value_counts().reindex(groups["group"], fill_value=0).to_numpy()
+        sizes = pd.Series(self.total("groups"), dtype=np.int64).reindex(groups["group"], fill_value=0).to_numpy()
         return groups.assign(n_cells=sizes)[["group", "parent", "n_cells", "genes"]]
 
     def require_own_calls(self) -> None:
