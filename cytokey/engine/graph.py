@@ -42,7 +42,9 @@ CELLS_PER_NEIGHBOUR = 15
 REACH = 0.4
 """A cell of a rare type has few close neighbours, and the far ones must not outvote them."""
 
-PILOT_CELLS = 6000
+PILOT_CELLS, PILOT_GENES, PILOT_AXES = 6000, 1000, 16
+"""Of the embedding in which rare cells are looked for. Further axes are mostly noise, in which all cells are remote."""
+
 N_REGIONS = 96
 
 SPARE_LANDMARKS = 8000
@@ -58,7 +60,13 @@ class Embedding:
 
     @classmethod
     def of(
-        cls, cells: Cells, rng: np.random.Generator, *, features: np.ndarray | None = None, n_passes: int = 3
+        cls,
+        cells: Cells,
+        rng: np.random.Generator,
+        *,
+        features: np.ndarray | None = None,
+        n_axes: int = N_COMPONENTS,
+        n_passes: int = 3,
     ) -> "Embedding":
         """Fit to these features, or else to the most variable genes."""
         features = _variable_features(cells) if features is None else features
@@ -68,8 +76,8 @@ class Embedding:
         values = logs(cells)
         means, variances = weighted_moments(values, np.ones(len(cells)))
         scales = 1 / np.sqrt(variances + VARIANCE_FLOOR)
-        strengths, axes = principal_axes(values, means, scales, N_COMPONENTS, rng, n_passes)
-        noise = NOISE_DISCOUNT * strengths[-1] * (len(features) > 2 * N_COMPONENTS)
+        strengths, axes = principal_axes(values, means, scales, n_axes, rng, n_passes)
+        noise = NOISE_DISCOUNT * strengths[-1] * (len(features) > 2 * n_axes)
         loadings = scales[:, None] * axes * np.sqrt(np.clip(1 - noise / np.maximum(strengths, 1e-30), 0, 1))
         centred = ops.linear(logs, loadings.astype(np.float32), -(means @ loadings).astype(np.float32))
         points = centred / np.maximum(np.sqrt(ops.summarise(centred, "squares")), 1e-6)
@@ -236,7 +244,8 @@ def _rarity(context: Context) -> np.ndarray:
     study, rng = context.study, context.rng
     batch_share = 1 / (np.bincount(study.batch)[study.batch] * len(study.batches))
     pilot = study.take(draw(1 / study.n_cells + batch_share, PILOT_CELLS, rng)[0])
-    points = Embedding.of(pilot, rng, n_passes=2).points
+    genes = _variable_features(pilot)[:PILOT_GENES]
+    points = Embedding.of(pilot, rng, features=genes, n_axes=PILOT_AXES, n_passes=2).points
     centres = kmeans(points(pilot), N_REGIONS, rng)
     region, distance = map(np.concatenate, zip(*study.map(partial(_locate, points, centres)), strict=True))
     region_share = 1 / (np.bincount(region)[region] * len(centres))
