@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -6,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from benchmarks.locations import DATA, SHARED
 from cytokey.cli import main
+
+gc.set_threshold(50_000)  # With so many libraries loaded, collecting at the usual rate takes a fifteenth of the time.
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
