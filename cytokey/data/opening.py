@@ -54,11 +54,13 @@ class StudyFile:
 
 
 def study_files(data: StrPath | Sequence[StrPath]) -> list[StudyFile]:
-    """The stores at these paths. No cell of them is read."""
+    """The stores at these paths, less those without cells. No cell is read."""
     _require_streamable(paths := _paths(data))
+    named = list(zip(paths, _file_names(paths), strict=True))
+    with_cells = [(path, name) for path, name in named if _n_rows(path)]
     return [
         StudyFile(number, path, name, Store.at(table_at(path)), _n_rows(path), len(paths) == 1)
-        for number, (path, name) in enumerate(zip(paths, _file_names(paths), strict=True))
+        for number, (path, name) in enumerate(with_cells or named)
     ]
 
 

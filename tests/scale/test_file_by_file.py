@@ -63,8 +63,9 @@ def test_ids_that_repeat_get_their_files_name_and_droplets_a_column_in_all_files
         part = tissue[:300].copy()
         part.obs["empty"] = np.arange(300) < n_empty
         ck.write(part, name)
+    ck.write(part[:0].copy(), "none.h5ad")
     with pytest.warns(DataNote, match="70 of 600 barcodes"):
-        streamed = ck.stream(["a.h5ad", "b.h5ad"], fitted.model, "o.parquet")
+        streamed = ck.stream(["a.h5ad", "none.h5ad", "b.h5ad"], fitted.model, "o.parquet")
     with pytest.warns(DataNote):
         expected = ck.apply(["a.h5ad", "b.h5ad"], fitted.model)
     assert expected.adata.obs_names[300].startswith("b_")
