@@ -1,11 +1,7 @@
 """The figures of docs/scale.md: time and memory from disk, and accuracy when a model is applied or a type is rare.
 
-<<<<<<< HEAD
-    python -m benchmarks.scale FOLDER [halves] [agree] [rare] [rare_pure] [million] [streamed] [dask]
-=======
-    python benchmarks/scale.py FOLDER [halves] [agree] [rare] [rare_pure] [million]
+    python -m benchmarks.scale FOLDER [halves] [agree] [rare] [rare_pure] [million]
         [streamed] [dask] [hundred] [hundred_dask]
->>>>>>> c1d4b21 (Score a large study file by file, and write the results as they come)
 
 Inputs are made in FOLDER once (13 GB in all), by enlarging real data. Many files are hard links to one.
 Times are of the whole `cytokey run` process. On Dask, memory is the sum of each process's own peak.
