@@ -54,8 +54,6 @@ def run_page(request, tmp_path, monkeypatch, cli):
         if page.name in STAND_INS:
             request.getfixturevalue("shared")
             STAND_INS[page.name]()
-        elif "../shared" in page.read_text(encoding="utf-8"):
-            (tmp_path / "shared").symlink_to(request.getfixturevalue("shared"))
         run_examples(page, partial(run_bash, cli=cli))
 
     (tmp_path / "scratch").mkdir()
