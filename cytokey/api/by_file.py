@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from anndata import AnnData
+from anndata import AnnData, settings
 
 from cytokey.api.apply import purpose_of, score_with
 from cytokey.api.progress import Progress
@@ -75,7 +75,9 @@ class Sampler:
                 study = data.study(batch=self.batch or data.stained_apart, obs_columns=self.labels)
             rows = thinned(study, self.share * adata.n_obs, generator(self.seed, f"file {file.number}"))
             with _settings_lock:
-                write(adata[np.flatnonzero(~data.is_droplet)[rows]], sample, force=True)
+                chosen = adata[np.flatnonzero(~data.is_droplet)[rows]].copy()
+                chosen.obs_names = chosen.obs_names.astype(object)
+                write(chosen, sample, force=True)
             save_hashes(adata.obs_names, hashes)
         return Sampled(file, sample, hashes, adata.n_obs - study.n_cells)
 
@@ -136,11 +138,25 @@ def for_table(model: Model) -> Model:
 
 
 @contextmanager
+def quick_collections() -> Iterator[None]:
+    """Garbage is collected before each file, while all threads wait. It need not be sought among older objects."""
+    gc.collect()
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@contextmanager
 def _opened(file: StudyFile) -> Iterator[AnnData]:
     """Errors meanwhile name the file, and nothing of it is kept afterwards."""
     gc.collect()  # The parts of an AnnData refer to each other, so earlier files would linger.
     try:
-        yield file.open()
+        # anndata's search for repeated ids takes longer than reading them, and `stream` makes its own.
+        with _settings_lock, settings.override(check_uniqueness=False):
+            adata = file.open()
+        yield adata
     except DataError as error:
         if str(file.store.path) in str(error):
             raise

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from cytokey.api.apply import apply, purpose_of
-from cytokey.api.by_file import Sampled, Sampler, Scored, Scorer, for_table
+from cytokey.api.by_file import Sampled, Sampler, Scored, Scorer, for_table, quick_collections
 from cytokey.api.documents import pipeline_of
 from cytokey.api.progress import progress
 from cytokey.api.recording import Result
@@ -194,6 +194,7 @@ def _each(stage: str, function: Callable[[Any], Any], files: list[Any], threads:
 
     with (
         allowing_repeated_names(),
+        quick_collections(),
         use_threads(plain(threads)),
         progress(len(files)) as shown,
         closing(mapper(function, files)) as results,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 IDS_AT_ONCE = 2**23
 
@@ -15,7 +16,8 @@ def compact(ids: pd.Index) -> pd.Index:
 
 
 def save_hashes(ids: pd.Index, path: Path) -> None:
-    np.save(path, np.sort(pd.util.hash_array(ids.to_numpy(object), categorize=False)))
+    encoded = pa.array(compact(ids).array).cast(pa.large_binary()).to_numpy(zero_copy_only=False)  # Hashed much faster.
+    np.save(path, np.sort(pd.util.hash_array(encoded, categorize=False)))
 
 
 def any_repeats(paths: Sequence[Path]) -> bool:

@@ -46,7 +46,7 @@ class StudyFile:
         """Its cells as the joined study has them, but for their ids."""
         self.store.require_unchanged()
         with allowing_repeated_names():
-            adata = read_streamed(self.store.path)
+            adata = read_streamed(self.store.path, compact_ids=True)
             if not self.is_alone:
                 adata.var_names_make_unique()
                 adata.obs["slide"], adata.uns = _slides(adata, self.name), _without_records(adata.uns)

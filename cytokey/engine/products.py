@@ -18,6 +18,14 @@ WIDTH = 16
 """The columns that are summed at once."""
 
 
+def zeros(n_rows: int, n_columns: int) -> np.ndarray:
+    """A dense matrix for `multiply`: padded to a multiple of `WIDTH`, and with no vector across two cache lines."""
+    n_columns += -n_columns % WIDTH
+    room = np.zeros(n_rows * n_columns + WIDTH, np.float32)
+    first = -room.ctypes.data // room.itemsize % WIDTH
+    return room[first : first + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
 @intrinsic
 def _sum_rows(_: Any, data: Any, indices: Any, entries: Any, weights: Any, out: Any, row: Any, first: Any) -> Any:
     """`out[row, columns] = data[e] @ weights[indices[e], columns]`, for a range of entries and `WIDTH` columns."""

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cytokey.engine import products
-from cytokey.engine.threads import kernel, map_parts, map_slices
+from cytokey.engine.threads import kernel, map_parts, map_slices, parallel_map
 from cytokey.errors import DataError
 
 DAMAGED = "The sparse count matrix is damaged: it has entries beyond its last column. Export it again."
@@ -51,7 +51,21 @@ def row_range(matrix: sp.csr_array, rows: slice) -> sp.csr_array:
 
 
 def stack_rows(parts: list[sp.csr_array]) -> sp.csr_array:
-    return parts[0] if len(parts) == 1 else as_counts(sp.vstack(parts, format="csr"))
+    """One below the other, copied on the run's threads."""
+    if len(parts) == 1:
+        return parts[0]
+    parts = list(map(as_counts, parts))
+    starts = np.cumsum([0, *(part.nnz for part in parts)])
+    dtype = np.int32 if all(part.dtype == np.int32 for part in parts) else np.float32
+    data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], np.int32)
+
+    def copy(number: int) -> np.ndarray:
+        part, entries = parts[number], slice(starts[number], starts[number + 1])
+        data[entries], indices[entries] = part.data[: part.nnz], part.indices[: part.nnz]
+        return part.indptr[1:] + entries.start
+
+    indptr = np.concatenate([[0], *parallel_map(copy, range(len(parts)))])
+    return csr(data, indices, indptr.astype(np.int32), parts[0].shape[1])
 
 
 def select_columns(matrix: sp.csr_array, slot_of_column: np.ndarray, n_slots: int) -> sp.csr_array:
@@ -81,7 +95,7 @@ def row_sums(matrix: sp.csr_array, column_weights: np.ndarray) -> np.ndarray:
     def add(rows: slice) -> None:
         _row_sums(matrix.data, matrix.indices, matrix.indptr[rows.start : rows.stop + 1], weights, plain, sums[rows])
 
-    map_slices(add, matrix.shape[0], 16_384)
+    map_parts(add, matrix.shape[0])
     return sums
 
 
@@ -99,9 +113,15 @@ def weighted_moments(matrix: sp.csr_array, weights: np.ndarray) -> tuple[np.ndar
 
 
 def scale_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
-    data = np.repeat(factors.astype(np.float32), np.diff(matrix.indptr))
-    data *= matrix.data
-    return with_data(matrix, data)
+    scaled = with_data(matrix, np.empty(matrix.nnz, np.float32))
+
+    def scale(rows: slice) -> None:
+        block = row_range(matrix, rows)
+        by_entry = np.repeat(factors[rows].astype(np.float32), np.diff(block.indptr))
+        np.multiply(by_entry, block.data, out=row_range(scaled, rows).data, casting="same_kind")
+
+    map_slices(scale, matrix.shape[0], 1024)
+    return scaled
 
 
 def with_data(matrix: sp.csr_array, data: np.ndarray) -> sp.csr_array:
@@ -114,7 +134,7 @@ def dot(matrix: sp.csr_array, dense: np.ndarray) -> np.ndarray:
     if matrix.shape[1] != len(dense):
         raise ValueError(f"A matrix of shape {matrix.shape} cannot be multiplied by one of {dense.shape}.")
     matrix, n_columns = as_counts(matrix), dense.shape[1] if dense.ndim == 2 else 1
-    weights = np.zeros((len(dense), n_columns + -n_columns % products.WIDTH), np.float32)
+    weights = products.zeros(len(dense), n_columns)
     weights[:, :n_columns] = dense.reshape(len(dense), n_columns)
     data, out = matrix.data.astype(np.float32, copy=False), np.empty((matrix.shape[0], weights.shape[1]), np.float32)
 
@@ -173,6 +193,12 @@ def _select(
             slot = slot_of_column[np.uint32(indices[entry])]
             slots[hits], values[hits] = slot, data[entry]
             hits += np.uint64(slot >= 0)
+        n_amiss = 0
+        for hit in range(start + np.uint64(1), hits):
+            n_amiss += (slots[hit] <= slots[hit - np.uint64(1)]) | (values[hit] == 0)
+        if n_amiss == 0 and (hits == start or values[start] != 0):  # As most rows are: in order already.
+            ends[row + 1] = hits
+            continue
         for hit in range(start, hits):
             target = np.uint64(slots[hit])
             sums[target] += values[hit]

@@ -1,5 +1,6 @@
 """Matrices that stay on disk, and are read a few rows at a time."""
 
+import math
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,9 @@ from cytokey.io.store import Store, is_group
 
 PIECE_VALUES = 2**22
 """About how many values are read at a time, where only some of them are wanted."""
+
+GAP_VALUES = 2**16
+"""Reading this many unwanted values costs as much as starting anew."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,29 +71,34 @@ class StoredMatrix:
 
     def read(self, rows: np.ndarray) -> sp.csr_array | np.ndarray:
         """Any rows, in any order."""
-        if len(rows) and (np.diff(rows) == 1).all():
-            return self._span(int(rows[0]), int(rows[-1]) + 1)
-        wanted, place = np.unique(rows, return_inverse=True)
-        n_rows = max(PIECE_VALUES * self.shape[0] // max(self.n_values, 1), 1)
-        is_last = (np.diff(wanted // n_rows) > 0) | (np.diff(wanted) > 1 + n_rows // 16)
-        pieces = np.split(wanted, 1 + np.flatnonzero(is_last)) if len(rows) else []
-        parts = [self._span(int(piece[0]), int(piece[-1]) + 1)[piece - piece[0]] for piece in pieces]
-        return _stacked(parts or [self._span(0, 0)])[place]
-
-    def _span(self, start: int, stop: int) -> sp.csr_array | np.ndarray:
         with self.store.opened() as root:
             element = root[self.name]
-            if self.layout == "dense":
-                block = element[start:stop]
-            elif self.layout == "csc":
-                block = self._by_cell[start:stop]
-            else:
-                indptr = element["indptr"][start : stop + 1].astype(np.int64)
-                entries = slice(int(indptr[0]), int(indptr[-1]))
-                arrays = element["data"][entries], element["indices"][entries], (indptr - indptr[0]).astype(np.int32)
-                block = sp.csr_array(arrays, (stop - start, self.shape[1]))
-            if self.columns is not None and self.layout != "dense":
-                block.check_format()  # scipy would follow a damaged index out of its arrays.
+            arrays = [element] if self.layout == "dense" else [element[name] for name in ("data", "indices", "indptr")]
+            if len(rows) and (np.diff(rows) == 1).all():
+                return self._span(arrays, int(rows[0]), int(rows[-1]) + 1)
+            wanted, place = np.unique(rows, return_inverse=True)
+            pieces = self._pieces(wanted, math.prod(arrays[0].chunks or ()))
+            parts = [self._span(arrays, int(piece[0]), int(piece[-1]) + 1)[piece - piece[0]] for piece in pieces]
+            return _stacked(parts or [self._span(arrays, 0, 0)])[place]
+
+    def _pieces(self, rows: np.ndarray, chunk_values: int) -> list[np.ndarray]:
+        """Ascending rows, in groups to read from first to last. A gap within a chunk is not worth another reading."""
+        rows_per_value = self.shape[0] / max(self.n_values, 1)
+        is_last = np.diff(rows) > 1 + max(chunk_values, GAP_VALUES) * rows_per_value
+        is_last |= np.diff(rows // max(int(PIECE_VALUES * rows_per_value), 1)) > 0
+        return np.split(rows, 1 + np.flatnonzero(is_last)) if len(rows) else []
+
+    def _span(self, arrays: list[Any], start: int, stop: int) -> sp.csr_array | np.ndarray:
+        if self.layout == "dense":
+            block = arrays[0][start:stop]
+        elif self.layout == "csc":
+            block = self._by_cell[start:stop]
+        else:
+            data, indices, indptr = *arrays[:2], arrays[2][start : stop + 1].astype(np.int64)
+            entries, ends = slice(int(indptr[0]), int(indptr[-1])), (indptr - indptr[0]).astype(np.int32)
+            block = sp.csr_array((data[entries], indices[entries], ends), (stop - start, self.shape[1]))
+        if self.columns is not None and self.layout != "dense":
+            block.check_format()  # scipy would follow a damaged index out of its arrays.
         return block if self.columns is None else block[:, self.columns]
 
     @cached_property

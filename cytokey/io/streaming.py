@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import anndata as ad
+import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
 
 from cytokey.errors import DataError
@@ -170,16 +172,28 @@ def stored_matrices(path: Path) -> dict[str, StoredMatrix]:
     return contents_of(Store.at(path)).matrices if is_store(path) else {}
 
 
-def read_streamed(path: Path) -> ad.AnnData:
-    """All of a store but its matrices."""
+def read_streamed(path: Path, *, compact_ids: bool = False) -> ad.AnnData:
+    """All of a store but its matrices. Compact ids are quicker to read, but not a type that every anndata can save."""
     seen = remember(path)
     store = Store(seen.path, seen.state)
     with store.opened() as root:
-        parts = {part: ad.io.read_elem(root[part]) for part in ("obs", "var", "varm", "uns") if part in root}
+        parts = {part: ad.io.read_elem(root[part]) for part in ("var", "varm", "uns") if part in root}
+        obs = _with_compact_ids(root["obs"]) if compact_ids else ad.io.read_elem(root["obs"])
         keys = [key for key in root.get("obsm", ()) if f"obsm/{key}" not in contents_of(store).matrices]
-        adata = StreamedData(**parts, obsm={key: ad.io.read_elem(root["obsm"][key]) for key in keys})
+        adata = StreamedData(obs=obs, **parts, obsm={key: ad.io.read_elem(root["obsm"][key]) for key in keys})
     point_to(adata, store)
     return seen.hand_to(with_unit(with_one_index(adata), path))
+
+
+def _with_compact_ids(obs: Any) -> pd.DataFrame:
+    ids = obs[obs.attrs["_index"]]
+
+    def read(read_as_usual: Any, name: str, element: Any, iospec: Any) -> Any:
+        if element.name == ids.name and isinstance(element, h5py.Dataset) and iospec.encoding_type == "string-array":
+            return pd.arrays.ArrowStringArray(pa.array(element[:], pa.large_binary()).cast(pa.large_string()))
+        return read_as_usual(element)
+
+    return ad.experimental.read_dispatched(obs, read)
 
 
 def point_to(adata: ad.AnnData, store: Store) -> None:

@@ -11,6 +11,7 @@ from cytokey.engine.model import Output
 from cytokey.engine.sampling import balanced, draw
 from cytokey.engine.sparse import with_data
 from cytokey.engine.study import Context
+from cytokey.engine.threads import parallel_map
 from cytokey.results.frames import joined
 from cytokey.steps.typing.nodes import FittedLevel, MarkerCounts, Roles
 from cytokey.steps.typing.step import Siblings
@@ -38,8 +39,8 @@ class Comparison:
         """`inside` and `outside` are weights, cells by groups."""
         weights = np.hstack([inside, outside]).astype(np.float32)
         weights /= np.maximum(weights.sum(axis=0), 1e-30)
-        detected = np.hsplit(with_data(counts, np.ones_like(counts.data)).T @ weights, 2)
-        within, without = np.hsplit(counts.T @ weights, 2)
+        both = with_data(counts, np.ones_like(counts.data)), counts
+        detected, (within, without) = parallel_map(lambda values: np.hsplit(values.T @ weights, 2), both)
         return cls(detected[0], detected[1], within, np.log2(within + PSEUDOCOUNT) - np.log2(without + PSEUDOCOUNT))
 
 

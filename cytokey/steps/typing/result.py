@@ -72,7 +72,7 @@ class TypingResult(StepResult):
             "calls": lambda: self.calls.value_counts().to_dict(),
             "inside": lambda: {"all": np.count_nonzero(~self.is_outside)},
             "best": lambda: self.obs("best").value_counts().to_dict(),
-            MIXED: lambda: {"all": np.count_nonzero(self.adata.obs.get(f"{self.prefix}_mixed", ()))},
+            MIXED: lambda: {"all": int(np.sum(self.adata.obs.get(f"{self.prefix}_mixed", 0)))},
         }
         if "unknown_groups" in self.tables:
             own["groups"] = lambda: self.obs("unknown_group").value_counts().to_dict()
