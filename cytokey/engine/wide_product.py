@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cytokey.engine.products import WIDTH, multiply
+from cytokey.engine.products import WIDTH, multiply, zeros
 from cytokey.engine.sparse import as_counts
 from cytokey.engine.threads import kernel
 
@@ -20,7 +20,7 @@ def wide_product(values: sp.csr_array, weights: sp.csr_array) -> np.ndarray:
     by_column = as_counts(weights.T.astype(np.float32))
     out = np.empty((by_column.shape[0], values.shape[0]), np.float32)
     arrays = values.data, values.indices, values.indptr, by_column.data, by_column.indices, by_column.indptr
-    _by_tiles(*arrays, values.shape[1], out)
+    _by_tiles(*arrays, zeros(values.shape[1], WIDTH), zeros(len(out), WIDTH), out)
     return out.T
 
 
@@ -32,10 +32,10 @@ def _by_tiles(
     weights: np.ndarray,
     genes: np.ndarray,
     ends: np.ndarray,
-    n_genes: int,
+    tile: np.ndarray,
+    sums: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    tile, sums = np.empty((n_genes, WIDTH), np.float32), np.empty((len(out), WIDTH), np.float32)
     for first in range(0, out.shape[1], WIDTH):
         n_cells = min(WIDTH, out.shape[1] - first)
         tile[:] = 0
