@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cytokey.engine import vectors
 from cytokey.engine.threads import kernel
+from cytokey.engine.vectors import AXES_AT_ONCE, WIDTH, at_most, lowest_bit, square_distances
 
-# Points, axes and ranks are padded to multiples of these, so that their loops are vector instructions throughout.
-_VECTOR, _AXES_AT_ONCE, _LANES = 8, 8, 32
+_LANES = 32
+"""Ranks are padded to a multiple of this, so that their loops are vector instructions throughout."""
 
 _FAR = np.float32(1e17)
 """Where padding lies. Squared and summed over the axes, it is still a float32."""
@@ -16,9 +18,10 @@ _BEYOND_ALL = np.iinfo(np.int32).max
 
 
 class Regions(NamedTuple):
-    """Points, region after region. Within a region, each axis has a row of all its points."""
+    """Points, region after region, in tiles of `WIDTH`."""
 
-    values: np.ndarray
+    tiles: np.ndarray
+    """A row for each axis of each tile."""
 
     starts: np.ndarray
     """By region, and one more: its first place."""
@@ -30,12 +33,13 @@ class Regions(NamedTuple):
     def of(cls, points: np.ndarray, region: np.ndarray | None = None, n_regions: int = 1) -> "Regions":
         region = np.zeros(len(points), np.intp) if region is None else region
         order, sizes = np.argsort(region, kind="stable"), np.bincount(region, minlength=n_regions)
-        starts = np.append(0, np.cumsum(sizes + -sizes % _VECTOR))
+        starts = np.append(0, np.cumsum(sizes + -sizes % WIDTH))
         numbers = np.full(starts[-1], -1, np.int32)
         numbers[np.arange(len(order)) + (starts[:-1] - np.cumsum(sizes) + sizes)[region[order]]] = order
         places = np.vstack([points := _padded(points), np.full(points.shape[1], _FAR)])[numbers]
-        values = np.concatenate([part.T.ravel() for part in np.split(places, starts[1:-1])])
-        return cls(values, starts.astype(np.uint64), numbers)
+        tiles = vectors.zeros(places.size // WIDTH, WIDTH)
+        tiles[:] = places.reshape(-1, WIDTH, points.shape[1]).transpose(0, 2, 1).reshape(tiles.shape)
+        return cls(tiles, starts.astype(np.uint64), numbers)
 
     def nearest(
         self, queries: np.ndarray, n_nearest: int, searched: np.ndarray | None = None
@@ -45,17 +49,17 @@ class Regions(NamedTuple):
         found = np.full((len(queries), n_nearest), -1, np.int32)
         distances = np.full(found.shape, np.inf, np.float32)
         n_lanes = n_nearest + n_nearest // 2 + -(n_nearest + n_nearest // 2) % _LANES
-        scratch = np.empty((6, int(np.diff(self.starts).max()) * searched.shape[1] + 2 * n_lanes), np.int32)
+        scratch = vectors.zeros(6, int(np.diff(self.starts).max()) * searched.shape[1] + 2 * n_lanes).view(np.int32)
         # Queries of one region come together, while its points are in the cache.
         order = np.argsort(searched[:, 0].astype(np.int16), kind="stable")
         results = found, distances.view(np.int32)
-        _search(_padded(queries), order, searched, *self, n_lanes, scratch[0].view(np.float32), scratch, *results)
+        _search(_padded(queries), order, searched, *self, n_lanes, scratch, *results)
         return found, distances
 
 
 def _padded(points: np.ndarray) -> np.ndarray:
     points = np.ascontiguousarray(points, np.float32)
-    return np.pad(points, ((0, 0), (0, extra))) if (extra := -points.shape[1] % _AXES_AT_ONCE) else points
+    return np.pad(points, ((0, 0), (0, extra))) if (extra := -points.shape[1] % AXES_AT_ONCE) else points
 
 
 @kernel
@@ -63,38 +67,29 @@ def _search(
     queries: np.ndarray,
     order: np.ndarray,
     searched: np.ndarray,
-    values: np.ndarray,
+    tiles: np.ndarray,
     starts: np.ndarray,
     numbers: np.ndarray,
     n_lanes: int,
-    squares: np.ndarray,
     scratch: np.ndarray,
     found: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    """`squares` is the first row of `scratch`. As integers, such floats keep their order, and compare faster."""
-    keys, names, lows, ranks = scratch[0], scratch[1], scratch[2], scratch[3]
+    """Squares are held as `keys`: as integers, such floats keep their order, and compare faster."""
+    keys, firsts, lows, ranks = scratch[0], scratch[1], scratch[2], scratch[3]
     passed, passed_names = scratch[4], scratch[5]
-    n_axes, n_nearest, lanes = np.uint64(queries.shape[1]), found.shape[1], np.uint64(n_lanes)
+    n_nearest, lanes, width = found.shape[1], np.uint64(n_lanes), np.uint64(WIDTH)
     for row in order:
-        query, n_seen = queries[row], np.uint64(0)
+        n_seen = np.uint64(0)
         for region in searched[row]:
-            start, size = starts[region], starts[region + 1] - starts[region]
-            for point in range(size):
-                squares[n_seen + point], names[n_seen + point] = 0, numbers[start + point]
-            for first in range(np.uint64(0), n_axes, np.uint64(_AXES_AT_ONCE)):
-                block = start * n_axes + first * size
-                for point in range(size):
-                    total = squares[n_seen + point]
-                    for axis in range(np.uint64(_AXES_AT_ONCE)):
-                        gap = values[block + axis * size + point] - query[first + axis]
-                        total += gap * gap
-                    squares[n_seen + point] = total
-            n_seen += size
+            for first in range(starts[region], starts[region + 1], width):
+                square_distances(queries, row, tiles, np.intp(first // width), keys, np.intp(n_seen))
+                firsts[n_seen // width] = first
+                n_seen += width
 
         # Sorting would branch at random. So the points are dealt into lanes, whose lowest give a bound that few pass.
         for lane in range(lanes):
-            lows[lane] = keys[n_seen + lane] = _BEYOND_ALL
+            lows[lane] = keys[n_seen + lane] = keys[n_seen + lanes + lane] = _BEYOND_ALL
         for first in range(np.uint64(0), n_seen, lanes):
             for lane in range(lanes):
                 lows[lane] = min(lows[lane], keys[first + lane])
@@ -103,18 +98,23 @@ def _search(
         for lane in range(lanes):
             bound = max(bound, np.int32(lows[lane] * (ranks[lane] < n_nearest)))
         n_passed = np.uint64(0)
-        for point in range(n_seen):
-            passed_names[n_passed] = point
-            n_passed += np.uint64(keys[point] <= bound)
-        for one in range(n_passed):
-            passed[one] = keys[np.uint32(passed_names[one])]
+        bound = min(bound, _BEYOND_ALL - 1)
+        for first in range(np.uint64(0), n_seen, np.uint64(64)):
+            bits = at_most(keys, np.intp(first), np.int32(bound))
+            while bits:
+                point, bits = first + lowest_bit(bits), bits & (bits - np.uint64(1))
+                passed[n_passed], passed_names[n_passed] = (
+                    keys[point],
+                    numbers[np.uint64(firsts[point // width]) + point % width],
+                )
+                n_passed += np.uint64(1)
         _rank(passed, n_passed, ranks)
         for one in range(n_passed):
             rank = ranks[one]
             while rank < n_nearest and found[row, rank] >= 0:  # A tie.
                 rank += 1
             if rank < n_nearest:
-                found[row, rank], distances[row, rank] = names[np.uint32(passed_names[one])], passed[one]
+                found[row, rank], distances[row, rank] = passed_names[one], passed[one]
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cytokey.engine.nearest import Regions
-from cytokey.engine.threads import map_slices
+from cytokey.engine.threads import map_parts
 
 EXACT_UP_TO = 4096
 POINTS_PER_REGION = 80
@@ -45,11 +45,11 @@ class NeighbourSearch:
             searched = centres and centres.nearest(queries[rows], min(self.n_regions_searched, len(self.centres)))[0]
             found, distances = points.nearest(queries[rows], n_neighbours + 1, searched)
             gaps = queries[rows] - self.points[found[:, 0]]
-            is_itself = (np.abs(gaps).max(axis=1, initial=0) <= 1e-5 * self._extent)[:, None]
+            is_itself = ((np.abs(gaps, out=gaps) <= 1e-5 * self._extent).all(axis=1))[:, None]
             found = np.where(is_itself, found[:, 1:], found[:, :-1])
             return found, np.where(is_itself, distances[:, 1:], distances[:, :-1])
 
-        found, distances = zip(*map_slices(search, len(queries), 4096), strict=True)
+        found, distances = zip(*map_parts(search, len(queries)), strict=True)
         return np.concatenate(found), np.concatenate(distances)
 
     @cached_property

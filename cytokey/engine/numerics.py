@@ -7,13 +7,13 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cytokey.engine.neighbours import NeighbourSearch
-from cytokey.engine.sparse import dot, with_data
+from cytokey.engine.sparse import dot, scale_columns, with_data
 
 
 def detection_chances(counts: sp.csr_array, totals: np.ndarray, depths: np.ndarray) -> sp.csr_array:
     """`1 - (1 - depth / total) ** count`, with a depth for each column."""
     kept = np.repeat((1 / np.maximum(totals, 1e-9)).astype(np.float32), np.diff(counts.indptr))
-    kept *= depths.take(counts.indices)
+    scale_columns(with_data(counts, kept), depths)
     values = 1 - kept
     np.log(np.maximum(values, 1e-7, out=values), out=values)
     values *= counts.data

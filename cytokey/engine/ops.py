@@ -22,7 +22,7 @@ from cytokey.engine.numerics import (
     voted,
 )
 from cytokey.engine.op import UFUNCS, operation
-from cytokey.engine.sparse import csr, dense_product, dot, log_excess, with_data
+from cytokey.engine.sparse import csr, dense_product, dot, log_excess, scale_columns, with_data
 from cytokey.engine.threads import map_slices
 from cytokey.engine.tree import Tree
 from cytokey.engine.unmixing import unmixed
@@ -74,9 +74,7 @@ def pool_measured(cells: Cells, optional: np.ndarray, weights: np.ndarray) -> np
 @operation
 def weigh(cells: Cells, optional: np.ndarray, weights: np.ndarray) -> sp.csr_array:
     """The counts of features that a model can do without, each times its weight."""
-    counts = cells.select(optional)
-    counts.data *= weights.take(counts.indices)
-    return counts
+    return scale_columns(cells.select(optional), weights)
 
 
 @operation

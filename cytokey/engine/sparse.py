@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cytokey.engine import products
+from cytokey.engine import vectors
 from cytokey.engine.threads import kernel, map_parts, map_slices, parallel_map
+from cytokey.engine.vectors import WIDTH, lowest_bit, sum_one_vector, sum_two_vectors
 from cytokey.errors import DataError
 
 DAMAGED = "The sparse count matrix is damaged: it has entries beyond its last column. Export it again."
@@ -124,6 +125,12 @@ def scale_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
     return scaled
 
 
+def scale_columns(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
+    """In place, in a matrix of float32."""
+    _scale_columns(matrix.data, matrix.indices, np.ascontiguousarray(factors, np.float32))
+    return matrix
+
+
 def with_data(matrix: sp.csr_array, data: np.ndarray) -> sp.csr_array:
     """The same pattern of entries, holding other values."""
     return csr(data, matrix.indices, matrix.indptr, matrix.shape[1])
@@ -134,14 +141,14 @@ def dot(matrix: sp.csr_array, dense: np.ndarray) -> np.ndarray:
     if matrix.shape[1] != len(dense):
         raise ValueError(f"A matrix of shape {matrix.shape} cannot be multiplied by one of {dense.shape}.")
     matrix, n_columns = as_counts(matrix), dense.shape[1] if dense.ndim == 2 else 1
-    weights = products.zeros(len(dense), n_columns)
+    weights = vectors.zeros(len(dense), n_columns)
     weights[:, :n_columns] = dense.reshape(len(dense), n_columns)
     data, out = matrix.data.astype(np.float32, copy=False), np.empty((matrix.shape[0], weights.shape[1]), np.float32)
 
-    def multiply(rows: slice) -> None:
-        products.multiply(data, matrix.indices, matrix.indptr[rows.start : rows.stop + 1], weights, out[rows])
+    def of(rows: slice) -> None:
+        multiply(data, matrix.indices, matrix.indptr[rows.start : rows.stop + 1], weights, out[rows])
 
-    map_slices(multiply, len(out), 4096)
+    map_slices(of, len(out), 4096)
     return np.ascontiguousarray(out[:, :n_columns]).reshape(len(out), *dense.shape[1:])
 
 
@@ -207,7 +214,7 @@ def _select(
         for word in range(len(filled)):
             bits, filled[word] = filled[word], 0
             while bits:
-                target = np.uint64(word * 64) + _lowest_bit(bits)
+                target = np.uint64(word * 64) + lowest_bit(bits)
                 slots[end], values[end] = target, sums[target]
                 end += np.uint64(sums[target] != 0)
                 sums[target] = 0
@@ -216,13 +223,20 @@ def _select(
 
 
 @kernel
-def _lowest_bit(bits: np.uint64) -> np.uint64:
-    """Counts the bits below it. The compiler knows this sum, and makes one instruction of it."""
-    ones = ~bits & (bits - np.uint64(1))
-    ones -= (ones >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    ones = (ones & np.uint64(0x3333333333333333)) + ((ones >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    ones = (ones + (ones >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return (ones * np.uint64(0x0101010101010101)) >> np.uint64(56)
+def multiply(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Three times as fast as scipy's product. The two dense matrices have a multiple of `WIDTH` columns."""
+    for row in range(len(out)):
+        entries = np.intp(indptr[row]), np.intp(indptr[row + 1])
+        for first in range(0, out.shape[1] - WIDTH, 2 * WIDTH):
+            sum_two_vectors(data, indices, entries, weights, out, row, first)
+        if out.shape[1] % (2 * WIDTH):
+            sum_one_vector(data, indices, entries, weights, out, row, out.shape[1] - WIDTH)
+
+
+@kernel
+def _scale_columns(data: np.ndarray, indices: np.ndarray, factors: np.ndarray) -> None:
+    for entry in range(len(data)):
+        data[entry] *= factors[np.uint32(indices[entry])]
 
 
 @kernel

@@ -7,8 +7,9 @@ kind would supply and, for the cell's own kind, about the size of such a cell.
 import numpy as np
 import scipy.sparse as sp
 
-from cytokey.engine import products
+from cytokey.engine.sparse import multiply
 from cytokey.engine.threads import kernel, map_slices
+from cytokey.engine.vectors import WIDTH
 
 N_ROUNDS = 6
 
@@ -36,7 +37,7 @@ def unmixed(
     """
     shares, rival_shares = np.zeros((2, *supply.shape), np.float32)
     rival, probability = np.maximum(own, 0).astype(np.int32), np.zeros(len(own), np.float32)
-    profiles = np.pad(profiles, ((0, 0), (0, -profiles.shape[1] % products.WIDTH)))
+    profiles = np.pad(profiles, ((0, 0), (0, -profiles.shape[1] % WIDTH)))
     constants = [np.ascontiguousarray(values, np.float32) for values in (profiles, sizes, odds)]
     by_cell = own.astype(np.int32), np.ascontiguousarray(supply, np.float32), shares, rival_shares, rival, probability
 
@@ -63,7 +64,7 @@ def _unmix(
     rival: np.ndarray,
     probability: np.ndarray,
 ) -> None:
-    """`profiles` is padded with columns of zeros for `products.multiply`."""
+    """`profiles` is padded with columns of zeros for `multiply`."""
     n_kinds, most = len(sizes), max(len(profiles), len(sizes)) + _STRIDE
     table, kinds = np.zeros((n_kinds, most), np.float32), np.empty(n_kinds, np.int32)
     scratch, pulls = np.zeros((5, most), np.float32), np.empty((1, profiles.shape[1]), np.float32)
@@ -91,7 +92,7 @@ def _unmix(
 
         for entry in range(n_entries):
             ratios[entry] = counts[entry] / rates[entry]
-        products.multiply(ratios, genes, ends, profiles, pulls)
+        multiply(ratios, genes, ends, profiles, pulls)
         other, pull = -1, RIVAL_FROM
         for kind in range(n_kinds):
             if odds[own[row], kind] > 0 and pulls[0, kind] > pull:

@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cytokey.engine.products import WIDTH, multiply, zeros
-from cytokey.engine.sparse import as_counts
+from cytokey.engine.sparse import as_counts, multiply
 from cytokey.engine.threads import kernel
+from cytokey.engine.vectors import WIDTH, zeros
 
 WIDE_FROM = 32
 """With so many weights to a gene, it is quicker to take each once for several cells, zeros and all."""

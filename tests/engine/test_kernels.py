@@ -13,7 +13,7 @@ from cytokey.engine.sparse import dot
 SEEDS = st.integers(0, 2**32 - 1)
 
 
-@given(SEEDS, st.integers(0, 30), st.integers(0, 30), st.sampled_from([(), (0,), (1,), (16,), (37,)]))
+@given(SEEDS, st.integers(0, 30), st.integers(0, 30), st.sampled_from([(), (0,), (1,), (16,), (20,), (37,), (64,)]))
 def test_the_product_is_scipys(seed, n_rows, n_inner, columns):
     rng = np.random.default_rng(seed)
     matrix, dense = sp.csr_array(rng.poisson(0.4, (n_rows, n_inner))), rng.normal(size=(n_inner, *columns))
