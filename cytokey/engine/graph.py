@@ -9,12 +9,12 @@ import scipy.sparse as sp
 
 from cytokey.engine import ops
 from cytokey.engine.cells import Cells
-from cytokey.engine.counts import Counts, add_counts
+from cytokey.engine.counts import Counts, add_counts, add_rows
 from cytokey.engine.intensities import Intensities
 from cytokey.engine.neighbours import NeighbourSearch, kmeans, nearest_centres
 from cytokey.engine.op import Op, OwnGraph
 from cytokey.engine.sampling import draw
-from cytokey.engine.sparse import dot, row_range, scale_rows, weighted_moments
+from cytokey.engine.sparse import dot, row_range, scale_rows, transposed_dot, weighted_moments, with_data
 from cytokey.engine.study import Context
 from cytokey.engine.threads import map_slices
 from cytokey.spec.step import Builder
@@ -105,8 +105,10 @@ def _variable_features(cells: Cells) -> np.ndarray:
 
     def partial_sums(rows: slice) -> np.ndarray:
         block = row_range(counts, rows)
-        information = block.data * np.log(scale_rows(block, 1 / totals[rows]).data)
-        return np.stack([np.bincount(block.indices, values, len(genes)) for values in (block.data, information)])
+        rates, sums = scale_rows(block, 1 / totals[rows]).data, np.zeros((2, len(genes)))
+        for target, values in enumerate((block.data, block.data * np.log(rates, out=rates))):
+            add_rows(with_data(block, values), np.full(block.shape[0], target), sums)
+        return sums
 
     sums, information = np.sum(map_slices(partial_sums, len(cells), 1024), axis=0)
     seen = np.flatnonzero(sums > 0)
@@ -143,7 +145,7 @@ def principal_axes(
 
         def part(rows: slice) -> np.ndarray:
             block = row_range(values, rows)
-            return block.T @ (dot(block, scaled) - centre)
+            return transposed_dot(block, dot(block, scaled) - centre)
 
         return np.sum(map_slices(part, values.shape[0], 2048), axis=0, dtype=np.float64) * scales[:, None]
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from cytokey.engine import vectors
 from cytokey.engine.threads import kernel, map_parts, map_slices, parallel_map
-from cytokey.engine.vectors import WIDTH, lowest_bit, sum_one_vector, sum_two_vectors
+from cytokey.engine.vectors import WIDTH, add_multiple, lowest_bit, sum_one_vector, sum_two_vectors
 from cytokey.errors import DataError
 
 DAMAGED = "The sparse count matrix is damaged: it has entries beyond its last column. Export it again."
@@ -152,6 +152,16 @@ def dot(matrix: sp.csr_array, dense: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(out[:, :n_columns]).reshape(len(out), *dense.shape[1:])
 
 
+def transposed_dot(matrix: sp.csr_array, dense: np.ndarray) -> np.ndarray:
+    """`matrix.T @ dense`, for two matrices of float32."""
+    if matrix.shape[0] != len(dense):
+        raise ValueError(f"A matrix of shape {matrix.shape[::-1]} cannot be multiplied by one of {dense.shape}.")
+    values, sums = vectors.zeros(*dense.shape), vectors.zeros(matrix.shape[1], dense.shape[1])
+    values[:, : dense.shape[1]] = dense
+    _add_to_columns(matrix.data, matrix.indices, matrix.indptr, values, sums)
+    return sums[:, : dense.shape[1]]
+
+
 def dense_product(left: sp.csr_array, right: sp.csr_array, columns: np.ndarray) -> np.ndarray:
     """`left @ right[:, columns]` as a dense matrix. The columns must be distinct."""
     # Other columns land in one spare slot, which costs less than a branch for each entry.
@@ -231,6 +241,16 @@ def multiply(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, weights:
             sum_two_vectors(data, indices, entries, weights, out, row, first)
         if out.shape[1] % (2 * WIDTH):
             sum_one_vector(data, indices, entries, weights, out, row, out.shape[1] - WIDTH)
+
+
+@kernel
+def _add_to_columns(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, values: np.ndarray, sums: np.ndarray
+) -> None:
+    for row in range(len(values)):
+        for first in range(0, values.shape[1], WIDTH):
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                add_multiple(data[entry], values, row, sums, indices[entry], first)
 
 
 @kernel

@@ -55,6 +55,19 @@ sum_one_vector, sum_two_vectors = _summing(WIDTH), _summing(2 * WIDTH)
 
 
 @intrinsic
+def add_multiple(_: Any, factor: Any, values: Any, row: Any, sums: Any, target: Any, first: Any) -> Any:
+    """`sums[target, columns] += factor * values[row, columns]`, for `WIDTH` columns."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        factor, values, row, sums, target, first = _unpacked(context, builder, signature, arguments)
+        terms, place = _load(builder, _at(builder, values, first, row), _FLOATS), _at(builder, sums, first, target)
+        product = builder.fmul(_repeated(builder, factor, WIDTH), terms)
+        _store(builder, builder.fadd(_load(builder, place, _FLOATS), product), place)
+
+    return numba.void(numba.float32, values, numba.intp, sums, numba.intp, numba.intp), generate
+
+
+@intrinsic
 def square_distances(_: Any, queries: Any, row: Any, tiles: Any, tile: Any, out: Any, first: Any) -> Any:
     """From `queries[row]` to the `WIDTH` points of a tile, which has a row for each axis, into `out[first:]`."""
 

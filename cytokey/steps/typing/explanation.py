@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cytokey.engine.graph import Landmarks
 from cytokey.engine.model import Output
 from cytokey.engine.sampling import balanced, draw
-from cytokey.engine.sparse import with_data
+from cytokey.engine.sparse import transposed_dot, with_data
 from cytokey.engine.study import Context
 from cytokey.engine.threads import parallel_map
 from cytokey.results.frames import joined
@@ -40,7 +40,7 @@ class Comparison:
         weights = np.hstack([inside, outside]).astype(np.float32)
         weights /= np.maximum(weights.sum(axis=0), 1e-30)
         both = with_data(counts, np.ones_like(counts.data)), counts
-        detected, (within, without) = parallel_map(lambda values: np.hsplit(values.T @ weights, 2), both)
+        detected, (within, without) = parallel_map(lambda values: np.hsplit(transposed_dot(values, weights), 2), both)
         return cls(detected[0], detected[1], within, np.log2(within + PSEUDOCOUNT) - np.log2(without + PSEUDOCOUNT))
 
 
