@@ -98,7 +98,7 @@ def _search(
         for lane in range(lanes):
             bound = max(bound, np.int32(lows[lane] * (ranks[lane] < n_nearest)))
         n_passed = np.uint64(0)
-        bound = min(bound, _BEYOND_ALL - 1)
+        bound -= np.int32(bound == _BEYOND_ALL)  # Where the points are too few, the filling must not pass.
         for first in range(np.uint64(0), n_seen, np.uint64(64)):
             bits = at_most(keys, np.intp(first), np.int32(bound))
             while bits:

@@ -176,24 +176,25 @@ def read_streamed(path: Path, *, compact_ids: bool = False) -> ad.AnnData:
     """All of a store but its matrices. Compact ids are quicker to read, but not a type that every anndata can save."""
     seen = remember(path)
     store = Store(seen.path, seen.state)
+    read = _read_with_compact_ids if compact_ids else ad.io.read_elem
     with store.opened() as root:
         parts = {part: ad.io.read_elem(root[part]) for part in ("var", "varm", "uns") if part in root}
-        obs = _with_compact_ids(root["obs"]) if compact_ids else ad.io.read_elem(root["obs"])
         keys = [key for key in root.get("obsm", ()) if f"obsm/{key}" not in contents_of(store).matrices]
-        adata = StreamedData(obs=obs, **parts, obsm={key: ad.io.read_elem(root["obsm"][key]) for key in keys})
+        adata = StreamedData(obs=read(root["obs"]), **parts, obsm={key: read(root["obsm"][key]) for key in keys})
     point_to(adata, store)
     return seen.hand_to(with_unit(with_one_index(adata), path))
 
 
-def _with_compact_ids(obs: Any) -> pd.DataFrame:
-    ids = obs[obs.attrs["_index"]]
+def _read_with_compact_ids(table: Any) -> Any:
+    """anndata makes a Python string of every id in an h5ad file, in several steps."""
+    ids = f"{table.name}/{table.attrs.get('_index')}"
 
     def read(read_as_usual: Any, name: str, element: Any, iospec: Any) -> Any:
-        if element.name == ids.name and isinstance(element, h5py.Dataset) and iospec.encoding_type == "string-array":
+        if element.name == ids and isinstance(element, h5py.Dataset) and iospec.encoding_type == "string-array":
             return pd.arrays.ArrowStringArray(pa.array(element[:], pa.large_binary()).cast(pa.large_string()))
         return read_as_usual(element)
 
-    return ad.experimental.read_dispatched(obs, read)
+    return ad.experimental.read_dispatched(table, read)
 
 
 def point_to(adata: ad.AnnData, store: Store) -> None:

@@ -31,6 +31,13 @@ def test_selecting_merges_repeated_entries_and_drops_stored_zeros():
     assert (selected.indices.tolist(), selected.data.tolist()) == ([0, 2], [4, 3])
 
 
+@pytest.mark.parametrize("zero", range(3))
+def test_selecting_drops_a_stored_zero_among_ordered_entries(zero):
+    ordered = sparse.csr(np.int32(np.arange(3) != zero), np.arange(3, dtype=np.int32), np.array([0, 3], np.int32), 3)
+    selected = sparse.select_columns(ordered, np.arange(3, dtype=np.int32), 3)
+    assert selected.indices.tolist() == [column for column in range(3) if column != zero]
+
+
 @given(matrices, st.integers(0, 99))
 def test_products_and_moments_agree_with_dense_arithmetic(dense, seed):
     rng, matrix = np.random.default_rng(seed), sparse.as_counts(dense)

@@ -40,6 +40,17 @@ def test_a_study_no_larger_than_the_sample_gets_the_results_of_a_run(files):
     assert str(streamed) == str(expected)
 
 
+@pytest.mark.parametrize("name", ["a.h5ad", "a.zarr"])
+def test_ids_of_any_script_and_under_any_name_are_kept(tissue, name):
+    part = tissue[:300].copy()
+    part.obs_names = pd.Index([f"{'é細胞 '[number % 4]}{number}" for number in range(300)], name="barcode")
+    part.obs["barcode"] = part.obs_names
+    part.obsm["sizes"] = pd.DataFrame({"area": 1.0}, part.obs_names)
+    ck.write(part, name)
+    ck.stream([name], "tissue", "o.parquet")
+    assert pd.read_parquet("o.parquet")["cell_id"].tolist() == part.obs_names.tolist()
+
+
 def test_the_command_fits_on_a_sample_and_counts_all_cells(cli, fitted, files, folder, monkeypatch):
     monkeypatch.setattr(jobs, "MOST_CELLS_AT_ONCE", 1000)
     monkeypatch.setattr(stream, "SAMPLE_CELLS", 500)
