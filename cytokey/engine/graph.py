@@ -69,8 +69,7 @@ class Embedding:
         n_passes: int = 3,
     ) -> "Embedding":
         """Fit to these features, or else to the most variable genes."""
-        # In the order of the matrix, they need no sorting in every cell.
-        features = np.sort(_variable_features(cells) if features is None else features)
+        features = _variable_features(cells) if features is None else features
         if len(features) and cells.columns.is_protein[features].all():
             return cls(features, _among_antibodies(cells, features))
         logs = np.log1p(ops.select(features, cells.typical_depth))

@@ -213,7 +213,7 @@ def _select(
         n_amiss = 0
         for hit in range(start + np.uint64(1), hits):
             n_amiss += (slots[hit] <= slots[hit - np.uint64(1)]) | (values[hit] == 0)
-        if n_amiss == 0 and (hits == start or values[start] != 0):  # As most rows are: in order already.
+        if n_amiss == 0 and (hits == start or values[start] != 0):  # In order already.
             ends[row + 1] = hits
             continue
         for hit in range(start, hits):
