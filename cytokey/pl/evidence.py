@@ -32,7 +32,7 @@ def confusion(
     adata: AnnData, labels: str, *, calls: str | None = None, key: str = DEFAULT_KEY, ax: Axes | None = None
 ) -> Axes:
     """For each value of `obs[labels]`, the share of its cells that got each call. `calls` names another column."""
-    given, called = ColouredGroups.of(adata, labels, key), ColouredGroups.of(adata, calls, key)
+    given, called = (ColouredGroups.of(adata, column, key).with_outside_apart(adata, key) for column in (labels, calls))
     pairs = (given.codes * len(called.ids) + called.codes)[(given.codes >= 0) & (called.codes >= 0)]
     counts = np.bincount(pairs, minlength=len(given.ids) * len(called.ids)).reshape(len(given.ids), -1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -78,7 +78,7 @@ def markers(
     The default genes are the first index markers of each type, as listed, however well they turned out.
     """
     typing = TypingResult.find(adata, key, step)
-    groups = ColouredGroups.of(adata, groupby or typing.prefix, key)
+    groups = ColouredGroups.of(adata, groupby or typing.prefix, key).with_outside_apart(adata, key)
     if genes is None:
         found = typing.types.index[typing.types["n_cells"] > 0]
         n_each = int(np.clip(55 // max(len(found), 1), 1, 4))

@@ -193,7 +193,7 @@ def _panels_of_cells(
     """Each cell's panel or -1, and their titles. A group that lies on several slides gets a panel for each."""
     if by is None and slides is not None:
         return slides.cat.codes.to_numpy(), list(slides.cat.categories)
-    groups = ColouredGroups.of(adata, by, key)
+    groups = ColouredGroups.of(adata, by, key).with_outside_apart(adata, key)
     names = [f"{by} {name}" if name.isdigit() else name for name in groups.names]
     if slides is None or not is_cut(groups.codes, slides):
         return groups.codes, names

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,8 @@ from cytokey.engine.groups import sizes_of
 from cytokey.errors import DataError, suggestion
 from cytokey.markers.panel import Panel
 from cytokey.pl import canvas
-from cytokey.results import StepResult, require_cells, steps
-from cytokey.results.colours import column_colours
+from cytokey.results import OUTSIDE, StepResult, require_cells, steps
+from cytokey.results.colours import NO_CALL, OUTSIDE_COLOUR, column_colours
 from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.steps.modes.result import ModesResult
 from cytokey.steps.typing.result import TypingResult
@@ -56,14 +57,12 @@ class ColouredGroups:
         ids = list(map(str, groups.names))
         colours = column_colours(adata, column, ids)
         names = dict(zip(ids, ids, strict=True))
-        for step in TypingResult.all(adata, key).values():
-            if column in step.record["obs"]:
-                types = step.types
-                known = types[types.index.isin(ids)]
-                stops_above = known.index.isin(known["parent"]) & (column != f"{step.prefix}_best")
-                labels = known["name"] + np.where(stops_above, " (no subtype)", "")
-                names = labels.to_dict() | {name: name for name in ids if name not in known.index}
-                colours |= known["colour"].to_dict()
+        if typing := TypingResult.that_wrote(adata, key, column):
+            known = typing.types[typing.types.index.isin(ids)]
+            stops_above = known.index.isin(known["parent"]) & (column != f"{typing.prefix}_best")
+            labels = known["name"] + np.where(stops_above, " (no subtype)", "")
+            names = labels.to_dict() | {name: name for name in ids if name not in known.index}
+            colours |= known["colour"].to_dict()
         codes = np.append(pd.Index(list(names)).get_indexer(ids), -1)[groups.codes]
         return cls(codes, list(names), list(names.values()), [colours[name] for name in names], column)
 
@@ -76,6 +75,20 @@ class ColouredGroups:
             if column not in adata.obs:
                 return cls(modes.is_scored - 1, ["all"], ["all cells"], [SINGLE_COLOUR], None)
         return cls.of(adata, column, key, modes.is_scored)
+
+    def with_outside_apart(self, adata: AnnData, key: str) -> "ColouredGroups":
+        """With a last group for the cells that a step did not look at, which have no call in `obs` and in tables."""
+        step = StepResult.that_wrote(adata, key, self.column)
+        has_no_call = np.append(np.isin(self.ids, NO_CALL), False)[self.codes]
+        if step is None or not has_no_call.any():
+            return self
+        codes = np.where(step.is_outside & has_no_call, len(self.ids), self.codes)
+        has_cells = sizes_of(codes, len(self.ids) + 1) > 0
+        ids, names, colours = (
+            list(compress(values, has_cells))
+            for values in ([*self.ids, OUTSIDE], [*self.names, OUTSIDE], [*self.colours, OUTSIDE_COLOUR])
+        )
+        return ColouredGroups(np.append(np.cumsum(has_cells) - 1, -1)[codes], ids, names, colours, self.column)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -166,13 +179,14 @@ def colouring(adata: AnnData, color: str | None, key: str, layer: str | None = N
     """
     require_cells(adata)
     if color is None:
-        return ByGroup(ColouredGroups.of(adata, None, key)), ""
+        return ByGroup(ColouredGroups.of(adata, None, key).with_outside_apart(adata, key)), ""
     if not isinstance(color, str):
         raise DataError(f"`color` must be one name, not {type(color).__name__}. Draw a plot for each.")
     if color in adata.obs:
         column = adata.obs[color]
-        is_number = column.dtype.kind == "f" or (column.dtype.kind in "iu" and column.nunique() > 40)
-        return ByValue.of(column, "") if is_number else ByGroup(ColouredGroups.of(adata, color, key)), color
+        if column.dtype.kind == "f" or (column.dtype.kind in "iu" and column.nunique() > 40):
+            return ByValue.of(column, ""), color
+        return ByGroup(ColouredGroups.of(adata, color, key).with_outside_apart(adata, key)), color
     # A step's name in front tells apart what two steps both have.
     meanings: dict[str, list[tuple[StepResult, str]]] = {}
     for step in steps(adata, key=key).values():
@@ -195,7 +209,9 @@ def colouring(adata: AnnData, color: str | None, key: str, layer: str | None = N
 
 def colouring_of_scored(modes: ModesResult, color: str | None, key: str) -> tuple[Colouring, str]:
     """As `colouring`, but None is the groups of the cells that a modes step scored."""
-    return colouring(modes.adata, color, key) if color else (ByGroup(ColouredGroups.of_scored(modes, None, key)), "")
+    if color:
+        return colouring(modes.adata, color, key)
+    return ByGroup(ColouredGroups.of_scored(modes, None, key).with_outside_apart(modes.adata, key)), ""
 
 
 def _by_feature(adata: AnnData, name: str, key: str, layer: str | None, others: list[str]) -> tuple[ByValue, str]:

@@ -14,7 +14,7 @@ from matplotlib.path import Path
 from cytokey.errors import DataError
 from cytokey.pl import canvas
 from cytokey.results import DEFAULT_KEY, OUTSIDE, StepResult
-from cytokey.results.colours import GREY
+from cytokey.results.colours import GREY, OUTSIDE_COLOUR
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.compile import Plan, compile_document
 from cytokey.spec.pipeline import Pipeline
@@ -33,7 +33,7 @@ def hierarchy(adata: AnnData, *, key: str = DEFAULT_KEY, step: str | None = None
     types = typing.types[["parent", "name", "depth", "colour", "status", "n_cells"]].copy()
     for name, n_cells in typing.calls.value_counts()[[UNKNOWN, OUTSIDE]].items():
         if n_cells:
-            types.loc[name] = ["", name, 1, GREY, Status.FITTED, n_cells]
+            types.loc[name] = ["", name, 1, OUTSIDE_COLOUR if name == OUTSIDE else GREY, Status.FITTED, n_cells]
     lefts = (types["depth"] - 1) * INDENT
     bars_start = max(left + canvas.width_of([name]) for left, name in zip(lefts, types["name"], strict=True)) + 0.3
     # The x axis is in inches, so in the user's axes the bars take the room that the text leaves.

@@ -8,14 +8,13 @@ from cytokey.markers.panel import features_by_marker
 from cytokey.report.labellings import Labelling
 from cytokey.report.packing import Json, records
 from cytokey.results import OUTSIDE
-from cytokey.results.colours import GREY, NO_CALL, as_hex, column_colours, stored_colours
+from cytokey.results.colours import GREY, NO_CALL, OUTSIDE_COLOUR, as_hex, column_colours, stored_colours
 from cytokey.spec.base import UNKNOWN
 from cytokey.steps.annotate.result import AnnotationResult
 from cytokey.steps.typing.absences import Absences
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import Status
 
-_OUTSIDE_COLOUR = "#8c8c8c"
 _MOST_OF_ROLE = {"index": 8, "predictor": 4, "negative": 3}
 _MOST_LEARNED = 10
 
@@ -27,7 +26,7 @@ def entries_of(labelling: Labelling) -> list[Json]:
     listed = {entry["id"] for entry in entries}
     for name in (*NO_CALL, OUTSIDE):
         if name in labelling.ever_called - listed or (name == UNKNOWN and isinstance(step, TypingResult)):
-            colour = _OUTSIDE_COLOUR if name == OUTSIDE else GREY
+            colour = OUTSIDE_COLOUR if name == OUTSIDE else GREY
             stored = stored_colours(step.adata, step.calls_column).get(name) if step.calls_column else None
             entries.append(_entry(name, name, stored or colour) | {"call": name, "isRest": True})
     for entry in entries:

@@ -174,6 +174,11 @@ class StepResult:
         return candidates[0]
 
     @classmethod
+    def that_wrote(cls, adata: AnnData, key: str, column: str | None) -> Self | None:
+        """The step of this kind that a column of `obs` comes from."""
+        return next((step for step in cls.all(adata, key).values() if column in list(step.record["obs"])), None)
+
+    @classmethod
     def leftovers(cls, adata: AnnData, prefix: str) -> dict[str, list[str]]:
         """By place, the suffixes of what such a step left whose record is lost, as by joining data sets."""
         return {}
@@ -244,6 +249,11 @@ class StepResult:
     @property
     def calls_column(self) -> str | None:
         return None if self.calls_suffix is None else joined_key(self.prefix, self.calls_suffix)
+
+    @cached_property
+    def is_outside(self) -> np.ndarray:
+        """The cells that its calls are not about, such as those outside its `start`."""
+        return np.zeros(self.adata.n_obs, bool)
 
     @property
     def types_column(self) -> str | None:

@@ -14,6 +14,7 @@ from cytokey.results import records_by_key
 from cytokey.spec.base import UNKNOWN
 
 GREY = "#c4c4c4"
+OUTSIDE_COLOUR = "#8c8c8c"
 NO_CALL = (UNKNOWN, "unassigned", "none")
 
 _LIGHTNESS, _CHROMA = (0.44, 0.87), (0.12, 0.22)

@@ -61,7 +61,7 @@ def niches(
     counts, ids = by_niche.against(by_type), by_type.names.astype(str)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     expected = np.outer(counts.sum(axis=1), by_type.sizes / by_type.sizes.sum())
-    typing = next((one for one in TypingResult.all(adata, key).values() if column in list(one.record["obs"])), None)
+    typing = TypingResult.that_wrote(adata, key, column)
     labels = typing.types["name"].to_dict() if typing else {}
     values = {
         "label": np.array([labels.get(name, name) for name in ids], object),

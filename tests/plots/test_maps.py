@@ -7,6 +7,8 @@ from matplotlib.colors import to_hex
 from scipy.spatial import KDTree
 
 import cytokey as ck
+from cytokey.results.colours import GREY, OUTSIDE_COLOUR
+from tests.plots.sample import HIERARCHY
 
 
 @pytest.fixture
@@ -85,3 +87,27 @@ def test_no_map_piles_up_slides(tissue):
     for ax in (ck.pl.embedding(tissue, basis="spatial"), *ck.pl.spatial_types(tissue, ["tcell"])):
         assert {"biopsy", "resection"} <= {text.get_text() for text in ax.texts}
         assert np.ptp(ax.collections[0].get_offsets(), axis=0).max() > 2 * np.ptp(tissue.obsm["spatial"])
+
+
+@pytest.mark.parametrize("color", [None, "cytokey_depth1"])
+def test_cells_outside_start_are_not_drawn_as_unknown(slide, color):
+    hierarchy = {"kind": "hierarchy", "format": 1, **HIERARCHY}
+    ck.run(slide, hierarchy, start={"column": "sample", "values": ["a", "b"]})
+    is_outside = ~slide.obs["sample"].isin(["a", "b"])
+    n_unknown = (slide.obs["cytokey"][~is_outside] == "unknown").sum()
+    ax = ck.pl.embedding(slide, color, basis="spatial")
+    listed = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert listed[-1] == "not looked at" and ("unknown" in listed) == (n_unknown > 0)
+    drawn = list(map(to_hex, ax.collections[0].get_facecolors()))
+    assert (drawn.count(OUTSIDE_COLOUR), drawn.count(GREY)) == (is_outside.sum(), n_unknown)
+    assert ck.pl.spatial(slide, by=color or "cytokey")[-1].get_title().startswith("not looked at")
+    assert ck.pl.markers(slide, groupby=color).get_yticklabels()[-1].get_text() == f"not looked at ({is_outside.sum()})"
+    assert ck.pl.confusion(slide, "label", calls=color).get_xticklabels()[-1].get_text() == "not looked at"
+
+
+def test_cells_outside_an_annotation_are_not_drawn_as_unassigned(slide):
+    sets = {"sets": {"t": ["CD3D", "CD3E", "CD2"], "epithelial": ["EPCAM", "KRT8", "KRT18"]}}
+    step = {"do": "annotate", "gene_sets": sets, "start": {"column": "sample", "values": ["a", "b"]}}
+    ck.run(slide, {"kind": "pipeline", "format": 1, "name": "part", "steps": {"named": step}})
+    drawn = list(map(to_hex, ck.pl.embedding(slide, basis="spatial").collections[0].get_facecolors()))
+    assert drawn.count(OUTSIDE_COLOUR) == (~slide.obs["sample"].isin(["a", "b"])).sum()

@@ -1,7 +1,9 @@
 """An annotate step's result: named clusters."""
 
 from collections.abc import Callable
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -33,14 +35,15 @@ class AnnotationResult(StepResult):
         sizes = self.obs("cluster").value_counts().reindex(clusters["cluster"], fill_value=0)
         return clusters.assign(n_cells=sizes.to_numpy())
 
+    @cached_property
+    def is_outside(self) -> np.ndarray:
+        return ~self.obs("cluster").isin(self.tables["clusters"]["cluster"]).to_numpy()
+
     @property
     def calls(self) -> pd.Series:
         """The annotation, in which cells outside the step's `start` or `within` are not among the unassigned."""
-        calls, is_outside = (
-            self.obs("annotation").astype("category"),
-            ~self.obs("cluster").isin(self.clusters["cluster"]),
-        )
-        return calls.cat.add_categories(OUTSIDE).mask(is_outside, OUTSIDE) if is_outside.any() else calls
+        calls = self.obs("annotation").astype("category")
+        return calls.cat.add_categories(OUTSIDE).mask(self.is_outside, OUTSIDE) if self.is_outside.any() else calls
 
     def tallies(self) -> dict[str, Callable[[], Tally]]:
         return super().tallies() | {"calls": lambda: self.calls.value_counts().to_dict()}
