@@ -16,7 +16,7 @@ from cytokey.results import DEFAULT_KEY, is_cell, joined_key, records_by_key
 from cytokey.steps.typing.correction import Correction, corrected_layer
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import SPILL
-from cytokey.tables.grouping import Groups, documented, long_table
+from cytokey.tables.grouping import Groups, default_column, documented, long_table
 
 PER_COUNTS = 10_000
 
@@ -24,7 +24,7 @@ PER_COUNTS = 10_000
 @documented
 def fold_changes(
     adata: AnnData,
-    groups: str = "cytokey",
+    groups: str | None = None,
     *,
     genes: Sequence[str] | None = None,
     layer: str | None = None,
@@ -34,6 +34,8 @@ def fold_changes(
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
     """A row for each group and gene, the most enriched first, from the counts that the run under `key` used.
+
+    The groups are by default that run's calls.
 
     `mean` is the gene's mean counts per 10,000 in the group's cells, and `detected` the share of them that have it.
     `mean_rest` and `detected_rest` are those of all other cells. Before their ratio is taken, both means gain what a
@@ -46,6 +48,8 @@ def fold_changes(
     -------
     For each `group` and `gene`: `log2_fold_change`, `mean`, `mean_rest`, `detected`, `detected_rest`.
     """
+    if groups is None:  # Joined data keeps the column of calls, and loses the record of its run.
+        groups = key if key in adata.obs else default_column(adata, key)
     names = None if genes is None else [genes] if isinstance(genes, str) else list(genes)
     record: Mapping[str, Any] = next(iter(records_by_key(adata).get(key, {}).values()), {})
     data = Dataset.as_recorded(

@@ -64,6 +64,14 @@ def test_a_donor_with_one_condition_leaves_the_others_paired(adata):
     np.testing.assert_allclose(table["p_value"], rest["p_value"])
 
 
+def test_a_control_is_the_reference_as_in_compare(adata):
+    adata.obs["state"] = adata.obs["kind"].map({"a": "disease", "b": "healthy"})
+    table = ck.tables.compare_conditions(adata, "state", samples="donor")
+    assert set(zip(table["condition"], table["reference"], strict=True)) == {("disease", "healthy")}
+    named = ck.tables.compare_conditions(adata, "state", samples="donor", reference="healthy")
+    np.testing.assert_array_equal(table["difference"], named["difference"])
+
+
 def test_cells_are_not_taken_for_replicates(adata):
     table = ck.tables.compare_conditions(adata, "kind")
     assert table["p_value"].isna().all()
@@ -146,3 +154,9 @@ def test_bad_input_is_explained(adata, table, arguments, options, message):
     adata.layers["scaled"] = -adata.X
     with pytest.raises(ck.CytokeyError, match=message):
         getattr(ck.tables, table)(adata, *arguments, **options)
+
+
+def test_fold_changes_are_by_default_of_the_calls_under_the_key():
+    typed = ck.run(ck.simulate(300), "tissue", key_added="second").adata
+    typed.obs["cytokey"] = typed.obs["sample"]
+    assert set(ck.tables.fold_changes(typed, key="second")["group"]) == set(typed.obs["second"])
