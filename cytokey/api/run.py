@@ -1,6 +1,6 @@
 """Running a document on an AnnData."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -146,6 +146,12 @@ def run(
     return result
 
 
+def require_run_options(options: dict[str, Any], caller: Callable[..., Result]) -> None:
+    """For a function that makes its own pipeline and passes on the options of `run`. An error names that function."""
+    known = [*keywords_of(caller), *keywords_of(run), *option_names([])]
+    require_known(options, [name for name in dict.fromkeys(known) if name != "spec"], caller.__name__)
+
+
 @checks_options
 def check(
     adata: PanelSource,
@@ -221,8 +227,7 @@ def annotate(
     `obs["cytokey_cluster"]`
         The cluster, from "1" up.
     """
-    known = [*keywords_of(annotate), *keywords_of(run), *option_names([])]
-    require_known(options, [name for name in dict.fromkeys(known) if name != "spec"], "annotate")
+    require_run_options(options, annotate)
     fields = {"min_score": min_score, "min_genes": min_genes, "resolution": resolution}
     return run(adata, annotation_pipeline(gene_sets, plain(species), plain(organs), **fields), **options)
 

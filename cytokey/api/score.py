@@ -5,12 +5,10 @@ from typing import Any
 
 from cytokey.api.documents import load
 from cytokey.api.recording import Result
-from cytokey.api.run import run
+from cytokey.api.run import require_run_options, run
 from cytokey.data.opening import Data
 from cytokey.errors import CytokeyError
 from cytokey.registry.resolve import Source
-from cytokey.spec.arguments import keywords_of, require_known
-from cytokey.spec.compile import option_names
 from cytokey.spec.lists import GeneSets
 from cytokey.spec.pipeline import Pipeline
 from cytokey.steps.score import ScoreStep
@@ -42,8 +40,7 @@ def score(adata: Data, gene_sets: Source, *, within: str | Sequence[str] | None 
     >>> list(adata.obsm["cytokey_scores"])
     ['antiviral']
     """
-    known = [*keywords_of(score), *keywords_of(run), *option_names([])]
-    require_known(options, [name for name in dict.fromkeys(known) if name != "spec"], "score")
+    require_run_options(options, score)
     return run(adata, score_pipeline(gene_sets), within=within, **options)
 
 
