@@ -144,7 +144,8 @@ def test_a_comparison_is_stale_once_its_conditions_change_and_not_for_empty_drop
 
 
 @pytest.mark.parametrize(
-    ("dose", "expected"), [("0,25", 0.25), ("1,500", "thousands"), ("#DIV/0!", "among the numbers")]
+    ("dose", "expected"),
+    [("0,25", 0.25), ("\uff14\uff12", 42), ("1,500", "thousands"), ("#DIV/0!", "among the numbers")],
 )
 def test_a_sheets_numbers_are_read_right_or_refused(tmp_path, dose, expected):
     obs, path = pd.DataFrame({"slide": list("abcd")}), tmp_path / "sheet.csv"
@@ -155,3 +156,26 @@ def test_a_sheets_numbers_are_read_right_or_refused(tmp_path, dose, expected):
     else:
         assert add_sample_sheet(obs, path, "sample", ["dose"]) == "slide"
         assert obs["dose"].tolist() == [1, 2, 3, expected]
+
+
+def test_a_decimal_comma_that_splits_a_sheets_cell_is_refused(tmp_path):
+    (path := tmp_path / "sheet.csv").write_text("sample,dose\na,1\nb,2,5\n")
+    with pytest.raises(ck.DataError, match="line 3: there is no column for '5'"):
+        add_sample_sheet(pd.DataFrame({"slide": list("ab")}), path, None, ["dose"])
+
+
+@pytest.mark.parametrize("own", [[1, 2], [1.0, 2.0], ["1", "2"], pd.Categorical([1, 2])])
+def test_a_sheet_may_repeat_the_datas_numbers_but_not_change_them(tmp_path, own):
+    obs, path = pd.DataFrame({"slide": list("ab"), "donor": own}), tmp_path / "sheet.csv"
+    path.write_text("sample,donor\na,2\nb,1\n")
+    with pytest.raises(ck.DataError, match="has its own 'donor'"):
+        add_sample_sheet(obs, path, None, ["donor"])
+    path.write_text("sample,donor\na,1\nb,2\n")
+    add_sample_sheet(obs, path, None, ["donor"])
+    assert obs["donor"].tolist() == [1, 2]
+
+
+def test_a_sheets_empty_column_is_called_empty(tmp_path):
+    (path := tmp_path / "sheet.csv").write_text("sample,Dose,sex\na,,f\nb,,m\n")
+    with pytest.raises(ck.DataError, match=r"The column 'dose' of .* is empty"):
+        add_sample_sheet(pd.DataFrame({"slide": list("ab")}), path, None, ["dose"])
