@@ -23,6 +23,10 @@ def is_zarr(path: Path) -> bool:
     return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
 
 
+def names_document(path: StrPath) -> bool:
+    return str(path).lower().endswith((".json", ".json.gz"))
+
+
 def part_path(folder: Path, number: int) -> Path:
     """That of one part of a Parquet table. Readers take the parts in the order of their names."""
     return folder / f"cytokey-part-{number:06}.parquet"

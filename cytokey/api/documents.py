@@ -8,7 +8,7 @@ from typing import Any
 
 from cytokey import importers
 from cytokey.errors import CytokeyError
-from cytokey.files import StrPath, atomic_path
+from cytokey.files import StrPath, atomic_path, names_document
 from cytokey.importers.outline import Convertible, as_kind
 from cytokey.registry.resolve import Source, resolve, warn_of
 from cytokey.review.lint import Finding, lint_document
@@ -65,7 +65,7 @@ def save(document: Document, path: StrPath, *, force: bool = False) -> None:
     """
     if not isinstance(document, Document):
         raise CytokeyError(f"Expected a document, not {type(document).__name__}. Pass it through ck.load first.")
-    if not str(path).lower().endswith((".json", ".json.gz")):
+    if not names_document(path):
         raise CytokeyError(f"{path}: a document is saved as .json or .json.gz. For other formats, use ck.export.")
     content = to_json(document).encode()
     with atomic_path(path, force=force) as draft:

@@ -11,7 +11,7 @@ import cytokey as ck
 from cytokey.cli import options
 from cytokey.cli.jobs import Job
 from cytokey.errors import CytokeyError
-from cytokey.files import require_writable
+from cytokey.files import names_document, require_writable
 
 _DEMO_STEPS = {"types": {"do": "typing", "hierarchy": "tissue"}, "programs": {"do": "modes", "gene_sets": "hallmark"}}
 
@@ -303,7 +303,7 @@ def demo_command(
 
 
 def _require_document_path(out: Path, force: bool) -> None:
-    if not out.name.lower().endswith((".json", ".json.gz")):
+    if not names_document(out):
         raise CytokeyError(f"-o {out}: end the name in .json.")
     require_writable(out, force=force)
 

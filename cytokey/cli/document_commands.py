@@ -11,7 +11,7 @@ from typer import Argument, Option
 import cytokey as ck
 from cytokey.cli import options
 from cytokey.errors import CytokeyError
-from cytokey.files import atomic_path, require_writable
+from cytokey.files import atomic_path, names_document, require_writable
 
 registry_commands = typer.Typer(no_args_is_help=True, help="Find, fetch and publish documents.", rich_markup_mode=None)
 
@@ -82,7 +82,7 @@ def diff_command(
     if out:
         if out.suffix.lower() != ".csv" or not is_result(old):
             raise CytokeyError(f"-o {out}: this lists the cells that moved between two results. Name a .csv for those.")
-        if out.resolve() in (Path(old).resolve(), Path(new).resolve()):
+        if out.expanduser().resolve() in (Path(path).expanduser().resolve() for path in (old, new)):
             raise CytokeyError(f"-o {out} would overwrite an input. Choose another path.")
         require_writable(out, force=force)
     found = ck.diff(old, new, key=key, new_key=new_key, step=step)
@@ -131,7 +131,7 @@ def convert_command(
         gene_column=gene_column,
         top=top,
     )
-    if to is None and output.name.lower().endswith((".json", ".json.gz")):
+    if to is None and names_document(output):
         ck.save(document, output, force=force)
     else:
         ck.export(document, output, format=to, force=force)

@@ -63,8 +63,8 @@ class Job:
         from cytokey.io import require_output
 
         named = {"-o": self.out, "--report": self.report, "--save-model": self.save_model}
-        targets = {option: path for option, path in (named | {"--cell-groups": self.cell_groups}).items() if path}
-        targets |= {f"-o, for {path.name},": path for path in self.beside}
+        named |= {"--cell-groups": self.cell_groups} | {f"-o, for {path.name},": path for path in self.beside}
+        targets = {option: path.expanduser() for option, path in named.items() if path}
         for (option, path), (other, other_path) in combinations(targets.items(), 2):
             if _overlap(path, other_path):
                 raise CytokeyError(f"{option} and {other} both write to {path}. Give each its own path.")
@@ -97,7 +97,7 @@ class Job:
         from cytokey.io.store import remember
 
         if is_to_store := self.out and names_store(self.out):
-            remember(table_at(self.out))
+            remember(table_at(self.out.expanduser()))
         stream = self.stream
         if stream is None and (self.scheduler or self.graph):
             stream = not self.graph
@@ -165,10 +165,11 @@ class Job:
     def _require_apart_from_inputs(self, option: str, target: Path) -> None:
         """The one input that may be replaced is a single store, by the same store with the results in it."""
         may_replace = option == "-o" and names_store(target)
-        for source in (Path(path).expanduser() for path in (*self.data, *self.reads)):
-            if may_replace and [source] == list(self.data) and source.exists() and _same(source, target):
+        data = [path.expanduser() for path in self.data]
+        for source in (*data, *(Path(path).expanduser() for path in self.reads)):
+            if may_replace and [source] == data and source.exists() and _same(source, target):
                 continue
-            if source.exists() and _would_harm(target, source, is_data=source in self.data):
+            if source.exists() and _would_harm(target, source, is_data=source in data):
                 raise CytokeyError(f"{option} {target} would overwrite the input {source}. Choose another path.")
 
 
@@ -183,7 +184,7 @@ def _would_harm(target: Path, source: Path, *, is_data: bool) -> bool:
 
 
 def names_store(path: Path) -> bool:
-    return path.suffix.lower() in (".h5ad", ".zarr") or is_zarr(path)
+    return path.suffix.lower() in (".h5ad", ".zarr") or is_zarr(path.expanduser())
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -88,7 +88,8 @@ def import_file(
     top: int | None = None,
 ) -> Imported:
     """Read another tool's file. The options are those of `cytokey.convert`."""
-    file = MarkerFile(Path(path), kind, species, _texts(organs), _texts(type_column), _texts(gene_column), top)
+    path = Path(path).expanduser()
+    file = MarkerFile(path, kind, species, _texts(organs), _texts(type_column), _texts(gene_column), top)
     if top is not None and (not isinstance(top, Integral) or top < 1):
         raise CytokeyError(f"top is {top!r}. Give the number of genes to keep for each type, 1 or more.")
     if file.path.is_dir():
