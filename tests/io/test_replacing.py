@@ -131,28 +131,29 @@ from cytokey.__main__ import start
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
 start()
 """
-WITH_LIMIT = """
-import resource, sys
+WITH_LIMITS = """
+import os, resource
 import cytokey as ck
-from cytokey.__main__ import start
+from cytokey.cli import main
 ck.run(ck.simulate(100), "tissue")  # Compiled code is cached in files, too.
-resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv.pop(1)),) * 2)
-start()
+for out, stream, limit in {cases}:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+    try:
+        main(["run", "a.h5ad", "--spec", "tissue", "-o", out, stream, "--force"])
+    except SystemExit as stop:
+        print(stop.code, *os.listdir())
 """
 
 
-@pytest.mark.parametrize(
-    ("out", "stream", "limit"),
-    [("a.h5ad", "--stream", 200_000), ("b.h5ad", "--no-stream", 20_000), ("b.zarr", "--stream", 20_000)],
-)
-def test_a_full_disk_ends_with_one_line_and_leaves_nothing(tissue, tmp_path, out, stream, limit):
+def test_a_full_disk_ends_with_one_line_and_leaves_nothing(tissue, tmp_path):
     tissue.write_h5ad(tmp_path / "a.h5ad")
     before = contents(tmp_path)
-    arguments = [str(limit), "run", tmp_path / "a.h5ad", "--spec", "tissue", "-o", tmp_path / out, stream, "--force"]
-    done = subprocess.run([sys.executable, "-c", WITH_LIMIT, *arguments], capture_output=True, text=True)
-    assert done.returncode == 1
-    (line,) = done.stderr.splitlines()
-    assert f"{out} was not written: File too large" in line
+    cases = [("a.h5ad", "--stream", 200_000), ("b.h5ad", "--no-stream", 20_000), ("b.zarr", "--stream", 20_000)]
+    script = WITH_LIMITS.format(cases=cases)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, done.stdout.splitlines()) == (0, ["1 a.h5ad"] * len(cases))
+    for (out, _, _), line in zip(cases, done.stderr.splitlines(), strict=True):
+        assert f"{out} was not written: File too large" in line
     assert contents(tmp_path) == before
 
 
@@ -176,13 +177,19 @@ def test_the_disk_may_fill_at_any_point_of_an_h5ad(tmp_path):
     assert contents(tmp_path) == {}
 
 
+@pytest.fixture(scope="module")
+def slow_to_write(tissue, tmp_path_factory):
+    adata = tissue.copy()
+    adata.obsp.update({f"graph{n}": sp.random(400, 400, 0.3, "csr", random_state=n) for n in range(20)})
+    adata.write_h5ad(path := tmp_path_factory.mktemp("slow") / "a.h5ad", compression="gzip")
+    return path
+
+
 @pytest.mark.parametrize(
     ("out", "number", "status"), [("a.h5ad", "SIGTERM", 1), ("b.zarr", "SIGTERM", 1), ("a.h5ad", "SIGINT", 130)]
 )
-def test_a_signal_during_a_write_leaves_nothing(tissue, tmp_path, out, number, status):
-    adata = tissue.copy()
-    adata.obsp.update({f"graph{n}": sp.random(400, 400, 0.3, "csr", random_state=n) for n in range(20)})
-    adata.write_h5ad(tmp_path / "a.h5ad", compression="gzip")
+def test_a_signal_during_a_write_leaves_nothing(slow_to_write, tmp_path, out, number, status):
+    shutil.copy(slow_to_write, tmp_path / "a.h5ad")
     before = contents(tmp_path)
     arguments = ["run", tmp_path / "a.h5ad", "--spec", "tissue", "-o", tmp_path / out, "--force"]
     with subprocess.Popen(
