@@ -11,11 +11,11 @@ from scipy.special import ndtr
 from cytokey.engine.significance import adjusted
 from cytokey.errors import DataError, suggestion
 from cytokey.results import DEFAULT_KEY
-from cytokey.steps.compare.design import default_reference
 from cytokey.steps.modes.result import ModesResult
 from cytokey.tables.grouping import Groups, documented, long_table
 
 MAX_CONDITIONS_PAIRED_UP = 20
+
 
 _NO_SAMPLES = "none, since cells are not replicates: name `samples`"
 
@@ -55,7 +55,7 @@ def compare_conditions(
 ) -> pd.DataFrame:
     """A row for each mode and pair of conditions, or for each other condition against `reference`.
 
-    A pair's reference is the condition named like a control, as in `ck.compare`, or else the first of the two.
+    Without `reference`, the earlier of two categories is the reference.
 
     The unit is a sample's mean over `min_cells` or more cells. The test is a paired t-test if most samples of the
     smaller side have cells of both conditions, and else Welch's. Cells are not replicates: without `samples`, or with
@@ -105,8 +105,7 @@ def _pairs(names: pd.Index, column: str, reference: object) -> list[tuple[int, i
     if reference is None:
         if len(labels) > MAX_CONDITIONS_PAIRED_UP:
             raise DataError(f"obs[{column!r}] has {len(labels)} conditions, too many to pair up. Name a `reference`.")
-        base = labels.index(default_reference(labels))
-        return list(combinations(sorted(range(len(labels)), key=lambda number: number != base), 2))
+        return list(combinations(range(len(labels)), 2))
     if str(reference) not in labels:
         raise DataError(f"obs[{column!r}] has no condition {reference!r}. {suggestion(str(reference), labels)}")
     base = labels.index(str(reference))

@@ -64,14 +64,6 @@ def test_a_donor_with_one_condition_leaves_the_others_paired(adata):
     np.testing.assert_allclose(table["p_value"], rest["p_value"])
 
 
-def test_a_control_is_the_reference_as_in_compare(adata):
-    adata.obs["state"] = adata.obs["kind"].map({"a": "disease", "b": "healthy"})
-    table = ck.tables.compare_conditions(adata, "state", samples="donor")
-    assert set(zip(table["condition"], table["reference"], strict=True)) == {("disease", "healthy")}
-    named = ck.tables.compare_conditions(adata, "state", samples="donor", reference="healthy")
-    np.testing.assert_array_equal(table["difference"], named["difference"])
-
-
 def test_cells_are_not_taken_for_replicates(adata):
     table = ck.tables.compare_conditions(adata, "kind")
     assert table["p_value"].isna().all()

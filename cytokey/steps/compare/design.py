@@ -218,11 +218,6 @@ class Design:
         return "two of its values" if self.is_numeric else f"{condition!r} and {reference!r}"
 
 
-def default_reference(conditions: Sequence[str]) -> str:
-    """The one that is named like a control, or else the first."""
-    return min(filter(_CONTROL.search, conditions), key=len, default=conditions[0])
-
-
 def contrast_in_words(condition: str, reference: str) -> str:
     return f"{condition}, {PER_UNIT}" if reference == PER_UNIT else f"{condition} against {reference}"
 
@@ -262,7 +257,7 @@ def _conditions(values: pd.Series, reference: object) -> pd.Series:
             "them at a time, or store a measurement as numbers."
         )
     if reference is None:
-        first = default_reference(levels)
+        first = min(filter(_CONTROL.search, levels), key=len, default=levels[0])
     elif (first := _labels(pd.Series([reference]))[0]) not in levels and (first := str(reference)) not in levels:
         raise DataError(f"obs[{column!r}] has no condition {reference!r}. {suggestion(first, levels)}")
     return labels.astype(pd.CategoricalDtype(sorted(levels, key=lambda level: level != first)))

@@ -186,7 +186,7 @@ class CompareResult(StepResult):
         return [heading, *map(self._line, shown["gene_set"], shown.itertuples(), remarks)]
 
     def _line(self, name: str, row: Any, remark: str) -> SummaryLine:
-        p = "" if np.isnan(row.p) else f"p {row.p_adjusted:.1g}"
+        p = "" if np.isnan(row.p) else f"p {row.p_adjusted:.2g}"
         span = np.ptp(self.samples.iloc[:, 0]) if row.reference == PER_UNIT else 1
         return SummaryLine(name, (f"{2 ** (row.effect * span):.3g} times", p), remark, 2)
 
