@@ -21,6 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.* names are not unique", "ignor
 TYPING, MODES = (PIPELINE | {"steps": {name: step}} for name, step in PIPELINE["steps"].items())
 CELLS = ck.simulate(60)[:, :110].copy()
 COUNTS = CELLS.X.toarray()
+# Zarr is slow for each array that it makes, and this result has the fewest.
+SCORE = PIPELINE | {"steps": {"score": {"do": "score", "gene_sets": {"sets": {"some": list(CELLS.var_names[:30])}}}}}
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +72,7 @@ def renamed(adata, rng):
 
 
 CHANGES = {
-    "run": lambda adata, _: ck.run(adata, TYPING).adata,
+    "run": lambda adata, _: ck.run(adata, SCORE).adata,
     "subset": lambda adata, rng: adata[rng.permutation(adata.n_obs) <= 0.7 * adata.n_obs],
     "shuffle": lambda adata, rng: adata[rng.permutation(adata.n_obs)],
     "resample": lambda adata, rng: adata[rng.integers(adata.n_obs, size=adata.n_obs)],
