@@ -97,19 +97,17 @@ def _variable_features(cells: Cells) -> np.ndarray:
     """The genes that vary most beyond Poisson noise, in that order. Proteins stand in where there is no RNA."""
     if not cells.totals.any():
         return cells.columns.antibodies
-    if len(cells) > CELLS_FOR_CHOOSING_GENES:
-        cells = cells.subset(np.linspace(0, len(cells) - 1, CELLS_FOR_CHOOSING_GENES).astype(np.intp))
-    genes = np.flatnonzero(~cells.columns.is_protein)
-    counts, totals = cells.select(genes), np.maximum(cells.totals, 1e-9)
+    chosen = np.linspace(0, len(cells) - 1, min(len(cells), CELLS_FOR_CHOOSING_GENES)).astype(np.intp)
+    genes, totals = np.flatnonzero(~cells.columns.is_protein), np.maximum(cells.totals[chosen], 1e-9)
 
     def partial_sums(rows: slice) -> np.ndarray:
-        block = row_range(counts, rows)
+        block = cells.subset(chosen[rows]).select(genes)
         rates, sums = scale_rows(block, 1 / totals[rows]).data, np.zeros((2, len(genes)))
         for target, values in enumerate((block.data, block.data * np.log(rates, out=rates))):
             add_rows(with_data(block, values), np.full(block.shape[0], target), sums)
         return sums
 
-    sums, information = np.sum(map_slices(partial_sums, len(cells), 1024), axis=0)
+    sums, information = np.sum(map_slices(partial_sums, len(chosen), 1024), axis=0)
     seen = np.flatnonzero(sums > 0)
     shares = sums[seen] / totals.sum()
     deviance = 2 * (information[seen] - sums[seen] * np.log(shares))
@@ -117,7 +115,7 @@ def _variable_features(cells: Cells) -> np.ndarray:
     log_means, log_deviances = _poisson_deviance()
     depths = np.quantile(totals, np.arange(0.5, 8) / 8)
     at_depths = np.exp(np.interp(log_means[:, None] + np.log(depths / depths[-1]), log_means, log_deviances, -np.inf))
-    expected = len(cells) * np.exp(np.interp(np.log(shares * depths[-1]), log_means, np.log(at_depths.mean(axis=1))))
+    expected = len(chosen) * np.exp(np.interp(np.log(shares * depths[-1]), log_means, np.log(at_depths.mean(axis=1))))
     excess = np.where(sums[seen] >= 3, (deviance - expected) / np.sqrt(expected), -np.inf)
     return genes[seen[np.argsort(-excess, kind="stable")[:N_GENES]]]
 
