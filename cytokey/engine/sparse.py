@@ -114,15 +114,14 @@ def weighted_moments(matrix: sp.csr_array, weights: np.ndarray) -> tuple[np.ndar
 
 
 def scale_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
-    scaled = with_data(matrix, np.empty(matrix.nnz, np.float32))
+    """As a new matrix of float32."""
+    factors, scaled = np.ascontiguousarray(factors, np.float32), np.empty(len(matrix.data), np.float32)
 
     def scale(rows: slice) -> None:
-        block = row_range(matrix, rows)
-        by_entry = np.repeat(factors[rows].astype(np.float32), np.diff(block.indptr))
-        np.multiply(by_entry, block.data, out=row_range(scaled, rows).data, casting="same_kind")
+        _scale_rows(matrix.data, matrix.indptr[rows.start : rows.stop + 1], factors[rows], scaled)
 
-    map_slices(scale, matrix.shape[0], 1024)
-    return scaled
+    map_parts(scale, matrix.shape[0])
+    return with_data(matrix, scaled)
 
 
 def scale_columns(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
@@ -251,6 +250,14 @@ def _add_to_columns(
         for first in range(0, values.shape[1], WIDTH):
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
                 add_multiple(data[entry], values, row, sums, indices[entry], first)
+
+
+@kernel
+def _scale_rows(data: np.ndarray, indptr: np.ndarray, factors: np.ndarray, scaled: np.ndarray) -> None:
+    for row in range(len(factors)):
+        factor = factors[row]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            scaled[entry] = factor * np.float32(data[entry])
 
 
 @kernel
