@@ -6,10 +6,7 @@ import numpy as np
 
 from cytokey.engine import vectors
 from cytokey.engine.threads import kernel
-from cytokey.engine.vectors import AXES_AT_ONCE, WIDTH, at_most, lowest_bit, square_distances
-
-_LANES = 32
-"""Ranks are padded to a multiple of this, so that their loops are vector instructions throughout."""
+from cytokey.engine.vectors import AXES_AT_ONCE, LANES, WIDTH, at_most, count_below, lowest_bit, square_distances
 
 _FAR = np.float32(1e17)
 """Where padding lies. Squared and summed over the axes, it is still a float32."""
@@ -48,7 +45,7 @@ class Regions(NamedTuple):
         searched = np.zeros((len(queries), 1), np.int32) if searched is None else searched
         found = np.full((len(queries), n_nearest), -1, np.int32)
         distances = np.full(found.shape, np.inf, np.float32)
-        n_lanes = n_nearest + n_nearest // 2 + -(n_nearest + n_nearest // 2) % _LANES
+        n_lanes = n_nearest + n_nearest // 2 + -(n_nearest + n_nearest // 2) % LANES
         scratch = vectors.zeros(6, int(np.diff(self.starts).max()) * searched.shape[1] + 2 * n_lanes).view(np.int32)
         # Queries of one region come together, while its points are in the cache.
         order = np.argsort(searched[:, 0].astype(np.int16), kind="stable")
@@ -89,41 +86,29 @@ def _search(
 
         # Sorting would branch at random. So the points are dealt into lanes, whose lowest give a bound that few pass.
         for lane in range(lanes):
-            lows[lane] = keys[n_seen + lane] = keys[n_seen + lanes + lane] = _BEYOND_ALL
+            lows[lane] = keys[n_seen + lane] = _BEYOND_ALL
         for first in range(np.uint64(0), n_seen, lanes):
             for lane in range(lanes):
                 lows[lane] = min(lows[lane], keys[first + lane])
-        _rank(lows, lanes, ranks)
+        for first in range(np.uint64(0), lanes, np.uint64(LANES)):
+            count_below(lows, lanes, first, ranks)
         bound = np.int32(0)
         for lane in range(lanes):
             bound = max(bound, np.int32(lows[lane] * (ranks[lane] < n_nearest)))
         n_passed = np.uint64(0)
         bound -= np.int32(bound == _BEYOND_ALL)  # Where the points are too few, the filling must not pass.
-        for first in range(np.uint64(0), n_seen, np.uint64(64)):
+        for first in range(np.uint64(0), n_seen, np.uint64(LANES)):
             bits = at_most(keys, np.intp(first), np.int32(bound))
             while bits:
                 point, bits = first + lowest_bit(bits), bits & (bits - np.uint64(1))
-                passed[n_passed], passed_names[n_passed] = (
-                    keys[point],
-                    numbers[np.uint64(firsts[point // width]) + point % width],
-                )
+                place = np.uint64(firsts[point // width]) + point % width
+                passed[n_passed], passed_names[n_passed] = keys[point], numbers[place]
                 n_passed += np.uint64(1)
-        _rank(passed, n_passed, ranks)
+        for first in range(np.uint64(0), n_passed, np.uint64(LANES)):
+            count_below(passed, n_passed, first, ranks)
         for one in range(n_passed):
             rank = ranks[one]
             while rank < n_nearest and found[row, rank] >= 0:  # A tie.
                 rank += 1
             if rank < n_nearest:
                 found[row, rank], distances[row, rank] = passed_names[one], passed[one]
-
-
-@kernel
-def _rank(values: np.ndarray, n_values: np.uint64, ranks: np.ndarray) -> None:
-    """How many of the first values are below each. Both arrays have room for a multiple of `_LANES`."""
-    room = (n_values + np.uint64(_LANES - 1)) // np.uint64(_LANES) * np.uint64(_LANES)
-    for one in range(room):
-        ranks[one] = 0
-    for other in range(n_values):
-        value = values[other]
-        for one in range(room):
-            ranks[one] += np.int32(value < values[one])

@@ -164,13 +164,15 @@ def excess(cells: Cells, values: sp.csr_array, table: np.ndarray, index: np.ndar
 @operation
 def lookup(cells: Cells, table: np.ndarray, index: np.ndarray) -> np.ndarray:
     """Each cell's row of a table. -1 is the last."""
-    return table[index.astype(np.intp, copy=False)]
+    return table.take(index.astype(np.intp, copy=False), axis=0)
 
 
 @operation
 def pick(cells: Cells, values: Any, which: Any) -> np.ndarray:
     """A part of a result by its name, one column by its number, or each cell's own column."""
-    return values[which] if isinstance(which, str) else values[np.arange(len(values)), which]
+    if isinstance(which, str):
+        return values[which]
+    return values[np.arange(len(values)), which] if np.ndim(which) else values[:, which].copy()
 
 
 @operation

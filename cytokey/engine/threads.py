@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from itertools import chain
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ from cytokey.errors import CytokeyError
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+TASKS_PER_THREAD = 2
 
 # Unset inside a worker, so that nested calls run in place instead of waiting on their own pool.
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
@@ -89,11 +92,17 @@ def map_slices(function: Callable[[slice], Value], n_rows: int, size: int = 8192
     """Call `function` on consecutive slices of rows. There is always at least one."""
     if n_rows <= size:
         return [function(slice(0, n_rows))]
-    slices = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
-    return list(parallel_map(function, slices))
+    slices = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+    # Handing a task to a thread can take as long as a small slice, so a task has several.
+    step = -(-len(slices) // (TASKS_PER_THREAD * _n_threads()))
+    tasks = (slices[first : first + step] for first in range(0, len(slices), step))
+    return list(chain.from_iterable(parallel_map(lambda task: list(map(function, task)), tasks)))
 
 
 def map_parts(function: Callable[[slice], Value], n_rows: int) -> list[Value]:
     """Like `map_slices`, with as few slices as keep the threads busy. No result may depend on where they are cut."""
-    _, threads = _pool.get() or (None, 1)
-    return map_slices(function, n_rows, min(max(-(-n_rows // threads), 1024), 16_384))
+    return map_slices(function, n_rows, min(max(-(-n_rows // _n_threads()), 1024), 16_384))
+
+
+def _n_threads() -> int:
+    return (_pool.get() or (None, 1))[1]

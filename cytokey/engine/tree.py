@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from cytokey.engine.numerics import row_maxima
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -48,8 +50,8 @@ class Tree:
         probability = np.maximum(1 - joint[:, self.children[root]].sum(axis=1), 0)
         for parent, children in self.children.items():
             rows = np.flatnonzero(best == parent)
-            shares = joint[rows[:, None], children]
-            likeliest, top = children[shares.argmax(axis=1)], shares.max(axis=1)
+            shares = joint.take(rows, axis=0).take(children, axis=1)
+            likeliest, top = children[shares.argmax(axis=1)], row_maxima(shares)
             best[rows[top > 0]] = likeliest[top > 0]
             passes = (top >= threshold) & (top > 0)
             confident[rows[passes]], probability[rows[passes]] = likeliest[passes], np.minimum(top[passes], 1)

@@ -18,7 +18,10 @@ WIDTH = 16
 AXES_AT_ONCE = 4
 """Each has a sum of its own, so that none waits for another."""
 
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+LANES = 32
+"""The integers that are compared at once."""
+
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), LANES)
 
 
 def zeros(n_rows: int, n_columns: int) -> np.ndarray:
@@ -89,14 +92,34 @@ def square_distances(_: Any, queries: Any, row: Any, tiles: Any, tile: Any, out:
 
 @intrinsic
 def at_most(_: Any, values: Any, first: Any, bound: Any) -> Any:
-    """A bit for each of the 64 integers in `values[first:]`, set if it is no more than `bound`."""
+    """A bit for `LANES` integers from `values[first]` on, set if it is no more than `bound`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, first, bound = _unpacked(context, builder, signature, arguments)
-        some = _load(builder, _at(builder, values, first), ir.VectorType(bound.type, 64))
-        return builder.bitcast(builder.icmp_signed("<=", some, _repeated(builder, bound, 64)), ir.IntType(64))
+        some = _load(builder, _at(builder, values, first), _INTEGERS)
+        passes = builder.icmp_signed("<=", some, _repeated(builder, bound, LANES))
+        return builder.zext(builder.bitcast(passes, ir.IntType(LANES)), ir.IntType(64))
 
     return numba.uint64(values, numba.intp, numba.int32), generate
+
+
+@intrinsic
+def count_below(_: Any, values: Any, n_values: Any, first: Any, out: Any) -> Any:
+    """For `LANES` integers from `values[first]` on: how many of `values[:n_values]` are lower, into `out[first:]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        values, n_values, first, out = _unpacked(context, builder, signature, arguments)
+        some, counts = (
+            _load(builder, _at(builder, values, first), _INTEGERS),
+            cgutils.alloca_once_value(builder, _INTEGERS(None)),
+        )
+        with cgutils.for_range(builder, n_values) as loop:
+            other = _repeated(builder, builder.load(_at(builder, values, loop.index)), LANES)
+            is_lower = builder.zext(builder.icmp_signed("<", other, some), _INTEGERS)
+            builder.store(builder.add(builder.load(counts), is_lower), counts)
+        _store(builder, builder.load(counts), _at(builder, out, first))
+
+    return numba.void(values, numba.intp, numba.intp, out), generate
 
 
 @intrinsic
