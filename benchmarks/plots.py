@@ -49,6 +49,8 @@ def timed(name: str, work: Callable[[], object]) -> None:
 
 
 def time_plots(adata: ad.AnnData) -> None:
+    ck.niches(adata)
+    ck.compare(adata, "condition", samples="sample", gene_sets="hallmark")
     first, second = adata.obsm["cytokey_modes"].columns[:2]
     arguments = {"confusion": ["label"], "coefficients": ["fibroblast"], "mode_pair": [first, second]}
     arguments |= {name: [first] for name in ("top_genes", "specificity", "violins", "density")}
