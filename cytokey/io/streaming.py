@@ -194,7 +194,10 @@ def _read_with_compact_ids(table: Any) -> Any:
             return pd.arrays.ArrowStringArray(pa.array(element[:], pa.large_binary()).cast(pa.large_string()))
         return read_as_usual(element)
 
-    return ad.experimental.read_dispatched(table, read)
+    value = ad.experimental.read_dispatched(table, read)
+    if isinstance(value, pd.DataFrame) and (name := value.index.name) in value:  # The ids are a column too.
+        value[name] = value[name].astype(object)
+    return value
 
 
 def point_to(adata: ad.AnnData, store: Store) -> None:
