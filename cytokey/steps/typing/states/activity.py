@@ -87,7 +87,7 @@ def _around(own: np.ndarray, links: Op, landmarks: Cells) -> Op:
 def _bundles_by_states(genes: pd.DataFrame, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each bundle's share in its state's level, and whether it speaks against it. A faint bundle has less say."""
     bundles = genes.drop_duplicates("bundle").sort_values("bundle")
-    is_of = bundles["state"].to_numpy()[:, None] == genes["state"].unique()
+    is_of = bundles["state"].to_numpy()[:, None] == np.asarray(genes["state"].unique())
     is_negative = (bundles["role"] == "negative").to_numpy()[:, None]
     say = (is_of & ~is_negative) * (strengths / (strengths + 0.3))[:, None]
     return (say / say.sum(axis=0)).astype(np.float32), (is_of & is_negative).astype(np.float32)
