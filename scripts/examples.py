@@ -5,7 +5,6 @@ has `title="name"` is first written to that file. A block after the line `<!-- n
 """
 
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,9 +52,9 @@ def run_examples(page: Path, run_bash: Callable[[str, str], None]) -> None:
 
 
 def _blood() -> None:
-    # scanpy downloads nothing if it finds this file.
-    Path("data").mkdir()
-    shutil.copyfile(DATA / "pbmc3k.h5ad", "data/pbmc3k_raw.h5ad")
+    import scanpy as sc
+
+    sc.datasets.pbmc3k = lambda: ad.read_h5ad(DATA / "pbmc3k.h5ad")  # It would download the file.
 
 
 def _slide() -> None:

@@ -5,7 +5,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +15,17 @@ import h5py
 import zarr
 
 _MOST_HELD_BYTES = 2**29
+
+
+def usual_zarr_format() -> Literal[2, 3]:
+    """From 0.14 on, anndata has no setting for this."""
+    return getattr(ad.settings, "zarr_write_format", 3)
+
+
+def writing_zarr(zarr_format: Literal[2, 3]) -> AbstractContextManager[Any]:
+    """Where anndata has that setting it goes by it, and otherwise by the store."""
+    has_setting = hasattr(ad.settings, "zarr_write_format")
+    return ad.settings.override(zarr_write_format=zarr_format) if has_setting else nullcontext()
 
 
 @dataclass
@@ -55,7 +66,7 @@ class Draft:
             with _File(self) as file, h5py.File(file, "w") as root:
                 yield root["/"]
             return
-        with ad.settings.override(zarr_write_format=self.zarr_format), warnings.catch_warnings():
+        with writing_zarr(self.zarr_format), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(autosharding|[Cc]onsolidated metadata|not recognized as a component)")
             folder = _Folder(self.path)
             folder.draft = self

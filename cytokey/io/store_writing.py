@@ -20,7 +20,7 @@ from cytokey.errors import CytokeyError, DataError
 from cytokey.files import atomic_path
 from cytokey.io import spatialdata, stored_matrices
 from cytokey.io.assemble import storable
-from cytokey.io.drafts import Draft
+from cytokey.io.drafts import Draft, usual_zarr_format
 from cytokey.io.store import (
     PARTS,
     Store,
@@ -49,7 +49,7 @@ def write_store(adata: ad.AnnData, path: Path, *, as_zarr: bool, force: bool) ->
         style = next(
             (_Style.of(store) for store in examples if is_store(store) and store.is_dir() == as_zarr), _Style()
         )
-        draft = Draft(scratch, (style.zarr_format or ad.settings.zarr_write_format) if as_zarr else None)
+        draft = Draft(scratch, (style.zarr_format or usual_zarr_format()) if as_zarr else None)
         try:
             copy = storable_copy(adata)
             attributes = spatialdata.fit_to_table(copy, path) if is_table else {}

@@ -34,9 +34,7 @@ def test_a_change_of_a_whole_lineage_starts_there(typed):
 
 def test_cells_are_counted_by_their_probabilities(study):
     sums = study.typed.obsm["cytokey_probabilities"].groupby(study.typed.obs["sample"].astype(str)).sum()
-    pd.testing.assert_frame_equal(
-        study.found.cells.loc[sums.index, sums.columns], sums, check_dtype=False, check_names=False
-    )
+    np.testing.assert_allclose(study.found.cells.loc[sums.index, sums.columns], sums, rtol=1e-5, atol=1e-8)
     np.testing.assert_allclose(study.found.composition().sum(axis=1), 1, atol=1e-5)
     assert list(study.found.composition(1)) == ["t", "b", "mono", "nk", "unknown"]
 

@@ -18,6 +18,7 @@ import zarr
 import cytokey as ck
 from cytokey.data.opening import open_data
 from cytokey.files import atomic_path
+from cytokey.io.drafts import writing_zarr
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*(Writing zarr v2|onsolidated metadata|autosharding)"),
@@ -52,8 +53,9 @@ def test_an_h5ad_keeps_its_mode_compression_and_extras(cli, tissue, tmp_path, st
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_zarr_store_keeps_its_version_modes_and_extras(tissue, tmp_path, version, stream, cells):
-    with ad.settings.override(zarr_write_format=version):
-        tissue.write_zarr(path := tmp_path / "a.zarr")
+    with writing_zarr(version):
+        ad.io.write_elem(zarr.open_group(path := tmp_path / "a.zarr", mode="w", zarr_format=version), "/", tissue)
+    zarr.consolidate_metadata(path)
     old = zarr.open_group(path, mode="r+", use_consolidated=False)
     old.attrs["lab"] = {"room": 12}
     (path / "notes.txt").write_text("Thawed twice.")

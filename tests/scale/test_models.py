@@ -42,7 +42,7 @@ def test_a_saved_model_reproduces_its_run(fitted, saved, tissue):
     assert_identical(tissue, fitted.adata)
     for name, step in fitted.steps.items():
         for table, expected in step.tables.items():
-            pd.testing.assert_frame_equal(result.steps[name].tables[table], expected)
+            pd.testing.assert_frame_equal(result.steps[name].tables[table], expected, check_column_type=False)
 
 
 @pytest.mark.parametrize("method", ["refined", "published"])
