@@ -108,6 +108,23 @@ def test_probabilities_fall_where_a_cell_is_mixed_and_it_names_its_types(result,
     )
 
 
+@pytest.mark.filterwarnings("ignore:The matrix holds little but markers")
+def test_a_mixed_cell_names_its_two_types_among_hundreds():
+    rng, n_types = np.random.default_rng(0), 200
+    kind, genes = rng.permutation(np.repeat(np.arange(n_types), 20)), np.arange(4 * n_types).reshape(n_types, 4)
+    made = rng.poisson(30 * (kind[:, None] == genes.ravel() // 4))
+    made[::10] += made[1::10] // 2
+    places = np.column_stack(np.divmod(np.arange(len(kind)), 50)).astype(float)
+    names = pd.DataFrame(index=[f"G{gene}" for gene in genes.ravel()])
+    types = {f"t{number}": {"index": [f"G{gene}" for gene in own]} for number, own in enumerate(genes)}
+    slide = AnnData(sp.csr_matrix(made), var=names, obsm={"spatial": places})
+    obs = ck.run(slide, {"kind": "markers", "format": 1, "name": "many", "types": types}).adata.obs
+    expected = np.array([{f"t{own}", f"t{other}"} for own, other in zip(kind[::10], kind[1::10], strict=True)])
+    named, is_flagged = (obs[column].to_numpy()[::10] for column in ("cytokey_mixed_types", "cytokey_mixed"))
+    assert is_flagged.mean() > 0.5
+    assert [set(pair.split(" + ")) for pair in named[is_flagged]] == list(expected[is_flagged])
+
+
 def test_corrected_counts_and_fold_changes_lose_the_neighbours_genes(result, blind):
     adata = result.adata.copy()
     ck.correct_spill(adata)

@@ -71,7 +71,7 @@ def _pairs(mixtures: list[_Mixture], flags: Op) -> Score:
         table = np.zeros(mixture.is_pair.shape, np.int32)
         for first, second in np.argwhere(mixture.is_pair):
             table[first, second] = numbers.setdefault(f"{mixture.names[first]} + {mixture.names[second]}", len(numbers))
-        columns.append(ops.lookup(table.ravel(), mixture.first * len(table) + mixture.second))
+        columns.append(ops.lookup(table.ravel(), mixture.first * np.int32(len(table)) + mixture.second))
     return Score(ops.pick(ops.arrange(tuple(columns)), ops.summarise(flags, "argmax")), list(numbers))
 
 
