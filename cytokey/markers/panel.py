@@ -145,6 +145,12 @@ class Panel:
             f"{self._likely_cause(markers, genes)}"
         )
 
+    def require_for_sets(self, names: Iterable[str], *, what: str) -> None:
+        """Like `require`, for the genes of gene sets."""
+        if len(self.names) and self.is_protein.all():
+            raise DataError(f"{what}: gene sets need RNA, and the data holds only antibodies. Leave the gene sets out.")
+        self.require(names, what=what)
+
     @cached_property
     def species(self) -> str:
         """The species, "human" or "mouse", whose symbols the names resemble more."""

@@ -208,3 +208,17 @@ def test_sorted_samples_are_not_taken_for_slides_of_other_gains(shared):
     together = ck.run(adata, "immune-protein").adata.obs["cytokey"].astype(str)
     adata.obs["sample"] = adata.obs["label"]
     assert (ck.run(adata, "immune-protein").adata.obs["cytokey"].astype(str) == together).mean() > 0.9
+
+
+def test_genes_are_not_missed_in_antibody_data_and_a_type_is_no_unknown_group(shared):
+    result = ck.run(ad.read_h5ad(shared / "data" / "cytof_pbmc_mem.h5ad"), "immune-protein")
+    assert "CD3D" not in str(result)
+    assert (result.adata.obs["cytokey_unknown_group"] != "none").mean() < 0.05
+
+
+@pytest.mark.parametrize("prefix", ["", "protein:"])
+@pytest.mark.parametrize("function", [ck.run, ck.score])
+def test_gene_sets_are_refused_without_rna(function, prefix):
+    sets = {"kind": "gene_sets", "format": 1, "name": "t", "sets": {"t": [f"{prefix}CD3", f"{prefix}CD4"]}}
+    with pytest.raises(ck.DataError, match="gene sets need RNA"):
+        function(cells(stained()[0]), sets)

@@ -16,7 +16,7 @@ def match_sets(
 ) -> tuple[np.ndarray, dict[str, np.ndarray], pd.DataFrame]:
     """The RNA features of all the sets, each set's positions among those, and the table of matches."""
     markers = list(dict.fromkeys(chain.from_iterable(sets.sets.values())))
-    panel.require(markers, what=sets.name)
+    panel.require_for_sets(markers, what=sets.name)
     found, matches = _match(markers, panel, follow_renames)
     return *_positions(sets, matches["marker"].tolist(), found, panel), matches
 

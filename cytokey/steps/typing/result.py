@@ -17,6 +17,7 @@ from cytokey.results import OUTSIDE, Concern, Section, StepResult, SummaryLine, 
 from cytokey.results.colours import GREY, children_of, stored_colours, type_colours
 from cytokey.spec.base import UNKNOWN, count
 from cytokey.spec.limits import MAX_TREE_DEPTH
+from cytokey.spec.lists import PROTEIN_PREFIX
 from cytokey.steps.typing import IN_WORDS
 from cytokey.steps.typing.concerns import MIXED, Checks
 from cytokey.steps.typing.states.result import StoredStates
@@ -213,7 +214,12 @@ class TypingResult(StepResult):
         return groups.assign(n_cells=sizes)[["group", "parent", "n_cells", "genes"]]
 
     def require_own_calls(self) -> None:
-        """Refuse calls that were renamed after the run, since their cells would be counted for no type."""
+        """Refuse calls that are missing, or were renamed after the run. Their cells would be counted for no type."""
+        if n_untyped := int(self.obs("best").isna().sum()):
+            raise DataError(
+                f"{n_untyped:,} cells have no call in obs[{self.prefix!r}], as when untyped data is joined to typed. "
+                "Run again on all cells, or leave those out."
+            )
         if strangers := set(pd.Series(self.obs().unique()).dropna()) - {*self.parents, UNKNOWN}:
             raise DataError(
                 f"obs[{self.prefix!r}] holds {min(map(str, strangers))!r}, which is no type of step "
@@ -245,7 +251,7 @@ class TypingResult(StepResult):
         return list(dict.fromkeys(one for marker in index for one in self.features.get(marker, ())))
 
     def expected_index(self, type_id: str) -> list[str]:
-        """The type's index markers, less those that a list for two species has for the other one."""
+        """The type's index markers, less those that a list has for another species, or another kind of data."""
         return [marker for marker in self.definitions[type_id].get("index", ()) if marker not in self._foreign_markers]
 
     def missing_index(self, type_id: str) -> list[str]:
@@ -289,7 +295,10 @@ class TypingResult(StepResult):
 
     @cached_property
     def _foreign_markers(self) -> set[str]:
-        return foreign_markers(self.tables["matches"])
+        matches = self.tables["matches"]
+        is_protein = matches["marker"].str.lower().str.startswith(PROTEIN_PREFIX)
+        is_unmeasured = ~is_protein.isin(is_protein[matches["feature"] != ""])
+        return foreign_markers(matches) | set(matches["marker"][is_unmeasured])
 
     @cached_property
     def _colours(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ from cytokey.engine.neighbours import leiden
 from cytokey.engine.sampling import balanced, draw
 from cytokey.engine.study import Context
 from cytokey.results.frames import joined
+from cytokey.spec.hierarchy import lineage
 from cytokey.steps.typing.explanation import Comparison
 from cytokey.steps.typing.refined.verdict import Verdict
 
@@ -105,6 +106,7 @@ def fit_discovery(context: Context, graph: Graph, levels: tuple[Verdict, ...]) -
     parents = [parent for parent, _ in found]
     parents, in_group = _joined_by_genes(_defining_genes(sample, variable, in_group, 2 * N_GENES), parents, in_group)
     genes = _defining_genes(sample, np.arange(len(sample.names)), in_group, N_GENES)
+    genes = {column: own for column, own in genes.items() if not _only_repeat(own, parents[column], levels)}
     sizes = graph.landmarks.weights @ in_group
     group_of, described = np.full(len(cells), -1, np.int16), []
     for number, column in enumerate(sorted(genes, key=lambda column: -sizes[column])):
@@ -139,6 +141,15 @@ def _populations(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> li
             break
         groups[first] = np.concatenate([groups[first], groups.pop(second)])
     return groups
+
+
+def _only_repeat(genes: list[str], parent: str, levels: tuple[Verdict, ...]) -> bool:
+    """Whether half of a group's genes are markers of the types above it. It is then that type, and no new one."""
+    markers = levels[0].evidence.markers
+    types = {type_id: one for level in levels for type_id, one in level.roles.siblings.types.items()}
+    above = lineage(parent, {type_id: level.roles.siblings.parent for level in levels for type_id in level.status})
+    listed = markers.names[markers.columns(marker for type_id in above for marker in types[type_id].positive)]
+    return bool(np.isin(genes, listed).mean() >= 0.5)
 
 
 def _joined_by_genes(
