@@ -26,7 +26,7 @@ from cytokey.steps.compare import CompareStep
 from cytokey.steps.compare.cells import TypedCells
 from cytokey.steps.compare.design import Design
 from cytokey.steps.compare.result import CompareResult, fingerprint
-from cytokey.steps.compare.shares import ALL_CELLS, compare_shares, compare_states
+from cytokey.steps.compare.shares import compare_shares, compare_states
 from cytokey.steps.typing.result import TypingResult
 from cytokey.steps.typing.step import typing_meant, typing_steps
 
@@ -163,7 +163,7 @@ def _comparison(
         "states": states,
         "types": cells.types.table,
         "samples": design.table,
-        "cells": pd.DataFrame(n_cells, design.names, [*cells.types.table.index, ALL_CELLS]),
+        "cells": pd.DataFrame(n_cells, design.names, [*cells.types.table.index, cells.types.root]),
     }
     of_genes, notes = _pathways(adata, step, cells, design, facts, options)
     prefix = typing.prefix if typing else ""
@@ -192,6 +192,9 @@ def _pathways(
     with data.reading():
         sums = Sums.of(data.study(), data.genes, cells, design.sample_of_cell)
     pathways, genes = compare_pathways(sums, sets, cells.types, design, step.min_cells)
-    untested = f"No type has counts of enough genes of any set, in samples of {step.min_cells} cells on both sides."
-    notes = data.notes * (not facts) + [untested] * pathways.empty
+    notes, enough = data.notes * (not facts), f"samples of {step.min_cells} cells (`min_cells`)"
+    if pathways.empty:
+        notes.append(f"No type has counts of enough genes of any set, in {enough} on both sides.")
+    elif pathways["p"].isna().all() and design.terms.is_replicated.any():
+        notes.append(f"Pathways have no p-values, since no type has enough replicates in {enough}.")
     return {"pathways": pathways, "genes": genes, "members": sets.table}, notes

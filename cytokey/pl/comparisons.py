@@ -76,7 +76,7 @@ def shares(
         raise DataError("No type has enough cells on both sides, so there is nothing to show.")
     types = found.types[found.types.index.isin(found.with_parents(rows.index))]
     rows, lefts = rows.reindex(types.index), (types["depth"] - 1) * INDENT
-    limit = _limit(rows["effect"])
+    limit, widest = _limit(rows["effect"]), _limit(rows["effect"], most=np.inf)
     scale = mpl.cm.ScalarMappable(
         mpl.colors.Normalize(-limit, limit), mpl.colormaps["RdBu_r"].with_extremes(bad="white")
     )
@@ -89,7 +89,7 @@ def shares(
     ax.scatter(lefts, places, 46, colours, edgecolors=canvas.MUTED, linewidths=0.5, zorder=3)
 
     def across(effects: pd.Series | np.ndarray) -> np.ndarray:
-        return names_width + _INTERVALS_WIDTH * (np.clip(np.asarray(effects) / (1.3 * limit), -1, 1) + 1) / 2
+        return names_width + _INTERVALS_WIDTH * (np.clip(np.asarray(effects) / (1.5 * widest), -1, 1) + 1) / 2
 
     ax.axvline(across(np.zeros(1))[0], color=canvas.FAINT, linewidth=1, zorder=0)
     ax.hlines(places, across(rows["low"]), across(rows["high"]), color=canvas.MUTED, linewidth=0.8)
@@ -99,7 +99,7 @@ def shares(
         ax.text(left + 0.1, place, canvas.literal(label), va="center", weight=weight)
         if row.starts_at == row.Index:
             ax.text(names_width + _INTERVALS_WIDTH + 0.05, place, "starts here", va="center", fontsize=6.5)
-    ticks = np.array([-limit, 0, limit])
+    ticks = np.array([-widest, 0, widest])
     ax.set_xticks(across(ticks), [f"{tick:.2g}" for tick in ticks])
     ax.set(xlim=(-0.1, names_width + _INTERVALS_WIDTH + 0.6), ylim=(len(types) - 0.4, -0.6), yticks=[])
     ax.spines["left"].set_visible(False)
@@ -150,8 +150,9 @@ def _comparison(source: AnnData | CompareResult, key: str, step: str | None) -> 
     return found
 
 
-def _limit(effects: pd.Series | np.ndarray) -> float:
-    return min(float(f"{np.nanmax(np.abs(effects)):.1g}"), _LARGEST_EFFECT) or 1
+def _limit(effects: pd.Series | np.ndarray, most: float = _LARGEST_EFFECT) -> float:
+    """The largest effect to one digit, which is at least two thirds of it."""
+    return min(float(f"{np.nanmax(np.abs(effects)):.1g}"), most) or 1
 
 
 def _title(condition: str, reference: str, rows: pd.DataFrame, mark: str) -> str:

@@ -7,33 +7,34 @@ import pandas as pd
 from cytokey.engine.significance import SIGNIFICANT
 from cytokey.report.packing import Json, records
 from cytokey.results import Concern
-from cytokey.steps.compare.design import contrast_in_words
 from cytokey.steps.compare.result import CompareResult
-from cytokey.steps.compare.shares import ALL_CELLS
 from cytokey.steps.typing.result import TypingResult
 
 MOST_PATHWAYS = 3000
 
-_ESTIMATE = ["effect", "low", "high", "p_adjusted"]
+_EFFECT = ["effect", "low", "high"]
+_ESTIMATE = [*_EFFECT, "p_adjusted"]
 _SHARES = ["reference_share", "share"]
 
 
 def contrasts_of(found: CompareResult, typings: Sequence[TypingResult]) -> Iterator[Json]:
     labels = found.types["label"]
     for condition, reference in found.contrasts:
+        shown = found.as_shown(condition, reference)
         shares, states, pathways = (
-            table[table["condition"] == condition] for table in (found.shares, found.states, found.pathways)
+            table.assign(**table[_EFFECT] * shown.span)[table["condition"] == condition]
+            for table in (found.shares, found.states, found.pathways)
         )
         shares = shares[(shares["kind"] == "type") & shares["type"].isin(found.cells.columns[found.cells.sum() > 0])]
         shares = shares.assign(depth=found.types["depth"][shares["type"]].to_numpy())
         shares = shares.assign(starts=shares["starts_at"].astype(str) == shares["type"].astype(str))
         states = states.assign(name=states["label"], label=[labels.get(one, "all cells") for one in states["type"]])
-        states = states.sort_values("type", key=lambda types: types != ALL_CELLS, kind="stable")
+        states = states.sort_values("type", key=lambda types: types.isin(labels.index), kind="stable")
         yield {
             "id": f"{found.name}/{condition}",
-            "title": contrast_in_words(condition, reference),
-            "condition": condition,
-            "reference": reference,
+            "title": shown.title,
+            "condition": shown.condition,
+            "reference": shown.reference,
             "design": found.summary().heading,
             "caveats": found.caveats,
             "step": next((typing.name for typing in typings if typing.prefix == found.record["typing"]), None),

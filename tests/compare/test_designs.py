@@ -129,7 +129,50 @@ def test_fields_of_one_donor_are_no_replicates():
     assert effects_on_a(found)["y"] == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize("names", [("infected", "uninfected"), ("COPD", "Healthy control"), ("post", "pre_treatment")])
+def test_a_covariate_does_not_make_replicates_of_one_donors_fields():
+    adata = cells([1, 1, 1, 2, 2, 2], side=list("xxxyyy"), donor="one", quality=[1, 5, 3, 2, 6, 4])
+    with pytest.raises(ck.DataError, match=r"'0' and '1' .* differ in obs\['quality'\]"):
+        compare(adata, pairs="donor", covariates="quality")
+
+
+@pytest.mark.parametrize("samples", [None, "donor"])
+def test_a_scale_without_replicates_has_no_p_values(samples):
+    found = compare(cells([1, 2, 4, 8], side=[0, 1, 2, 3], donor="one"), samples=samples)
+    assert found.shares["p"].isna().all()
+    assert effects_on_a(found)["side"] == pytest.approx(1, abs=0.1)
+    assert "no p-values" in found.caveats[0]
+
+
+@pytest.mark.parametrize("lone", ["yyyyyyyy", "xyyyyyyy"])
+def test_many_lone_samples_of_one_side_leave_a_paired_finding_as_it_is(lone):
+    fold = [0.3, 0.6, 1, 2, 3, 6, *np.geomspace(0.1, 10, 8)]
+    adata = cells(fold, side=list("xyxyxy" + lone), donor=list("112233abcdefgh"))
+    found, paired = (compare(data, pairs="donor") for data in (adata, adata[adata.obs["sample"] < 6]))
+    assert findings(found) == findings(paired) == ["a"]
+    assert "count for nothing" in found.caveats[0]
+
+
+def test_a_condition_that_no_pair_has_is_compared_through_the_lone_samples():
+    adata = cells([1, 2, 1, 2, 1, 2, 1, 1, 4, 4], side=list("xyxyxyxxzz"), donor=list("112233abcd"))
+    assert effects_on_a(compare(adata, pairs="donor")) == pytest.approx({"y": 1, "z": 2}, abs=0.2)
+
+
+def test_a_label_may_be_called_all():
+    adata = cells([1, 1, 3, 3], side=list("xxyy"))
+    adata.obs["label"] = adata.obs["label"].replace("a", "all")
+    found = compare(adata)
+    assert findings(found) == ["all"]
+    assert found.cells["all"].sum() == (adata.obs["label"] == "all").sum()
+    assert found.cells.columns.is_unique
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        *[("infected", "uninfected"), ("COPD", "Healthy control"), ("post", "pre_treatment"), ("Post", "Pre")],
+        *[("WT_stim", "WT_unstim"), ("pre-diabetic", "non-diabetic"), ("siBRCA1", "siControl"), ("shAKT1", "shCtrl")],
+    ],
+)
 def test_a_control_is_known_under_its_usual_names(names):
     assert compare(cells(side=np.repeat(names, 2))).contrasts == [names]
 

@@ -137,3 +137,26 @@ def test_a_state_is_not_tested_in_a_type_that_one_sample_a_side_has(typed):
     is_lost = (typed.obs["label"] == "b") & (typed.obs["donor"] != "d0")
     row = ck.compare(typed[~is_lost], "side", samples="sample").states.set_index("type").loc["b"]
     assert np.isnan(row["p"])
+
+
+def test_a_lineage_that_is_all_cells_does_not_change_with_its_subtype(typed):
+    found = ck.compare(typed[typed.obs["label"].isin(["cd4", "cd8"])], "side", pairs="donor")
+    assert found.shares.set_index("type")["effect"]["t"] == pytest.approx(0, abs=0.02)
+    assert len(findings(found.shares, "type")) == 1
+
+
+def test_a_sample_that_was_joined_without_types_is_left_out(study, tmp_path):
+    is_typed = study.raw.obs["donor"] != "d5"
+    joined = ad.concat([study.typed[is_typed], study.raw[~is_typed]], join="outer", uns_merge="first")
+    found, expected = (ck.compare(data, "side", pairs="donor") for data in (joined, study.typed[is_typed]))
+    pd.testing.assert_frame_equal(found.shares, expected.shares, atol=1e-4)
+    assert f"or a type: {(~is_typed).sum():,} cells" in found.caveats[0]
+    with pytest.raises(ck.DataError, match=f"{(~is_typed).sum():,} cells have no call"):
+        ck.write_report(joined, tmp_path / "report.html")
+
+
+def test_pathways_of_too_few_cells_say_why_they_have_no_p_values(study, typed):
+    is_kept = (typed.obs["side"] == "control") | (typed.obs["donor"] == "d0") | (np.arange(typed.n_obs) % 60 == 0)
+    found = ck.compare(typed[is_kept], "side", samples="sample", gene_sets=study.sets)
+    assert found.pathways["p"].isna().all()
+    assert "`min_cells`" in found.caveats[-1]

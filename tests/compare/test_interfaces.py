@@ -179,3 +179,13 @@ def test_a_sheets_empty_column_is_called_empty(tmp_path):
     (path := tmp_path / "sheet.csv").write_text("sample,Dose,sex\na,,f\nb,,m\n")
     with pytest.raises(ck.DataError, match=r"The column 'dose' of .* is empty"):
         add_sample_sheet(pd.DataFrame({"slide": list("ab")}), path, None, ["dose"])
+
+
+def test_a_large_effect_is_drawn_at_its_value(study, typed):
+    found = ck.compare(typed, "side", **DESIGN)
+    found.shares.loc[found.shares["type"] == "cd4", ["low", "effect", "high"]] = -9, -8, -7
+    ax = ck.pl.shares(found)
+    ticks = [float(label.get_text()) for label in ax.get_xticklabels()]
+    drawn = np.polyval(np.polyfit(ax.get_xticks(), ticks, 1), ax.collections[-1].get_offsets()[:, 0])
+    assert drawn.min() == pytest.approx(-8)
+    plt.close(ax.figure)

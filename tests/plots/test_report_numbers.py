@@ -207,6 +207,17 @@ def test_a_comparison_is_shown_as_it_was_saved(opened, tissue):
     assert "have changed since this comparison" in opened(tissue[::2].copy()).text("#attention")
 
 
+def test_a_scale_is_shown_over_its_range(opened, tissue):
+    tissue.obs["dose"] = 1000 * pd.factorize(tissue.obs["sample"])[0]
+    effects = ck.compare(tissue, "dose", samples="sample").shares.query("kind == 'type' and share > 0")["effect"]
+    report, highest = opened(tissue), tissue.obs["dose"].max()
+    report.click("Comparison", "nav")
+    assert report.text("#comparison > h2") == f"dose, from 0 to {highest}"
+    assert "high dose" in report.text("table.compared-shares thead")
+    rows = report.page.locator("table.compared-shares tbody tr").evaluate_all(NUMBER_CELLS)
+    assert all(agree(numbers_in(row)[2:3], [highest * effect]) for row, effect in zip(rows, effects, strict=True))
+
+
 def test_the_download_has_those_counts_and_no_formula(opened, study):
     report = opened(study)
     report.slide_to(0.9)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,11 @@ class Types:
 
     table: pd.DataFrame
     """By id: `parent`, `label`, `depth` and `colour`."""
+
+    @property
+    def root(self) -> str:
+        """What stands for all cells in the place of a type's id."""
+        return next(name for n in count() if (name := "all" + "_" * n) not in self.table.index)
 
     @cached_property
     def _tree(self) -> Tree:
@@ -69,7 +75,7 @@ class TypedCells:
         kind = np.concatenate([
             ((piece > 0.5) * (numbers + 1).astype(np.int16)).max(axis=1) - 1 for _, piece in pieces_of(probabilities)
         ]) % (root + 1)  # fmt: skip
-        kind[typing.is_outside] = -1
+        kind[typing.is_outside | probabilities.iloc[:, 0].isna().to_numpy()] = -1
         cells = cls(types, kind, probabilities, spill=_spill_of(typing, types) if typing.has_spill else None)
         if typing.states is None:
             return cells

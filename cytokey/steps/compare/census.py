@@ -13,7 +13,8 @@ from cytokey.steps.compare.counted import Counted
 from cytokey.steps.compare.linear import Estimates, Terms
 
 NEARLY_ALL = 0.95
-"""A type with more of the steady cells is measured against them all, and not against the few others."""
+"""A type with more of the steady cells is measured against them all, and not against the few others. If it has as
+many of all cells, as in a sorted sample, nothing is left to tell its numbers by, and it is measured against all."""
 
 LEAST_SPREAD = 0.1
 """By how much samples of one condition are taken to differ in a share, if there are none to tell."""
@@ -43,7 +44,8 @@ class Census:
         return sizes @ sets / sizes.sum()
 
     def against(self, sets: np.ndarray, steady: np.ndarray) -> Counted:
-        return self.ratios(sets, steady[:, None] & (~sets | (self.share_of(sets, steady) > NEARLY_ALL)))
+        is_most, is_all = (self.share_of(sets, kinds) > NEARLY_ALL for kinds in (steady, np.ones_like(steady)))
+        return self.ratios(sets, np.where(is_most, steady[:, None] | is_all, steady[:, None] & ~sets))
 
     def steady(self, sets: np.ndarray, contrast: int) -> np.ndarray:
         """By kind: what is left by the simplest account of the changes, as some of these sets that rose or fell.

@@ -18,8 +18,9 @@ PER_UNIT = "per unit"
 """The `reference` of a numeric condition."""
 
 _CONTROL = re.compile(
-    r"(?<![a-z])(controls?|ctrl|ctl|hc|healthy|normal|wt|wild.?type|vehicle|veh|dmso|pbs|saline|mock|sham|placebo|naive"
-    r"|baseline|before|pre|(un|non.?)(treated|stim|stimulated|infected|inflamed|exposed))(?![a-z])",
+    r"(?<![a-z])((s[ihg])?(controls?|ctrl|ctl|scr|scrambled?)|hc|healthy|normal|wt|wild.?type|vehicle|veh|dmso|pbs"
+    r"|saline|mock|sham|placebo|naive|baseline|before|pre(?!.[a-z]{4})|pre.?(treat|therap|vacc|dos)[a-z]*|non.?[a-z]+"
+    r"|un(treated|stim|stimulated|infected|inflamed|exposed))(?![a-z])",
     re.IGNORECASE,
 )
 
@@ -90,9 +91,16 @@ class Design:
                 )
         n_named = len(names)
         if pairs is not None:  # Several fields or biopsies of one donor and condition are no replicates.
-            alike = [columns[name][one_cell] for name in (condition, pairs, *covariates)]
+            alike = [columns[name][one_cell] for name in (condition, pairs)]
             pooled = pd.MultiIndex.from_arrays([*alike, (alike[1] < 0) * np.arange(n_named)]).factorize()[0]
             first, sample_of_cell = np.unique(pooled, return_index=True)[1], np.append(pooled, -1)[sample_of_cell]
+            for name in covariates:
+                if len(odd := np.flatnonzero((values := columns[name][one_cell]) != values[first][pooled])):
+                    raise DataError(
+                        f"Samples {names[first[pooled[odd[0]]]]!r} and {names[odd[0]]!r} have the same condition and "
+                        f"{pairs!r}, so they are pooled, but they differ in obs[{name!r}]. Leave out that covariate. "
+                        f"If they are of different donors, name {pairs!r} among the `covariates` instead."
+                    )
             names = names[first] + [f" and {n - 1} more" * (n > 1) for n in np.bincount(pooled).tolist()]
             facts = facts.iloc[first].reset_index(drop=True)
         design = cls(
@@ -160,7 +168,7 @@ class Design:
                 f"Samples with the same condition and {self.pair_column!r} are no replicates, and were pooled."
             )
         if self.pair is not None and len(loose := self.names[(self.terms.blocks == -1) & self.terms.has_partner]):
-            found.append(f"Most samples have no partner, and are compared unpaired: {abridged(tuple(loose))}.")
+            found.append(f"These samples have no partner, and are compared unpaired: {abridged(tuple(loose))}.")
         found += [
             f"obs[{name!r}] all but confounds the condition, since its values on the two sides do not overlap. It is "
             "allowed for as a straight line. If its numbers only name days or batches, store them as text."
@@ -178,8 +186,8 @@ class Design:
     def _terms(self, covariates: list[str], paired: bool) -> Terms:
         pairs = pd.factorize(self.pair)[0] if paired else np.zeros(len(self.names), np.intp)
         is_alone = (pairs < 0) | (np.bincount(pairs + 1)[pairs + 1] == 1)
-        # Where most samples are alone they are compared unpaired. A few would only add their donors' differences.
-        blocks = np.where(is_alone, -1 if 0.5 < is_alone.mean() < 1 else -2 - np.arange(len(pairs)), pairs)
+        is_loose = self._needs_lone_samples(is_alone, len(set(pairs[~is_alone])))
+        blocks = np.where(is_alone, -1 if is_loose else -2 - np.arange(len(pairs)), pairs)
         others = [_as_numbers(self.covariates[name]) for name in covariates]
         nuisance = np.column_stack([np.empty((len(blocks), 0)), *others])
         tested = _as_numbers(self.condition)
@@ -189,7 +197,16 @@ class Design:
             else (tested > 0, ~tested.any(axis=1, keepdims=True))
         )
         sides = np.stack(np.broadcast_arrays(is_of.T, is_reference.T), axis=1)
-        return Terms(tested, nuisance, blocks, sides, self.is_numeric)
+        has_individuals = self.n_named > 0 and not (paired and (pairs == 0).all())
+        return Terms(tested, nuisance, blocks, sides, self.is_numeric, has_individuals)
+
+    def _needs_lone_samples(self, is_alone: np.ndarray, n_pairs: int) -> bool:
+        """Whether they are compared unpaired. Unless they say more than the pairs, they only add donors' noise."""
+        lone = self.condition[is_alone]
+        if lone.nunique() < 2 or not n_pairs:
+            return False
+        has_own_condition = not self.is_numeric and not lone.isin(self.condition[~is_alone]).all()
+        return has_own_condition or (is_alone.mean() > 0.5 and len(lone) - lone.value_counts().max() >= n_pairs)
 
     def _require_unconfounded(self) -> None:
         column, names = self.condition.name, list(self.covariates)
@@ -257,7 +274,8 @@ def _conditions(values: pd.Series, reference: object) -> pd.Series:
             "them at a time, or store a measurement as numbers."
         )
     if reference is None:
-        first = min(filter(_CONTROL.search, levels), key=len, default=levels[0])
+        controls = sorted(filter(_CONTROL.search, levels), key=len)
+        first = max(controls, key=lambda level: len(_CONTROL.findall(level)), default=levels[0])
     elif (first := _labels(pd.Series([reference]))[0]) not in levels and (first := str(reference)) not in levels:
         raise DataError(f"obs[{column!r}] has no condition {reference!r}. {suggestion(first, levels)}")
     return labels.astype(pd.CategoricalDtype(sorted(levels, key=lambda level: level != first)))

@@ -1,6 +1,6 @@
 """One linear model over the samples for each of many features, with variances moderated as in limma."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -38,8 +38,12 @@ class Terms:
 
     is_scale: bool = False
 
+    has_individuals: bool = True
+    """False if the rows are whole conditions, or all of one donor."""
+
     def only(self, rows: np.ndarray) -> "Terms":
-        return Terms(self.tested[rows], self.nuisance[rows], self.blocks[rows], self.sides[..., rows], self.is_scale)
+        by_sample = {name: getattr(self, name)[rows] for name in ("tested", "nuisance", "blocks")}
+        return replace(self, sides=self.sides[..., rows], **by_sample)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Contrasts by two by features: the mean of each side's samples, without those that have no value."""
@@ -79,7 +83,7 @@ class Terms:
     def is_replicated(self) -> np.ndarray:
         """By contrast: whether two samples on each side speak to it, and leave something to judge the noise by."""
         has_two = self.is_scale | ((self.sides & self.has_partner).sum(axis=2).min(axis=1) >= 2)
-        return self.is_estimable & has_two & (self.df > 0)
+        return self.is_estimable & has_two & (self.has_individuals and self.df > 0)
 
     def within_blocks(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Samples by anything, less the weighted mean of each block. The weights have the same shape."""

@@ -49,7 +49,7 @@ class Collection:
     @classmethod
     def of(cls, sets: GeneSets, panel: Panel, features: np.ndarray) -> "Collection":
         """`features` are those that were summed."""
-        panel.require(sets.genes, what=sets.name)
+        panel.require_for_sets(sets.genes, what=sets.name)
         found = [panel.features(genes) for genes in sets.sets.values()]
         rows, columns = np.repeat(np.arange(len(found)), list(map(len, found))), list(chain.from_iterable(found))
         members = sp.csr_array((np.ones(len(rows)), (rows, columns)), (len(found), len(panel.names)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,17 @@ WRITTEN = ("shares", "pathways", "genes", "states", "composition")
 """The tables that `write` gives a file each."""
 
 _MOST_ROWS = 8
+
+
+class Shown(NamedTuple):
+    """A contrast in words, and the names of its two sides."""
+
+    title: str
+    condition: str
+    reference: str
+
+    span: float
+    """What its effects are multiplied by."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,11 +145,17 @@ class CompareResult(StepResult):
             raise DataError(f"No condition {name!r} was compared with the reference. {suggestion(name, references)}")
         return name, references[name]
 
+    def as_shown(self, condition: str, reference: str) -> "Shown":
+        """A scale is shown from its one end to the other, since the effect of one unit may be next to nothing."""
+        if reference != PER_UNIT:
+            return Shown(contrast_in_words(condition, reference), condition, reference, 1)
+        low, high = self.samples.iloc[:, 0].agg(["min", "max"])
+        return Shown(f"{condition}, from {low:g} to {high:g}", f"high {condition}", f"low {condition}", high - low)
+
     def summary(self) -> Section:
         rows = [SummaryLine(remark=line, name="Note:") for line in self.caveats]
         for condition, reference in self.contrasts:
-            heading, values = contrast_in_words(condition, reference), self.samples.iloc[:, 0]
-            rows.append(SummaryLine(f"from {values.min():g} to {values.max():g}" if reference == PER_UNIT else heading))
+            rows.append(SummaryLine(self.as_shown(condition, reference).title))
             rows += self._share_lines(self.shares[self.shares["condition"] == condition])
             if "gene_sets" in self.settings:
                 rows += self._pathway_lines(self.pathways[self.pathways["condition"] == condition])
@@ -173,7 +190,8 @@ class CompareResult(StepResult):
     def _share_lines(self, table: pd.DataFrame) -> list[SummaryLine]:
         is_start = (table["kind"] == "state") | (table["starts_at"] == table["type"]) | table["p"].isna()
         shown, heading = _findings(table[is_start], table, "Shares")
-        remarks = [f"{row.reference_share:.1%} to {row.share:.1%} of cells" for row in shown.itertuples()]
+        halves = ", from the low samples to the high" * bool((table["reference"] == PER_UNIT).any())
+        remarks = [f"{row.reference_share:.1%} to {row.share:.1%} of cells{halves}" for row in shown.itertuples()]
         return [heading, *map(self._line, shown["label"], shown.itertuples(), remarks)]
 
     def _pathway_lines(self, table: pd.DataFrame) -> list[SummaryLine]:
@@ -187,7 +205,7 @@ class CompareResult(StepResult):
 
     def _line(self, name: str, row: Any, remark: str) -> SummaryLine:
         p = "" if np.isnan(row.p) else f"p {row.p_adjusted:.2g}"
-        span = np.ptp(self.samples.iloc[:, 0]) if row.reference == PER_UNIT else 1
+        span = self.as_shown(row.condition, row.reference).span
         return SummaryLine(name, (f"{2 ** (row.effect * span):.3g} times", p), remark, 2)
 
     def __repr__(self) -> str:

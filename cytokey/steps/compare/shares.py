@@ -11,9 +11,6 @@ from cytokey.steps.compare.design import Design, contrast_in_words
 from cytokey.steps.compare.linear import Estimates
 from cytokey.steps.compare.rows import on_both_sides, rows_of, with_adjusted
 
-ALL_CELLS = "all"
-"""In the place of a type."""
-
 CLEAR_MAJORITY = 2 / 3
 """With fewer steady cells, it may be they that changed."""
 
@@ -46,7 +43,7 @@ def compare_shares(
     more |= {"effect_in_parent": in_parent.columns["effect"], "p_adjusted_in_parent": adjusted(in_parent.p)}
     names = {"type": types.table.index, "label": types.table["label"], "kind": "type"}
     table = rows_of(names, design.contrasts, found, **more)
-    overall = states[states["type"] == ALL_CELLS].assign(type=states["state"], kind="state")
+    overall = states[states["type"] == types.root].assign(type=states["state"], kind="state")
     table = with_adjusted(
         pd.concat([table, overall.drop(columns="state")], ignore_index=True) if len(overall) else table
     )
@@ -74,7 +71,7 @@ def compare_states(cells: TypedCells, design: Design) -> pd.DataFrame:
     found, expected, sizes = holds @ having, holds @ expected, holds @ sizes
     kind, state = np.nonzero((found.sum(axis=0) >= 1) | (np.arange(len(holds)) == len(holds) - 1)[:, None])
     names = {
-        "type": np.append(cells.types.table.index, ALL_CELLS)[kind],
+        "type": np.append(cells.types.table.index, cells.types.root)[kind],
         "state": cells.states.columns[state],
         "label": cells.state_labels[cells.states.columns[state]],
     }
