@@ -22,6 +22,7 @@ from cytokey.engine.threads import use_threads
 from cytokey.engine.transfer import Transfer
 from cytokey.errors import CytokeyError
 from cytokey.files import StrPath
+from cytokey.io.origin import origin_of
 from cytokey.results import DEFAULT_KEY
 from cytokey.spec.arguments import checks_options
 from cytokey.spec.compile import compile_document
@@ -112,7 +113,10 @@ def score_with(
         study = data.study(batch=batch, obs_columns=compile_document(pipeline).obs_columns)
         require_space(pipeline, study.space)
         known = {name: position for position, name in enumerate(model.batches)}
-        batches = np.array([known.get(name, -1) for name in study.batches], study.batch.dtype)
+        names = study.batches
+        if batch is None and pipeline.batch == "slide" and len(files := origin_of(adata)) == 1:
+            names = (Path(files[0]).stem,)  # As it would be called among other files.
+        batches = np.array([known.get(name, -1) for name in names], study.batch.dtype)
         study = replace(
             study, columns=transfer.columns, batch=batches[study.batch], batches=model.batches, on_block=shown.block
         )

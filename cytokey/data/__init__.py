@@ -23,7 +23,6 @@ from cytokey.engine.sparse import as_counts, row_sums, scale_rows
 from cytokey.engine.study import ChangedRows, MemoryRows, Rows, RowsWithProteins, Study
 from cytokey.engine.threads import parallel_map
 from cytokey.errors import DataError, suggestion
-from cytokey.io.streaming import SOURCE
 from cytokey.markers.channels import is_technical
 from cytokey.markers.panel import Panel
 from cytokey.results.places import SPATIAL, coordinates, joint_numbers, slide_numbers, usual_slide_columns
@@ -197,17 +196,16 @@ class Dataset:
     def _space(self, batch: str | None) -> Space | None:
         adata, options = self.adata, self.options
         positions, placed = coordinates(adata, SPATIAL, with_depth=True)
-        if options.slide is not None and not (options.spatial and len(placed)):
+        if options.slide not in (None, self.stained_apart) and not (options.spatial and len(placed)):
             cause = f"the data has none in obsm[{SPATIAL!r}]" if options.spatial else "their use is switched off"
             raise DataError(f"slide={options.slide!r} says whose coordinates are whose, but {cause}. Leave it out.")
         if not (options.spatial and len(placed)):
             return None
-        if options.slide is not None:
-            columns = [_entry(adata.obs, "obs", options.slide)]
+        if options.slide is None:
+            slides = slide_numbers(adata, positions, batch)
         else:
-            columns = [slide_numbers(adata, positions, batch)]
-            columns += [source["file"]] if isinstance(source := adata.obsm.get(SOURCE), pd.DataFrame) else []
-        return Space.of(positions[~self.is_droplet], joint_numbers(columns)[~self.is_droplet])
+            slides = joint_numbers([_entry(adata.obs, "obs", options.slide)])
+        return Space.of(positions[~self.is_droplet], slides[~self.is_droplet])
 
     @cached_property
     def is_droplet(self) -> np.ndarray:

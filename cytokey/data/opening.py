@@ -23,6 +23,7 @@ from cytokey.io.origin import with_origin
 from cytokey.io.spatialdata import table_at
 from cytokey.io.store import Store, is_store
 from cytokey.io.streaming import as_streamed, read_streamed, stored_matrices
+from cytokey.results.places import SOURCE_FILE
 
 Data: TypeAlias = AnnData | StrPath | Sequence[StrPath]
 
@@ -141,7 +142,10 @@ def allowing_repeated_names() -> Iterator[None]:
 
 
 def _joined(files: dict[Path, AnnData]) -> AnnData:
-    """One study. `obs["slide"]` names each cell's file, unless that file has such a column of its own."""
+    """One study. `obs["slide"]` names each cell's file, unless that file has such a column of its own.
+
+    Where those repeat between files, `SOURCE_FILE` tells them apart, and names that a reader gave get the file's too.
+    """
     first, *others = files.values()
     if not others:
         return first
@@ -152,6 +156,12 @@ def _joined(files: dict[Path, AnnData]) -> AnnData:
     slides = [_slides(file, name) for name, file in named.items()]
     joined = join_slides(named, Path("DATA"))
     if has_own:
+        if len({name for own in slides for name in own.categories}) < sum(len(own.categories) for own in slides):
+            joined.obs[SOURCE_FILE] = joined.obs["slide"]
+            slides = [
+                own if is_store(path) else own.rename_categories(f"{name}_" + own.categories)
+                for own, path, name in zip(slides, files, named, strict=True)
+            ]
         joined.obs["slide"] = union_categoricals(slides, sort_categories=True)
     joined.uns = _without_records(joined.uns)
     return joined

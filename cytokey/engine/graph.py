@@ -47,6 +47,8 @@ PILOT_CELLS, PILOT_GENES, PILOT_AXES = 6000, 1000, 16
 
 N_REGIONS = 96
 
+CELLS_PER_SLIDE = 500
+
 SPARE_LANDMARKS = 8000
 """With a user's graph: those that other cells are linked to."""
 
@@ -67,11 +69,12 @@ class Embedding:
         features: np.ndarray | None = None,
         n_axes: int = N_COMPONENTS,
         n_passes: int = 3,
+        by_slide: Cells | None = None,
     ) -> "Embedding":
         """Fit to these features, or else to the most variable genes."""
         features = _variable_features(cells) if features is None else features
         if len(features) and cells.columns.is_protein[features].all():
-            return cls(features, _among_antibodies(cells, features))
+            return cls(features, _among_antibodies(cells, features, by_slide))
         logs = np.log1p(ops.select(features, cells.typical_depth))
         values = logs(cells)
         means, variances = weighted_moments(values, np.ones(len(cells)))
@@ -86,9 +89,9 @@ class Embedding:
         return cls(features, points)
 
 
-def _among_antibodies(cells: Cells, features: np.ndarray) -> Op:
+def _among_antibodies(cells: Cells, features: np.ndarray, by_slide: Cells | None) -> Op:
     """A panel is chosen to tell cells apart, so every channel is kept. The last axis keeps dim cells together."""
-    degrees = Intensities.of(cells, features).degrees
+    degrees = Intensities.of(cells, features, by_slide).degrees
     centred = ops.arrange((degrees - degrees(cells).mean(axis=0), ops.constant(np.float32(DIM_LENGTH))))
     return centred / np.sqrt(ops.summarise(centred, "squares"))
 
@@ -173,6 +176,9 @@ class Landmarks:
 
     cells: Cells
 
+    by_slide: Cells | None = None
+    """For antibodies alone, where the landmarks are too few for it: enough cells of each slide to tell its gain."""
+
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
@@ -186,10 +192,11 @@ class Atlas:
     """The only features that the embedding may use, if it is restricted."""
 
     rng: np.random.Generator
+    by_slide: Cells | None
 
     @cached_property
     def embedding(self) -> Embedding:
-        return Embedding.of(self.cells, self.rng, features=self.features)
+        return Embedding.of(self.cells, self.rng, features=self.features, by_slide=self.by_slide)
 
     def links(self, *, adaptive: bool) -> Op:
         points, among = self.embedding.points, (self.targets, self.n_landmarks)
@@ -226,7 +233,11 @@ def fit_landmarks(context: Context, counts: Counts, size: int | None = None) -> 
     rows, weights = np.arange(study.n_cells), np.ones(study.n_cells)
     if study.n_cells > size and study.own_graph is None:
         rows, weights = draw(_rarity(context), size, context.rng)
-    return Landmarks(rows, weights, study.take(rows))
+    by_slide, n_wanted = None, CELLS_PER_SLIDE * len(study.batches)
+    if study.columns.is_protein.all() and len(rows) < min(n_wanted, study.n_cells):
+        chances = CELLS_PER_SLIDE / np.bincount(study.batch)[study.batch]
+        by_slide = study.take(np.flatnonzero(context.rng.random(study.n_cells) < chances))
+    return Landmarks(rows, weights, study.take(rows), by_slide)
 
 
 def fit_graph(context: Context, adaptive: bool, landmarks: Landmarks, markers: Any = None) -> Graph:
@@ -234,7 +245,8 @@ def fit_graph(context: Context, adaptive: bool, landmarks: Landmarks, markers: A
     cells, seed = landmarks.cells, int(context.rng.integers(2**32))
     targets, _ = draw(~cells.is_empty * 1.0, len(cells) if cells.own_graph is None else SPARE_LANDMARKS, context.rng)
     mapped = cells if len(targets) == len(cells) else cells.subset(targets)
-    atlas = Atlas(mapped, targets, len(cells), markers and markers.features, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    atlas = Atlas(mapped, targets, len(cells), markers and markers.features, rng, landmarks.by_slide)
     links = partial(atlas.links, adaptive=adaptive)
     return Graph(landmarks, atlas, links() if cells.own_graph is None else OwnGraph(links))
 

@@ -62,10 +62,11 @@ class Intensities:
     populations: Populations
 
     @classmethod
-    def of(cls, cells: Cells, features: np.ndarray) -> "Intensities":
+    def of(cls, cells: Cells, features: np.ndarray, by_slide: Cells | None = None) -> "Intensities":
+        """`by_slide` stands in for `cells` in telling each slide's gain."""
         shown = cells.subset(np.flatnonzero(~cells.is_empty))
         written = ops.intensities(features)
-        linear, zero = _linear(_on_one_gain(written, shown), shown)
+        linear, zero = _linear(_on_one_gain(written, by_slide or shown), shown)
         quantiles = _with_both_sides(linear(shown))
         populations = Populations.of(written(shown), _Split.of(quantiles).degrees(linear(shown)))
         # Where every cell is on, zeros stand in for the cells that would be off.
@@ -116,28 +117,30 @@ def otsu(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _on_one_gain(values: Op, cells: Cells) -> Op:
-    """Each slide's values on the scale of the largest. Small and unseen slides are taken for typical ones.
+    """Each slide's values on the scale of the most typical. Small and unseen slides are taken for typical ones.
 
     A channel's bright end also depends on the types that a slide has, and so does its dim end. So each correction is
     the median of three: what the one says, what the other says, and what the slide's other channels say.
     """
-    sizes = np.bincount(cells.batch)
+    sizes = np.bincount(batch := cells.batch[~cells.is_empty])
     if len(slides := np.flatnonzero(sizes >= MIN_SLIDE_CELLS)) < 2:
         return values
-    by_slide = [np.quantile(values(cells)[cells.batch == slide], [LOW, 0.5, TOP], axis=0) for slide in slides]
-    (low, middle, top), largest = np.stack(by_slide, axis=1).astype(np.float64), int(sizes[slides].argmax())
+    parts = np.split(values(cells)[~cells.is_empty][np.argsort(batch, kind="stable")], np.cumsum(sizes))
+    by_slide = [parts[slide] for slide in slides]
+    low, middle, top = np.stack([np.quantile(one, [LOW, 0.5, TOP], axis=0) for one in by_slide], 1, dtype=np.float64)
+    likeness = _likeness(by_slide)
+    typical = int(np.argmax(likeness @ sizes[slides] + 1e-3 * sizes[slides]))
+    is_alike = likeness[typical] >= ALIKE_FROM
 
     def ratios(widths: np.ndarray) -> np.ma.MaskedArray:
-        return np.ma.masked_equal(widths[largest], 0) / np.ma.masked_equal(widths, 0)
+        return np.ma.masked_equal(widths[typical], 0) / np.ma.masked_equal(widths, 0)
 
     def agreed(dim: np.ndarray, bright: np.ndarray, *, usual: np.ndarray) -> np.ndarray:
         of_slide = np.ma.filled(np.ma.median(usual, axis=1, keepdims=True), 1)
         return np.median([np.ma.filled(vote - of_slide, 0) for vote in (dim, bright, 0 * dim + of_slide)], 0) + of_slide
 
     gains = agreed(ratios(middle - low), ratios(top - low), usual=ratios(top - low))
-    shifts = agreed(at_low := low[largest] - gains * low, top[largest] - gains * top, usual=at_low)
-
-    is_alike = _have_like_cells([values(cells)[cells.batch == slide] for slide in slides], largest)
+    shifts = agreed(at_low := low[typical] - gains * low, top[typical] - gains * top, usual=at_low)
 
     def of_slide(found: np.ndarray, unchanged: float) -> Op:
         table = np.tile(np.median(found[is_alike], axis=0), (len(sizes) + 1, 1))
@@ -147,18 +150,18 @@ def _on_one_gain(values: Op, cells: Cells) -> Op:
     return values * of_slide(gains, 1) + of_slide(shifts, 0)
 
 
-def _have_like_cells(slides: list[np.ndarray], reference: int) -> np.ndarray:
-    """By slide: whether it differs from the reference by gain, and not by being sorted for other types.
+def _likeness(slides: list[np.ndarray]) -> np.ndarray:
+    """Slides by slides: near 1 if two differ by gain alone, and less if one was sorted for other types.
 
     The rank correlations between channels tell, since no gain changes them.
     """
     from scipy.stats import rankdata  # Slow to import, and seldom needed.
 
-    if (n_channels := slides[reference].shape[1]) < FEWEST_CHANNELS:
-        return np.ones(len(slides), bool)
+    if (n_channels := slides[0].shape[1]) < FEWEST_CHANNELS:
+        return np.ones((len(slides), len(slides)))
     with np.errstate(invalid="ignore", divide="ignore"):
         by_slide = [np.corrcoef(rankdata(values, axis=0).T)[np.triu_indices(n_channels, 1)] for values in slides]
-        return ~(np.corrcoef(np.nan_to_num(by_slide))[reference] < ALIKE_FROM)
+        return np.nan_to_num(np.corrcoef(np.nan_to_num(by_slide)), nan=1)
 
 
 def _linear(values: Op, cells: Cells) -> tuple[Op, np.ndarray]:

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from cytokey.errors import DataError
 from cytokey.markers.columns import Kind, column_kinds, keys_of
 from cytokey.markers.symbols import key_of
+from cytokey.results.places import SPATIAL, coordinates
 from cytokey.results.units import MICRON, PIXEL, UNIT_KEY
 
 _GAP = r"[-:()\[\]]*"
@@ -145,6 +146,7 @@ def join_slides(slides: dict[str, ad.AnnData], source: Path) -> ad.AnnData:
         if first.obs_names.append([slide.obs_names for _, slide in others]).has_duplicates:
             for name, slide in slides.items():
                 slide.obs_names = f"{name}_" + slide.obs_names
+        _give_like_places(list(slides.values()))
         aligned = [s if s.var_names.equals(first.var_names) else s[:, first.var_names] for s in slides.values()]
         joined = ad.concat(aligned, merge="first", uns_merge="first")
         if len({str(slide.uns.get(UNIT_KEY)) for slide in aligned}) > 1:
@@ -210,6 +212,19 @@ def keep_rows(matrix: sp.csr_matrix, kept: np.ndarray) -> sp.csr_matrix:
     matrix.eliminate_zeros()
     indptr = matrix.indptr[np.append(kept, True)]
     return sp.csr_matrix((matrix.data, matrix.indices, indptr), shape=(len(indptr) - 1, matrix.shape[1]))
+
+
+def _give_like_places(slides: list[ad.AnnData]) -> None:
+    """Joining keeps only what all have in one form. So coordinates become arrays, and NaN where a slide has none."""
+    given = [slide.obsm.get(SPATIAL) for slide in slides]
+    if len({(type(one), np.shape(one)[1:], tuple(getattr(one, "columns", ()))) for one in given}) > 1:
+        places = [coordinates(slide, SPATIAL, with_depth=True)[0] for slide in slides]
+        for slide, own in zip(slides, places, strict=True):
+            slide.obsm[SPATIAL] = np.pad(own, ((0, 0), (0, max(one.shape[1] for one in places) - own.shape[1])))
+    for key in set(slides[0].obsm).intersection(*(slide.obsm for slide in slides)):
+        if len({isinstance(slide.obsm[key], pd.DataFrame) for slide in slides}) > 1:
+            for slide in slides:
+                slide.obsm[key] = np.asarray(slide.obsm[key])
 
 
 def _savable(column: pd.Series) -> pd.Series:

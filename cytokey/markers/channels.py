@@ -13,7 +13,7 @@ _METAL = re.compile(
     rf"(?:\(|(?<![A-Za-z0-9]))(?:X?{_MASS}(?:{_METALS})|(?:{_METALS})\(?{_MASS})\)?(?:D[id])?(?![A-Za-z0-9])"
 )
 _DYE_NAME = (
-    r"(?:FITC|PE|APC(?:\W?H7)?|PerCP|ECD|PC[57](?:\.5)?|Cy\d(?:[.-]\d)?|(?:Pacific|Krome|Texas)\W?(?:Blue|Orange|Red)"
+    r"(?:FITC|TRITC|PE|APC(?:\W?H7)?|PerCP|ECD|PC[57](?:\.5)?|Cy\d(?:[.-]\d)?|(?:Pacific|Krome|Texas)\W?(?:Blue|Orange|Red)"
     r"|(?:BU?V|BB|R[BY]?|V|SB|AF|CF|Alexa|Opal|Atto|Fire|Dazzle|Qdot|Vio|Super\W?Bright|Brilliant\W?Violet"
     r"|(?:Spark|Nova\W?Fluor)\W?[A-Z]+|(?:Alexa\W?|[ec])F(?:luor)?(?:\W?[A-Z]{1,3})?)\W?[3-8]\d\d)"
 )
@@ -33,13 +33,16 @@ _NO_TARGET = re.compile(
 )
 _CD_NUMBER = re.compile(r"CD\d+[A-Z]{0,2}")
 
+_GREEK = str.maketrans("\u0391\u0392\u0393\u0394\u0395", "ABGDE")
+"""In upper case. CD8 alpha is written CD8a too."""
+
 _MOST_CHANNELS = 400
 _FEWEST_ANTIBODIES = 2
 
 
 def target_of(channel: str) -> str:
-    """The name without its metal, dye, clone or cycle. One that has nothing else stays as it is."""
-    bare = _METAL.sub("", _CYCLE.sub("", channel)).strip("-_:. ")
+    """The name without its detector, metal, dye, clone or cycle. One that has nothing else stays as it is."""
+    bare = _METAL.sub("", _CYCLE.sub("", channel.rpartition(" :: ")[2])).strip("-_:. ")
     if not bare or _ONLY_DYES.fullmatch(bare):
         return channel
     bare = _ANTI.sub("", _DYE.sub("", bare))
@@ -75,7 +78,7 @@ def are_antibodies(names: Sequence[str], *, are_intensities: bool = False) -> bo
 
 
 def compact(name: str) -> str:
-    return "".join(filter(str.isalnum, name))
+    return "".join(filter(str.isalnum, name.translate(_GREEK)))
 
 
 @cache

@@ -1,5 +1,6 @@
 """The features that a data set measures, and the one place where markers are matched to them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -103,7 +104,7 @@ class Panel:
         if name not in self._matches:
             bare = name.strip()
             is_protein = bare.lower().startswith(PROTEIN_PREFIX)
-            tried = [self._match_protein(bare[len(PROTEIN_PREFIX) :])] if is_protein else self._match_genes(bare)
+            tried = self._match_protein(bare[len(PROTEIN_PREFIX) :]) if is_protein else self._match_genes(bare)
             found = {match.feature: self._with_origin(match) for match in tried if match.feature >= 0}
             self._matches[name] = list(found.values()) or tried[:1]
         return self._matches[name]
@@ -228,10 +229,13 @@ class Panel:
             notes.append(f"sum of {self._n_columns[feature]} columns")
         return Match(feature, ", ".join(notes) or "exact")
 
-    def _match_protein(self, name: str) -> Match:
-        features = self._antibodies.find(name.strip())
+    def _match_protein(self, name: str) -> list[Match]:
+        """One antibody may have been stained in several cycles, as CD8_1 and CD8_2."""
+        features = sorted(self._antibodies.find(name.strip()), key=self.names.__getitem__)
         exact = [self.names[feature] for feature in features] == [PROTEIN_PREFIX + name]
-        return self._only([Match(feature, "exact" if exact else "antibody name") for feature in features])
+        found = [Match(feature, "exact" if exact else "antibody name") for feature in features]
+        is_repeated = len({re.sub(r"[-_. ]\d+$", "", self.names[feature]) for feature in features}) == 1
+        return found if is_repeated else [self._only(found)]
 
     def _match_genes(self, name: str) -> list[Match]:
         key = key_of(name)

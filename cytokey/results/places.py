@@ -12,7 +12,9 @@ from cytokey.errors import DataError, suggestion
 from cytokey.results import steps
 
 SPATIAL, UMAP = "spatial", "X_umap"
-_GLASS_COLUMNS = ("slide", "run_tissue_name", "slide_id", "library_id", "section")
+SOURCE_FILE = "source_file"
+
+_GLASS_COLUMNS = ("slide", "run_tissue_name", "slide_id", "library_id", "section", SOURCE_FILE)
 """These name slides for sure. Several samples or batches may lie on one."""
 
 _SLIDE_COLUMNS = (*_GLASS_COLUMNS, "sample", "sample_id", "batch")
@@ -34,11 +36,14 @@ _MAP_SHAPE = 1.3
 
 
 def coordinates(adata: AnnData, basis: str, *, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """The first two columns of `obsm[basis]`, and the cells that have a number in each.
+    """The columns x and y of `obsm[basis]`, or else its first two, and the cells that have a number in each.
 
-    `with_depth` adds the third of three, if it has a number wherever those have.
+    `with_depth` adds z, or the third of three, if it has a number wherever those have.
     """
     table = pd.DataFrame(adata.obsm.get(basis, np.empty((adata.n_obs, 0)))).select_dtypes("number")
+    x, y, z = (table.filter(regex=f"(?i)(?<![a-z]){axis}(?![a-z])").iloc[:, :1] for axis in "xyz")
+    if x.shape[1] and y.shape[1]:
+        table = pd.concat([x, y, z], axis=1)
     if table.shape[1] < 2:
         return np.full((adata.n_obs, 2), np.nan), np.empty(0, np.intp)
     positions = table.iloc[:, :2].to_numpy(np.float64, na_value=np.nan)
@@ -202,6 +207,6 @@ def _piled_up(positions: np.ndarray, slides: pd.Series) -> bool:
 
 
 def varying_columns(adata: AnnData, wanted: Sequence[str]) -> list[str]:
-    by_folded = {str(column).casefold(): column for column in adata.obs.columns}
+    by_folded = {str(column).casefold().replace(" ", "_"): column for column in adata.obs.columns}
     found = dict.fromkeys(name if name in adata.obs else by_folded.get(name) for name in wanted)
     return [column for column in found if column is not None and adata.obs[column].nunique() > 1]

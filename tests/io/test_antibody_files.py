@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import cytokey as ck
+from cytokey.data.opening import open_data
 from cytokey.markers.channels import are_antibodies, target_of
 
 TARGETS = ["CD3", "CD4", "PanCK", "Tox"]
@@ -111,6 +112,9 @@ def test_a_few_common_names_among_genes_make_no_antibodies():
         "X170Er_{}",
         "PE-Cy7 {}",
         "Comp-FITC-A :: {}",
+        "FJComp-BL1-A :: {}",
+        "{} - TRITC",
+        "{} Cell Exp",
         "{} Spark Blue 550",
         "anti-{} APC/Fire 750",
     ],
@@ -153,3 +157,36 @@ def test_fcs_as_instruments_write_it(tmp_path):
     adata = ck.read(path)
     assert list(adata.obs) == ["HDR-T", "FL2-A"]
     assert adata.obsm["protein"].to_dict("list") == {"CD4": [1, 6], "empty FL3-H": [3, 8], "empty FL4-H": [4, 9]}
+
+
+def test_ids_that_start_again_in_each_image_get_its_name(tmp_path):
+    adata = ck.read(written(tmp_path / "cells.csv", "steinbock", Object=[1, 2, 1]))
+    assert list(adata.obs_names) == ["a_1", "a_2", "b_1"]
+
+
+@pytest.mark.parametrize(
+    ("more", "slides"),
+    [
+        ({"Region": [1, 2, 1]}, ["a_1", "a_2", "b_1"]),
+        ({"ROI": ["Polygon", "Geometry", "Ellipse"]}, ["a", "a", "b"]),
+        *(({"Image": "a", name: list("xyy")}, list("xyy")) for name in ("Image Location", "Sample Name", "Slide ID")),
+    ],
+)
+def test_images_are_told_apart_by_all_that_names_them(tmp_path, more, slides):
+    assert list(ck.read(written(tmp_path / "cells.csv", "QuPath", **more)).obs["slide"]) == slides
+
+
+def test_two_tables_may_number_their_images_alike(tmp_path):
+    paths = [written(tmp_path / f"{name}.csv", "CODEX", **{"region:region": 1}) for name in ("left", "right")]
+    assert list(open_data(paths).obs["slide"]) == ["left_1"] * 3 + ["right_1"] * 3
+
+
+def test_a_cell_lies_in_the_middle_of_its_box(tmp_path):
+    table = pd.DataFrame(VALUES, columns=TARGETS).assign(XMin=[0, 2, 4], XMax=[2, 4, 8], YMin=10, YMax=20)
+    table.to_csv(tmp_path / "cells.csv", index=False)
+    np.testing.assert_array_equal(ck.read(tmp_path / "cells.csv").obsm["spatial"], [[1, 15], [3, 15], [6, 15]])
+
+
+def test_a_channel_of_a_spreadsheets_errors_is_refused_and_not_dropped(tmp_path):
+    with pytest.raises(ck.DataError, match="row 1 below the header has nothing in 'CD4'"):
+        ck.read(written(tmp_path / "cells.csv", CD4=["#N/A", "#N/A", 2]))

@@ -214,6 +214,7 @@ def test_genes_are_not_missed_in_antibody_data_and_a_type_is_no_unknown_group(sh
     result = ck.run(ad.read_h5ad(shared / "data" / "cytof_pbmc_mem.h5ad"), "immune-protein")
     assert "CD3D" not in str(result)
     assert (result.adata.obs["cytokey_unknown_group"] != "none").mean() < 0.05
+    assert result.adata.obs["cytokey_mixed"].mean() < 0.05
 
 
 @pytest.mark.parametrize("prefix", ["", "protein:"])
@@ -222,3 +223,44 @@ def test_gene_sets_are_refused_without_rna(function, prefix):
     sets = {"kind": "gene_sets", "format": 1, "name": "t", "sets": {"t": [f"{prefix}CD3", f"{prefix}CD4"]}}
     with pytest.raises(ck.DataError, match="gene sets need RNA"):
         function(cells(stained()[0]), sets)
+
+
+@pytest.mark.parametrize("n_others", [0, 15])
+def test_a_slide_keeps_its_names_where_a_third_of_the_cells_have_no_marker(shared, n_others):
+    adata = ad.read_h5ad(shared / "data/codex_crc_schurch.h5ad")
+    panel = ["CD45", "CD3", "CD4", "CD8", "CD20", "CD68", "FOXP3", "Cytokeratin", "CD31", "CD163"]
+    others = adata.obsm["protein"].columns.drop([*panel, "aSMA"])[:n_others]
+    adata.obsm["protein"] = adata.obsm["protein"][[*panel, *others]]
+    called, labels = ck.run(adata, "tissue-protein").adata.obs["cytokey_depth2"], adata.obs["label"]
+    assert (called[labels.str.contains("T cells")] == "tcell").mean() > 0.75
+    assert (called[labels == "smooth muscle"] == "unknown").mean() > 0.7
+
+
+def test_each_of_hundreds_of_slides_has_its_own_gain():
+    table, truth = stained(60_000)
+    slide = np.arange(len(table)) % 500
+    gains = np.random.default_rng(1).lognormal(0, 0.8, 500)[slide, None]
+    assert np.mean(calls(cells(table * gains, slide=slide)) == truth) > 0.95
+
+
+def test_a_model_knows_one_file_of_its_study(tmp_path):
+    (table, truth), paths = stained(), [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path, gain in zip(paths, (1, 6), strict=True):
+        (gain * table).to_csv(path, index=False)
+    result = ck.run(paths, "tissue-protein")
+    applied = ck.apply(paths[1], result.model).adata.obsm["cytokey_probabilities"]
+    np.testing.assert_allclose(applied, result.adata.obsm["cytokey_probabilities"][len(truth) :], atol=1e-5)
+
+
+def test_slides_can_be_named_without_coordinates():
+    table, truth = stained(1800)
+    image = np.arange(len(table)) % 2
+    adata = ck.run(cells(table * 6.0 ** image[:, None], picture=image), "tissue-protein", slide="picture").adata
+    assert np.mean(adata.obs["cytokey"] == truth) > 0.95
+
+
+@pytest.mark.parametrize("names", [["CD8\u03b1"], ["CD8_1", "CD8_2"]])
+def test_an_antibody_is_found_in_greek_and_in_two_cycles(names):
+    table, truth = stained()
+    table = table.assign(**dict.fromkeys(names, table["CD8a"])).drop(columns="CD8a")
+    assert np.mean(calls(cells(table))[truth == "cd8t"] == "cd8t") > 0.9

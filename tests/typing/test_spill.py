@@ -223,3 +223,27 @@ def test_coordinates_that_place_no_cell_are_not_passed_over_in_silence(spoil):
     with pytest.warns(UserWarning, match="spill-over is not allowed for"):
         ck.run(adata, {"kind": "hierarchy", "format": 1, "name": "three", **HIERARCHY})
     assert "cytokey_spill" not in adata.obs
+
+
+def test_a_table_of_coordinates_is_read_by_its_names(result):
+    adata, (x, y) = SLIDE.copy(), SLIDE.obsm["spatial"].T
+    adata.obsm["spatial"] = pd.DataFrame({"id": np.arange(len(x)), "Y": y, "area": x[::-1], "X": x}, adata.obs_names)
+    spill = ck.run(adata, PIPELINE).adata.obs["cytokey_types_spill"]
+    np.testing.assert_array_equal(spill, result.adata.obs["cytokey_types_spill"])
+
+
+@pytest.mark.parametrize("other", ["no coordinates", "a table", "the same slide name"])
+def test_each_file_keeps_its_own_places(tmp_path, other):
+    files, paths = [SLIDE.copy(), SLIDE.copy()], [tmp_path / "a.h5ad", tmp_path / "b.h5ad"]
+    places = files[1].obsm.pop("spatial")
+    if other != "no coordinates":
+        files[1].obsm["spatial"] = pd.DataFrame(places, SLIDE.obs_names, ["x", "y"]) if other == "a table" else places
+    for file, path in zip(files, paths, strict=True):
+        if other == "the same slide name":
+            file.obs["slide"] = "1"
+        file.write_h5ad(path)
+    ck.write(ck.run(paths, PIPELINE).adata, tmp_path / "both.h5ad")
+    joined = ck.read(tmp_path / "both.h5ad")
+    assert np.corrcoef(joined.obs["cytokey_types_spill"][: SLIDE.n_obs], SLIDE.obs["spill"])[0, 1] > 0.6
+    ck.to_squidpy(joined)
+    assert joined.obsp["spatial_connectivities"][: SLIDE.n_obs, SLIDE.n_obs :].nnz == 0

@@ -31,7 +31,7 @@ _COMPARTMENTS = (
     _words(r"membrane"),
 )
 _STATISTICS = (
-    _words(r"(?:intensity_)?mean(?:[ _.]?intensity)?|intensity"),
+    _words(r"(?:intensity_)?mean(?:[ _.]?intensity)?|intensity|exp"),
     None,
     _words(r"median(?:[ _.]?intensity)?"),
 )
@@ -46,8 +46,13 @@ _NO_CHANNEL = _words(
 )
 _IDS = re.compile(r"|(CELL|OBJECT)-?(ID|NUMBER|LABEL\w*)?|ID|LABEL")
 _SLIDES = re.compile(
-    r"SLIDE|IMAGE-?(ID|NB|NUMBER|NAME)?|ROI(-?ID)?|POINT(-?NUM\w*)?|CORE|SPOTS?|REGION|SAMPLE-?ID|FILE-?NAME"
+    r"SLIDE(-?(ID|NAME))?|IMAGE-?(ID|NB|NUMBER|NAME|LOCATION|TAG)?|ROI(-?ID)?|POINT(-?NUM\w*)?|CORE|SPOTS?|REGION"
+    r"|SAMPLE-?(ID|NAME)|FILE-?NAME"
 )
+_SHAPES = ("Polygon", "Geometry", "Ellipse", "Rectangle", "Area")
+"""QuPath's column ROI holds the kind of a cell's outline."""
+
+_BOX = ("XMIN", "XMAX", "YMIN", "YMAX")
 
 
 def channels_among(names: Sequence[str], *, are_declared: bool = False) -> dict[str, str]:
@@ -91,11 +96,8 @@ def read_cell_table(path: Path, layout: Layout, channels: dict[str, str]) -> ad.
     table = table[~is_total].reset_index(drop=True)
     values = pd.DataFrame({target: _numbers(table[name], path) for name, target in channels.items() if name in table})
     table = table.drop(columns=list(channels), errors="ignore")
-    names = next((table.pop(name) for name in ids if name in table and _tells_cells_apart(table[name])), table.index)
-    about = table.rename(columns=plain_name)
-    slides = [name for name in about if _SLIDES.fullmatch(key_of(name))]
-    if slides and "slide" not in about:
-        about = about.assign(slide=about[max(slides, key=lambda name: about[name].nunique())].astype(str))
+    about = _with_centres(_with_slides(table.rename(columns=plain_name)))
+    names, about = _cell_names(about, [name for name in map(plain_name, ids) if name in about])
     return antibody_data(values.set_axis(pd.Index(names).astype(str).str.strip()), about, path)
 
 
@@ -112,6 +114,39 @@ def plain_name(name: str) -> str:
     """CODEX writes X as X:X."""
     first, _, second = name.partition(":")
     return first if first == second else name
+
+
+def _with_slides(about: pd.DataFrame) -> pd.DataFrame:
+    """A slide is named by as few columns as tell all images and regions apart."""
+    named = [name for name in about if _SLIDES.fullmatch(key_of(name)) and not about[name].isin(_SHAPES).all()]
+    if not named or "slide" in about:
+        return about
+    needed, *others = ([name] for name in sorted(named, key=lambda name: -about[name].nunique()))
+    for other in others:
+        if len(about[needed + other].drop_duplicates()) > len(about[needed].drop_duplicates()):
+            needed += other
+    first, *rest = (about[name].astype(str) for name in named if name in needed)
+    return about.assign(slide=first.str.cat(rest, sep="_") if rest else first)
+
+
+def _with_centres(about: pd.DataFrame) -> pd.DataFrame:
+    """HALO gives only the box around each cell."""
+    by_key = {key_of(name).replace("-", ""): name for name in about.select_dtypes("number")}
+    if coordinate_columns(about.columns) or not by_key.keys() >= set(_BOX):
+        return about
+    left, right, top, bottom = (about[by_key[key]] for key in _BOX)
+    return about.assign(x=(left + right) / 2, y=(top + bottom) / 2)
+
+
+def _cell_names(about: pd.DataFrame, ids: list[str]) -> tuple[pd.Series | pd.Index, pd.DataFrame]:
+    """The cells' names, and the columns that are left. Ids that start again on each slide get its name in front."""
+    for name in ids:
+        if _tells_cells_apart(about[name]):
+            return about[name], about.drop(columns=name)
+    for name in ids if "slide" in about else ():
+        if _tells_cells_apart(names := about["slide"].astype(str) + "_" + about[name].str.strip()):
+            return names, about
+    return about.index, about
 
 
 def _tells_cells_apart(ids: pd.Series) -> bool:

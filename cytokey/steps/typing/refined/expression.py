@@ -114,7 +114,7 @@ def fit_expression(context: Context, markers: MarkerCounts, graph: Graph) -> Exp
     unit, noise, background, usual_off, usual_on = np.array([unit, noise, background, usual_off, usual_on], np.float32)
     scales = unit, noise, background, peak, usual_off, usual_on, has_usual
     channels = np.append(markers.features, np.setdiff1d(cells.columns.antibodies, markers.features))
-    intensities = Intensities.of(cells, channels) if is_protein.all() else None
+    intensities = Intensities.of(cells, channels, graph.landmarks.by_slide) if is_protein.all() else None
     one_count = _one_count(markers.counts.mean_total)
     return Expression(levels, *scales, n_neighbours, averaging, one_count, _remoteness(graph), intensities)
 

@@ -57,9 +57,6 @@ SHOWN_FROM, MIN_SHOWING = 0.55, 2
 HALF_SHOWN_FROM = 0.45
 """The same for clear channels. Often only one marker of a list is on, and a rare type has few cells to show more."""
 
-CLEAR_LEAD = 0.25
-"""With this lead over the next list, a cell shows one alone. Noise shows several at once."""
-
 MIN_LEADING = 1 / 3
 """The share of those in which a list of unclear channels must also beat every other."""
 
@@ -163,9 +160,7 @@ class Gates:
         slope, offset = CALIBRATION
         own = ops.arrange(((1 + np.tanh((slope * lead + offset) / 2)) / 2,))
         around = ops.neighbour_average(graph.links, packed(own(graph.landmarks.cells), members.weights), own, 1.0)
-        second, first = np.sort(np.pad(self._inside(graph, members), ((0, 0), (1, 0))))[:, -2:].T
-        covered = np.mean((first > SHOWN_FROM) & (first - second > CLEAR_LEAD))
-        credence = credence_of(self.intensities, self.roles, float(covered))
+        credence = credence_of(self.intensities, self.roles, self._inside(graph, members))
         veto = ops.interpolate(ops.pick(negative, call), list(VETO), [1, 0])
         return ops.pick(around, 0) * veto * ops.lookup(credence, call)
 

@@ -9,6 +9,7 @@ from cytokey.engine.graph import Landmarks
 from cytokey.engine.model import Output, Score
 from cytokey.engine.op import Op
 from cytokey.engine.study import Context
+from cytokey.steps.typing.refined.gates import HALF_SHOWN_FROM
 from cytokey.steps.typing.refined.spill import TypedSpill
 from cytokey.steps.typing.refined.verdict import Verdict
 
@@ -45,7 +46,8 @@ def fit_mixed(context: Context, landmarks: Landmarks, levels: tuple[Verdict, ...
     """
     mixtures = [] if spill is None else [_spilled(spill)]
     for level in levels:
-        bars = _bars(level.scores(landmarks.cells), level.joint(landmarks.cells) > 0.5)
+        scores, members = level.scores(landmarks.cells), level.joint(landmarks.cells) > 0.5
+        bars = _bars_of_antibodies(scores, members) if level.evidence.gates else _bars(scores, members)
         if np.isfinite(bars).any():
             likeliest = ops.summarise(level.joint, "argmax")
             shows_own = ops.pick(level.scores, likeliest) > ops.lookup(bars.T, likeliest)
@@ -87,3 +89,10 @@ def _bars(scores: np.ndarray, members: np.ndarray) -> np.ndarray:
     is_apart = gaps > DEVIATIONS * spreads
     bars = centres + np.maximum(SHARE_OF_GAP * gaps, DEVIATIONS * spreads)
     return np.where(is_apart & is_apart.T, bars, np.inf).astype(np.float32)
+
+
+def _bars_of_antibodies(scores: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """A mere trace of an antibody stands out, so a list must be on. It is noise if more others show it than its own."""
+    bars = np.maximum(_bars(scores, members), HALF_SHOWN_FROM)
+    n_others = ((scores > bars[members.argmax(axis=1)]) & members.any(axis=1, keepdims=True)).sum(axis=0)
+    return np.where(n_others > members.sum(axis=0), np.float32(np.inf), bars)

@@ -144,12 +144,13 @@ def _populations(graph: Graph, rows: np.ndarray, rng: np.random.Generator) -> li
 
 
 def _only_repeat(genes: list[str], parent: str, levels: tuple[Verdict, ...]) -> bool:
-    """Whether half of a group's genes are markers of the types above it. It is then that type, and no new one."""
+    """Whether a group has markers of the types above it, and little else. It is then that type, and no new one."""
     markers = levels[0].evidence.markers
     types = {type_id: one for level in levels for type_id, one in level.roles.siblings.types.items()}
     above = lineage(parent, {type_id: level.roles.siblings.parent for level in levels for type_id in level.status})
     listed = markers.names[markers.columns(marker for type_id in above for marker in types[type_id].positive)]
-    return bool(np.isin(genes, listed).mean() >= 0.5)
+    n_further = len(set(genes).difference(listed))
+    return n_further < MIN_GROUP_GENES and 2 * n_further <= len(genes)
 
 
 def _joined_by_genes(
