@@ -264,3 +264,9 @@ def test_an_antibody_is_found_in_greek_and_in_two_cycles(names):
     table, truth = stained()
     table = table.assign(**dict.fromkeys(names, table["CD8a"])).drop(columns="CD8a")
     assert np.mean(calls(cells(table))[truth == "cd8t"] == "cd8t") > 0.9
+
+
+def test_subtypes_stand_in_for_two_levels_that_the_panel_lacks():
+    table, truth = stained()
+    called, is_tcell = calls(cells(table.drop(columns=["CD45", "CD3e"]))), np.isin(truth, ["cd4t", "cd8t"])
+    assert np.mean((called == truth)[is_tcell]) > 0.9

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from cytokey.spec.hierarchy import lineage
 from cytokey.spec.step import Builder
 from cytokey.steps.typing.refined.inheritance import with_inheritance
 from cytokey.steps.typing.step import Siblings, TypingStep
@@ -47,7 +48,8 @@ class RefinedTyping(TypingStep):
         inputs["expression"] = builder.add(
             f"{name}/expression", expression.fit_expression, markers=markers, graph=graph
         )
-        below = tuple(lower for lower in self.levels if lower.parent in siblings.types)
+        parents = self.parents
+        below = tuple(lower for lower in self.levels if siblings.types.keys() & lineage(lower.parent, parents))
         settings = {"siblings": siblings, "below": below, "test_presence": self.test_presence}
         inputs["evidence"] = builder.add(
             f"{level}/evidence", evidence.fit_evidence, settings, markers=markers, **inputs

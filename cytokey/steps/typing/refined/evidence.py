@@ -1,6 +1,7 @@
 """Each type of a level is weighed against "none of these" by itself, and takes part only if some cells favour it."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -90,13 +91,14 @@ def fit_evidence(
     graph: Graph,
     parent: Op,
 ) -> Evidence:
-    """`below` has the levels whose parents are among the siblings."""
+    """`below` has all levels under the siblings, parents first."""
     if len(siblings.types) > MAX_TYPES:
         raise DataError(
             f"Level {siblings.level!r} has {len(siblings.types):,} types, and the limit is {MAX_TYPES} in one level. "
             "Keep those of your tissue, or put them under broader types."
         )
-    cells, roles, children = graph.landmarks.cells, Roles.of(siblings, markers), [Roles.of(b, markers) for b in below]
+    cells, roles = graph.landmarks.cells, Roles.of(siblings, markers)
+    children = _children(siblings, below, markers, at_any_depth=expression.intensities is not None)
     members = Members.of(parent(cells))
     lists = Lists.of(expression, roles, members)
     gates = Gates.of(expression.intensities, markers, graph, roles, children) if expression.intensities else None
@@ -138,6 +140,18 @@ def fit_evidence(
     )
     by_id = dict(zip(siblings.types, status.tolist(), strict=True))
     return Evidence(markers, roles, members, lists, scores, coefficients, log_odds, child_lead, by_id, gates)
+
+
+def _children(
+    siblings: Siblings, below: tuple[Siblings, ...], markers: MarkerCounts, at_any_depth: bool
+) -> list[Roles]:
+    """The levels that speak for a sibling. `at_any_depth`, CD4 and CD8 do for leukocytes, if the panel lacks CD3."""
+    speaks_for, children = {type_id: type_id for type_id in siblings.types}, []
+    for level in below:
+        if top := speaks_for.get(level.parent):
+            children.append(roles := Roles.of(level._replace(parent=top), markers))
+            speaks_for |= dict.fromkeys(compress(level.types, at_any_depth & ~roles.is_index.any(axis=0)), top)
+    return children
 
 
 def measured(roles: Roles, children: list[Roles]) -> np.ndarray:
