@@ -1,7 +1,6 @@
 """Each type of a level is weighed against "none of these" by itself, and takes part only if some cells favour it."""
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -150,7 +149,9 @@ def _children(
     for level in below:
         if top := speaks_for.get(level.parent):
             children.append(roles := Roles.of(level._replace(parent=top), markers))
-            speaks_for |= dict.fromkeys(compress(level.types, at_any_depth & ~roles.is_index.any(axis=0)), top)
+            if at_any_depth:
+                is_marked = zip(level.types, roles.is_index.T, strict=True)
+                speaks_for |= {type_id: top for type_id, marked in is_marked if not marked.any()}
     return children
 
 
