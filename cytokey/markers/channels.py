@@ -13,7 +13,8 @@ _METAL = re.compile(
     rf"(?:\(|(?<![A-Za-z0-9]))(?:X?{_MASS}(?:{_METALS})|(?:{_METALS})\(?{_MASS})\)?(?:D[id])?(?![A-Za-z0-9])"
 )
 _DYE_NAME = (
-    r"(?:FITC|TRITC|PE|APC(?:\W?H7)?|PerCP|ECD|PC[57](?:\.5)?|Cy\d(?:[.-]\d)?|(?:Pacific|Krome|Texas)\W?(?:Blue|Orange|Red)"
+    r"(?:FITC|TRITC|PE|APC(?:\W?H7)?|PerCP|ECD|PC[57](?:\.5)?|Cy\d(?:[.-]\d)?"
+    r"|(?:Pacific|Krome|Texas)\W?(?:Blue|Orange|Red)"
     r"|(?:BU?V|BB|R[BY]?|V|SB|AF|CF|Alexa|Opal|Atto|Fire|Dazzle|Qdot|Vio|Super\W?Bright|Brilliant\W?Violet"
     r"|(?:Spark|Nova\W?Fluor)\W?[A-Z]+|(?:Alexa\W?|[ec])F(?:luor)?(?:\W?[A-Z]{1,3})?)\W?[3-8]\d\d)"
 )

@@ -21,10 +21,8 @@ def contrasts_of(found: CompareResult, typings: Sequence[TypingResult]) -> Itera
     labels = found.types["label"]
     for condition, reference in found.contrasts:
         shown = found.as_shown(condition, reference)
-        shares, states, pathways = (
-            table.assign(**table[_EFFECT] * shown.span)[table["condition"] == condition]
-            for table in (found.shares, found.states, found.pathways)
-        )
+        own = (table[table["condition"] == condition] for table in (found.shares, found.states, found.pathways))
+        shares, states, pathways = (table.assign(**table[_EFFECT] * shown.span) for table in own)
         shares = shares[(shares["kind"] == "type") & shares["type"].isin(found.cells.columns[found.cells.sum() > 0])]
         shares = shares.assign(depth=found.types["depth"][shares["type"]].to_numpy())
         shares = shares.assign(starts=shares["starts_at"].astype(str) == shares["type"].astype(str))

@@ -145,7 +145,7 @@ class CompareResult(StepResult):
             raise DataError(f"No condition {name!r} was compared with the reference. {suggestion(name, references)}")
         return name, references[name]
 
-    def as_shown(self, condition: str, reference: str) -> "Shown":
+    def as_shown(self, condition: str, reference: str) -> Shown:
         """A scale is shown from its one end to the other, since the effect of one unit may be next to nothing."""
         if reference != PER_UNIT:
             return Shown(contrast_in_words(condition, reference), condition, reference, 1)

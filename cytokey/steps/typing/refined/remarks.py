@@ -17,7 +17,7 @@ from cytokey.engine.study import Context
 from cytokey.results.frames import joined
 from cytokey.spec.hierarchy import lineage
 from cytokey.steps.typing.explanation import Comparison
-from cytokey.steps.typing.refined.verdict import Verdict
+from cytokey.steps.typing.refined.verdict import Verdict, parents_of
 
 SAMPLE_CELLS = 4000
 N_GENES = 20
@@ -147,7 +147,7 @@ def _only_repeat(genes: list[str], parent: str, levels: tuple[Verdict, ...]) -> 
     """Whether a group has markers of the types above it, and little else. It is then that type, and no new one."""
     markers = levels[0].evidence.markers
     types = {type_id: one for level in levels for type_id, one in level.roles.siblings.types.items()}
-    above = lineage(parent, {type_id: level.roles.siblings.parent for level in levels for type_id in level.status})
+    above = lineage(parent, parents_of(levels))
     listed = markers.names[markers.columns(marker for type_id in above for marker in types[type_id].positive)]
     n_further = len(set(genes).difference(listed))
     return n_further < MIN_GROUP_GENES and 2 * n_further <= len(genes)

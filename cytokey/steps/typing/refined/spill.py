@@ -16,7 +16,7 @@ from cytokey.markers.families import descent_of
 from cytokey.spec.base import UNKNOWN
 from cytokey.spec.hierarchy import lineage
 from cytokey.spec.lists import CellType
-from cytokey.steps.typing.refined.verdict import Verdict
+from cytokey.steps.typing.refined.verdict import Verdict, parents_of
 from cytokey.steps.typing.step import NO_SOURCE, SPILL, SPILL_PROFILES, SPILL_TYPE
 
 MIN_KIND_CELLS = 10
@@ -80,7 +80,7 @@ def fit_spill(
     allowed = markers.features if only_markers else np.arange(len(markers.counts.is_protein))
     if context.study.space is None or markers.counts.is_protein[allowed].all():
         return None
-    types = {type_id: level.roles.siblings.parent for level in levels for type_id in level.status}
+    types = parents_of(levels)
     parents = types | {UNKNOWN: ""} | dict(zip(groups["group"], groups["parent"], strict=True))
     best = ops.pick(ops.descend(ops.arrange(tuple(level.joint for level in levels)), types, 0), "best")
     group = discovery.obs["unknown_group"].op  # Other genes than the markers have a say in these.

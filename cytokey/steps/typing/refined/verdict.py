@@ -40,6 +40,11 @@ class Verdict(FittedLevel):
         return self.parent - ops.summarise(self.joint, "sum")
 
 
+def parents_of(levels: tuple[Verdict, ...]) -> dict[str, str]:
+    """Each fitted type's parent, in the order of the levels' columns."""
+    return {type_id: level.roles.siblings.parent for level in levels for type_id in level.status}
+
+
 def fit_verdict(
     context: Context,
     allow_unknown: bool,
