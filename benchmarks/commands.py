@@ -202,6 +202,7 @@ def _study(path: Path) -> dict[str, float]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     inputs = Path(sys.argv[1]).resolve()
+    inputs.mkdir(parents=True, exist_ok=True)
     checks = {check.__name__: check for check in (start, sizes, wide, functions, study)}
     with tempfile.TemporaryDirectory(dir=inputs) as scratch:
         os.chdir(scratch)

@@ -178,7 +178,7 @@ if __name__ == "__main__":
     if unknown := set(arguments.only) - set(names):
         parser.error(f"there is no benchmark {min(unknown)!r}")
     warnings.filterwarnings("ignore", "Variable names are not unique")
-    arguments.folder.mkdir(exist_ok=True)
+    arguments.folder.mkdir(parents=True, exist_ok=True)
     benchmarks = Benchmarks(arguments.folder)
     for name in arguments.only or names:
         getattr(benchmarks, name)()

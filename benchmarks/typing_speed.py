@@ -33,6 +33,7 @@ JOBS: dict[str, dict[str, Any]] = {
 def enlarged(folder: Path, name: str) -> ad.AnnData:
     counts, graph = folder / f"{name}.h5ad", folder / f"{name}_graph.npz"
     if not counts.exists():
+        folder.mkdir(parents=True, exist_ok=True)
         real = ad.read_h5ad(DATA / f"{INPUTS[name][0]}.h5ad")
         enlarge(real, 100_000).write_h5ad(counts)
     if not graph.exists():
